@@ -1,0 +1,21 @@
+// What nnshim refuses to go past. docs/limits.md lists these for users.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace nnshim {
+
+inline constexpr int kMaxRank = 8;
+// Every dimension, element count and index fits an int32, so a product of two cannot overflow an int64.
+inline constexpr int64_t kMaxElements = INT32_MAX;
+// NNAPI's own bound on an operand.
+inline constexpr size_t kMaxTensorBytes = UINT32_MAX;
+inline constexpr size_t kMaxOperations = 1'000'000;
+inline constexpr size_t kMaxOperands = 8'000'000;
+inline constexpr int kMaxSubgraphDepth = 32;
+// For each point at which a model's stages depend on run-time shapes or values.
+inline constexpr size_t kMaxCachedPlans = 16;
+inline constexpr int kMaxThreads = 64;
+
+}  // namespace nnshim

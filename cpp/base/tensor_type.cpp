@@ -1,0 +1,79 @@
+#include "base/tensor_type.h"
+
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "base/error.h"
+
+namespace nnshim {
+namespace {
+
+std::pair<double, double> stored_range(DType dtype) {
+  return with_storage(dtype, []<class T>(T /*zero*/) -> std::pair<double, double> {
+    if constexpr (std::is_same_v<T, int64_t>) {
+      return {-0x1p63, 0x1p63 - 1024};  // the largest double that fits
+    } else if constexpr (std::is_integral_v<T>) {
+      return {std::numeric_limits<T>::min(), std::numeric_limits<T>::max()};
+    } else {
+      return {-HUGE_VAL, HUGE_VAL};
+    }
+  });
+}
+
+void validate_scale(float scale) {
+  require(std::isfinite(scale) && scale > 0, "quantization scale ", scale, " is not a positive number");
+}
+
+}  // namespace
+
+double ElementType::encode(double real, int64_t channel) const {
+  if (is_float(dtype)) return real;
+  if (dtype == DType::kBool) return real != 0 ? 1 : 0;
+  if (std::isnan(real)) real = 0;
+  const double stored = is_quantized(dtype) ? std::round(real / scale_of(channel)) + zero_point : std::round(real);
+  const auto [lowest, highest] = stored_range(dtype);
+  return std::clamp(stored, lowest, highest);
+}
+
+double ElementType::decode(double stored, int64_t channel) const {
+  if (dtype == DType::kBool) return stored != 0 ? 1 : 0;
+  return is_quantized(dtype) ? (stored - zero_point) * scale_of(channel) : stored;
+}
+
+bool same_encoding(const ElementType& a, const ElementType& b) {
+  if (a.dtype != b.dtype) return false;
+  if (!is_quantized(a.dtype)) return true;
+  if (a.channels || b.channels) return a.channels && b.channels && *a.channels == *b.channels;
+  return a.scale == b.scale && a.zero_point == b.zero_point;
+}
+
+void TensorType::validate() const {
+  shape.check_limits();
+  if (static_cast<uint64_t>(elements()) * size_of(dtype) > kMaxTensorBytes) {
+    fail(ErrorKind::kLimit, *this, " is past the limit of ", kMaxTensorBytes, " bytes");
+  }
+  if (channels) {
+    const int axis = channels->axis;
+    require(axis >= 0 && axis < shape.rank() && std::cmp_equal(channels->scales.size(), shape[axis]),
+            channels->scales.size(), " scales along axis ", axis, " do not fit shape ", shape);
+  }
+  if (!is_quantized(dtype)) return;
+  const auto [lowest, highest] = stored_range(dtype);
+  require(zero_point >= lowest && zero_point <= highest, "zero point ", zero_point, " is out of range for ", dtype);
+  if (channels) {
+    for (const float channel_scale : channels->scales) validate_scale(channel_scale);
+  } else {
+    validate_scale(scale);
+  }
+}
+
+std::string to_string(const ElementType& type) {
+  if (!is_quantized(type.dtype)) return str(type.dtype);
+  if (type.channels) return str(type.dtype, "(per channel, axis ", type.channels->axis, ")");
+  return str(type.dtype, "(", type.scale, ", ", type.zero_point, ")");
+}
+
+std::string to_string(const TensorType& type) { return str(static_cast<const ElementType&>(type), type.shape); }
+
+}  // namespace nnshim

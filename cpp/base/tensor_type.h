@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/half.h"
+#include "base/shape.h"
+
+namespace nnshim {
+
+// A quantized element stands for scale * (stored - zero_point). The symmetric types keep zero_point at 0.
+enum class DType : uint8_t { kFloat32, kFloat16, kInt32, kInt64, kBool, kQUInt8, kQInt8, kQSymm8, kQSymm16, kQUInt16 };
+constexpr auto names(DType /*tag*/) {
+  return std::array{"float32", "float16", "int32", "int64", "bool", "quint8", "qint8", "qsymm8", "qsymm16", "quint16"};
+}
+
+constexpr bool is_float(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kFloat16; }
+constexpr bool is_integer(DType dtype) { return dtype == DType::kInt32 || dtype == DType::kInt64; }
+constexpr bool is_quantized(DType dtype) { return dtype >= DType::kQUInt8; }
+
+// Calls `visit` with a zero of the C++ type in which `dtype` is stored.
+constexpr decltype(auto) with_storage(DType dtype, auto&& visit) {
+  switch (dtype) {
+    case DType::kFloat32: return visit(float{});
+    case DType::kFloat16: return visit(Half{});
+    case DType::kInt32: return visit(int32_t{});
+    case DType::kInt64: return visit(int64_t{});
+    case DType::kQInt8:
+    case DType::kQSymm8: return visit(int8_t{});
+    case DType::kQSymm16: return visit(int16_t{});
+    case DType::kQUInt16: return visit(uint16_t{});
+    case DType::kBool:
+    case DType::kQUInt8: break;
+  }
+  return visit(uint8_t{});
+}
+
+constexpr size_t size_of(DType dtype) {
+  return with_storage(dtype, [](auto zero) { return sizeof zero; });
+}
+
+// One scale for each index along an axis.
+struct ChannelScales {
+  int axis = 0;
+  std::vector<float> scales;
+
+  bool operator==(const ChannelScales&) const = default;
+};
+
+// How stored elements map to numbers. An int32 may carry a scale, as a bias does; only layers with a bias use it.
+struct ElementType {
+  DType dtype = DType::kFloat32;
+  float scale = 0;
+  int32_t zero_point = 0;
+  std::shared_ptr<const ChannelScales> channels = nullptr;  // when set, it replaces `scale`
+
+  float scale_of(int64_t channel) const { return channels ? channels->scales[channel] : scale; }
+
+  // The stored value nearest to `real`: rounded half away from zero and saturated, unless the type is float.
+  double encode(double real, int64_t channel = 0) const;
+  double decode(double stored, int64_t channel = 0) const;
+};
+
+// Whether the same bytes mean the same numbers under both.
+bool same_encoding(const ElementType& a, const ElementType& b);
+
+struct TensorType : ElementType {
+  Shape shape;
+
+  int64_t elements() const { return shape.elements(); }
+  size_t bytes() const { return static_cast<size_t>(elements()) * size_of(dtype); }
+
+  // Throws unless the size is within the limits and the quantization is usable.
+  void validate() const;
+};
+
+std::string to_string(const ElementType& type);  // "qint8(0.5, -10)"
+std::string to_string(const TensorType& type);   // "qint8(0.5, -10)[1, 4]"
+
+}  // namespace nnshim

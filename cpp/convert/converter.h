@@ -1,0 +1,60 @@
+// Turns a Model's operations into layers, one at a time.
+#pragma once
+
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "convert/stage.h"
+#include "nnapi/model.h"
+
+namespace nnshim {
+
+class Converter {
+ public:
+  // `slots` has an entry for each operand.
+  Converter(const nnapi::Model& model, std::span<const Slot> slots, Folder fold);
+
+  // Returns false, having added nothing that counts, if the operation has to wait for a later stage.
+  // Throws, naming the operation, if its values or shapes are wrong.
+  bool convert(uint32_t operation);
+
+  // Carries on past an operation that did not convert, by taking its outputs as inputs where their shapes are declared.
+  void skip(uint32_t operation);
+
+  // Makes an operand one of the graph's inputs even if no operation reads it.
+  void declare_input(uint32_t operand) { value_of(operand); }
+
+  // Ends the stage. `outputs` are the operands that are needed afterwards.
+  Stage finish(std::span<const uint32_t> outputs);
+
+  const Graph& graph() const { return stage_.graph; }
+  // Null if the operand's shape is not known in this stage.
+  const TensorType* type_of(uint32_t operand) const;
+
+ private:
+  friend class OperationReader;
+  // Unwinds a conversion that needs what only a later stage will have.
+  struct NotYet {};
+  struct Converted {
+    ValueId value = kNone;
+    ValueId row_count = kNone;
+  };
+
+  bool is_omitted(uint32_t operand);
+  ValueId value_of(uint32_t operand);
+  Tensor contents_of(uint32_t operand);
+  const Slot& rely_on(uint32_t operand, bool including_data);
+
+  const nnapi::Model& model_;
+  std::span<const Slot> slots_;
+  Folder fold_;
+  Stage stage_;
+  std::unordered_map<uint32_t, Converted> converted_;
+  std::unordered_map<uint32_t, Slot> assumed_;
+};
+
+// "operation 3 (CONV_2D)", with its name if it has one.
+std::string describe_operation(const nnapi::Model& model, uint32_t operation);
+
+}  // namespace nnshim

@@ -1,0 +1,76 @@
+// Layers that index one tensor by another, or make a tensor from a shape. An index out of range fails the run.
+#pragma once
+
+#include "graph/layers/common.h"
+
+namespace nnshim {
+
+// Inputs: x, indices.
+struct Gather {
+  static constexpr std::string_view kName = "Gather";
+
+  int32_t axis = 0;
+
+  static void fields(auto& self, auto&& visit) { visit("axis", self.axis); }
+};
+Shapes infer(const Gather& layer, Inputs inputs);
+
+// Inputs: x, indices whose last axis addresses x's leading axes.
+struct GatherNd {
+  static constexpr std::string_view kName = "GatherNd";
+
+  static void fields(auto& /*self*/, auto&& /*visit*/) {}
+};
+Shapes infer(const GatherNd& layer, Inputs inputs);
+
+enum class ScatterFunction : int8_t { kUpdate, kAdd, kSub, kMax, kMin };
+constexpr auto names(ScatterFunction /*tag*/) { return std::array{"Update", "Add", "Sub", "Max", "Min"}; }
+
+// Inputs: x (or, without has_input, the output's shape, to start from zeros), indices, updates.
+struct ScatterNd {
+  static constexpr std::string_view kName = "ScatterNd";
+
+  ScatterFunction function = ScatterFunction::kUpdate;
+  bool has_input = true;
+  int32_t axis = 0;
+  bool has_axis = false;
+  Shape shape = {};  // without has_input; a file keeps it as the output's shape
+
+  static void fields(auto& self, auto&& visit) {
+    visit("function", self.function);
+    visit("has_input", self.has_input);
+    visit("axis", self.axis);
+    visit("has_axis", self.has_axis);
+  }
+};
+Shapes infer(const ScatterNd& layer, Inputs inputs);
+
+// Input: the output's shape, which must agree with `shape`.
+struct Fill {
+  static constexpr std::string_view kName = "Fill";
+
+  float value = 0;
+  Shape shape = {};  // a file keeps it as the output's shape
+
+  static void fields(auto& self, auto&& visit) { visit("value", self.value); }
+};
+Shapes infer(const Fill& layer, Inputs inputs);
+
+// The output is a scalar.
+struct Rank {
+  static constexpr std::string_view kName = "Rank";
+
+  static void fields(auto& /*self*/, auto&& /*visit*/) {}
+};
+Shapes infer(const Rank& layer, Inputs inputs);
+
+struct ShapeOf {
+  static constexpr std::string_view kName = "Shape";
+
+  static void fields(auto& /*self*/, auto&& /*visit*/) {}
+};
+Shapes infer(const ShapeOf& layer, Inputs inputs);
+
+using IndexingLayers = Family<Gather, GatherNd, ScatterNd, Fill, Rank, ShapeOf>;
+
+}  // namespace nnshim

@@ -1,0 +1,156 @@
+// Layers that multiply by weights. Inputs: x, weights, and a bias if has_bias.
+// With quantized weights, an int32 bias is in units of x's scale times the weights' scale, whatever its own says.
+#pragma once
+
+#include "graph/layers/common.h"
+
+namespace nnshim {
+
+// Weights are [O, H, W, I] under NHWC and [O, I, H, W] under NCHW.
+struct Convolution2d {
+  static constexpr std::string_view kName = "Convolution2d";
+
+  Pads pads = {};
+  Size2d stride = {};
+  Size2d dilation = {1, 1};
+  bool has_bias = false;
+  Layout layout = Layout::kNchw;
+
+  static void fields(auto& self, auto&& visit) {
+    Pads::fields(self.pads, visit);
+    visit("stride_x", self.stride.width);
+    visit("stride_y", self.stride.height);
+    visit("dilation_x", self.dilation.width);
+    visit("dilation_y", self.dilation.height);
+    visit("has_bias", self.has_bias);
+    visit("layout", self.layout);
+  }
+};
+Shapes infer(const Convolution2d& layer, Inputs inputs);
+
+// A convolution whose channels fall into independent groups. The weights' I counts the channels of one group.
+struct GroupedConvolution2d {
+  static constexpr std::string_view kName = "GroupedConvolution2d";
+  static constexpr bool kExtension = true;
+
+  Convolution2d convolution = {};
+  uint32_t groups = 1;
+
+  static void fields(auto& self, auto&& visit) {
+    Convolution2d::fields(self.convolution, visit);
+    visit("groups", self.groups);
+  }
+};
+Shapes infer(const GroupedConvolution2d& layer, Inputs inputs);
+
+// Weights are [1, H, W, I * M] under either layout; output channel i * M + m reads input channel i.
+struct DepthwiseConvolution2d {
+  static constexpr std::string_view kName = "DepthwiseConvolution2d";
+
+  Pads pads = {};
+  Size2d stride = {};
+  Size2d dilation = {1, 1};
+  bool has_bias = false;
+  Layout layout = Layout::kNchw;
+
+  static void fields(auto& self, auto&& visit) {
+    Pads::fields(self.pads, visit);
+    visit("stride_x", self.stride.width);
+    visit("stride_y", self.stride.height);
+    visit("dilation_x", self.dilation.width);
+    visit("dilation_y", self.dilation.height);
+    visit("has_bias", self.has_bias);
+    visit("layout", self.layout);
+  }
+};
+Shapes infer(const DepthwiseConvolution2d& layer, Inputs inputs);
+
+// Weights are laid out as Convolution2d's. The pads are cropped from the full output.
+struct TransposeConvolution2d {
+  static constexpr std::string_view kName = "TransposeConvolution2d";
+
+  Pads pads = {};
+  Size2d stride = {};
+  bool has_bias = false;
+  Layout layout = Layout::kNchw;
+
+  static void fields(auto& self, auto&& visit) {
+    Pads::fields(self.pads, visit);
+    visit("stride_x", self.stride.width);
+    visit("stride_y", self.stride.height);
+    visit("has_bias", self.has_bias);
+    visit("layout", self.layout);
+  }
+};
+Shapes infer(const TransposeConvolution2d& layer, Inputs inputs);
+
+// Weights are [D, H, W, I, O] under either layout.
+struct Convolution3d {
+  static constexpr std::string_view kName = "Convolution3d";
+
+  Pads pads = {};
+  uint32_t pad_front = 0;
+  uint32_t pad_back = 0;
+  Size3d stride = {};
+  Size3d dilation = {1, 1, 1};
+  bool has_bias = false;
+  Layout layout = Layout::kNdhwc;
+
+  static void fields(auto& self, auto&& visit) {
+    Pads::fields(self.pads, visit);
+    visit("pad_front", self.pad_front);
+    visit("pad_back", self.pad_back);
+    visit("stride_x", self.stride.width);
+    visit("stride_y", self.stride.height);
+    visit("stride_z", self.stride.depth);
+    visit("dilation_x", self.dilation.width);
+    visit("dilation_y", self.dilation.height);
+    visit("dilation_z", self.dilation.depth);
+    visit("has_bias", self.has_bias);
+    visit("layout", self.layout);
+  }
+};
+Shapes infer(const Convolution3d& layer, Inputs inputs);
+
+// x is taken as rows of I elements, and the output is [rows, O]. Weights are [I, O], or [O, I] if transposed.
+struct FullyConnected {
+  static constexpr std::string_view kName = "FullyConnected";
+
+  bool has_bias = false;
+  bool transpose_weights = false;
+  bool constant_weights = true;  // only a hint to Arm NN
+
+  static void fields(auto& self, auto&& visit) {
+    visit("has_bias", self.has_bias);
+    visit("transpose_weights", self.transpose_weights);
+    visit("constant_weights", self.constant_weights);
+  }
+};
+Shapes infer(const FullyConnected& layer, Inputs inputs);
+
+// Inputs: x, y. The batch axes broadcast. An adjoint is the adjugate matrix; NHWC multiplies axes 1 and 2.
+struct BatchMatMul {
+  static constexpr std::string_view kName = "BatchMatMul";
+
+  bool transpose_x = false;
+  bool transpose_y = false;
+  bool adjoint_x = false;
+  bool adjoint_y = false;
+  Layout layout_x = Layout::kNchw;
+  Layout layout_y = Layout::kNchw;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("transpose_x", self.transpose_x);
+    visit("transpose_y", self.transpose_y);
+    visit("adjoint_x", self.adjoint_x);
+    visit("adjoint_y", self.adjoint_y);
+    visit("layout_x", self.layout_x);
+    visit("layout_y", self.layout_y);
+  }
+};
+Shapes infer(const BatchMatMul& layer, Inputs inputs);
+
+using LinearLayers = Family<Convolution2d, GroupedConvolution2d, DepthwiseConvolution2d, TransposeConvolution2d,
+                            Convolution3d, FullyConnected, BatchMatMul>;
+
+}  // namespace nnshim

@@ -1,0 +1,61 @@
+#include "graph/rewrite.h"
+
+#include <utility>
+
+namespace nnshim {
+
+ValueId Rewriter::operator[](ValueId value) {
+  if (value == kNone) return kNone;
+  const Value& original = source_.value(value);
+  if (original.constant && !has(value)) {
+    map(value, graph_.add_constant({original.type, *original.constant}, original.name));
+  }
+  return copies_.at(value);
+}
+
+void Rewriter::copy_inputs() {
+  for (const Port& input : source_.inputs()) {
+    map(input.value, graph_.add_input(source_.type(input.value), input.name, input.binding_id));
+  }
+}
+
+NodeId Rewriter::copy(const Node& node) {
+  std::vector<ValueId> inputs = node.inputs;
+  for (ValueId& input : inputs) input = (*this)[input];
+  std::vector<ElementType> outputs;
+  outputs.reserve(node.outputs.size());
+  for (const ValueId output : node.outputs) outputs.push_back(source_.type(output));
+  const NodeId id = graph_.add_node(node.layer, std::move(inputs), outputs, node.origin);
+  for (size_t i = 0; i < node.outputs.size(); ++i) map(node.outputs[i], graph_.nodes()[id].outputs[i]);
+  return id;
+}
+
+Graph Rewriter::finish() {
+  for (const Port& output : source_.outputs()) graph_.add_output((*this)[output.value], output.name, output.binding_id);
+  return std::move(graph_);
+}
+
+std::vector<bool> live_nodes(const Graph& graph) {
+  std::vector<bool> live(graph.nodes().size());
+  const auto need = [&](ValueId value) {
+    if (value != kNone && graph.value(value).producer != kNone) live[graph.value(value).producer] = true;
+  };
+  for (const Port& output : graph.outputs()) need(output.value);
+  for (size_t node = live.size(); node-- > 0;) {
+    if (!live[node]) continue;
+    for (const ValueId input : graph.nodes()[node].inputs) need(input);
+  }
+  return live;
+}
+
+Graph prune(const Graph& graph) {
+  const std::vector<bool> live = live_nodes(graph);
+  Rewriter pruned(graph);
+  pruned.copy_inputs();
+  for (size_t node = 0; node < live.size(); ++node) {
+    if (live[node]) pruned.copy(graph.nodes()[node]);
+  }
+  return pruned.finish();
+}
+
+}  // namespace nnshim

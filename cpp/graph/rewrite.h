@@ -1,0 +1,41 @@
+// Graphs only grow, so a pass builds a new one from the old.
+#pragma once
+
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace nnshim {
+
+// Copies parts of `source` into a new graph, and remembers what each of its values became.
+class Rewriter {
+ public:
+  explicit Rewriter(const Graph& source) : source_(source) {}
+
+  Graph& graph() { return graph_; }
+
+  // What `value` became. A constant is copied on first use; kNone stays kNone.
+  ValueId operator[](ValueId value);
+  bool has(ValueId value) const { return copies_.contains(value); }
+  void map(ValueId value, ValueId copy) { copies_[value] = copy; }
+
+  void copy_inputs();
+  NodeId copy(const Node& node);
+  // Copies the outputs and gives up the graph.
+  Graph finish();
+
+ private:
+  const Graph& source_;
+  Graph graph_;
+  std::unordered_map<ValueId, ValueId> copies_;
+};
+
+// For each node, whether an output of the graph depends on it.
+std::vector<bool> live_nodes(const Graph& graph);
+
+// The graph without the nodes and constants that no output depends on.
+Graph prune(const Graph& graph);
+
+}  // namespace nnshim

@@ -1,0 +1,65 @@
+// An NNAPI model: operands, and operations that name them by index. Every front end builds one of these.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "nnapi/operand.h"
+
+namespace nnshim::nnapi {
+
+enum class Dialect : uint8_t {
+  kNnapi,     // refuses whatever NNAPI refuses
+  kExtended,  // also takes the operations, types and ranks that only nnshim runs
+};
+
+struct Operation {
+  OperationCode code = OperationCode::kAdd;
+  std::vector<uint32_t> inputs;
+  std::vector<uint32_t> outputs;
+  std::string name = {};
+};
+
+std::string to_string(OperationCode code);  // "CONV_2D"
+
+// Each call checks its arguments and throws without changing the model. After finish() the model is immutable.
+class Model {
+ public:
+  explicit Model(Dialect dialect = Dialect::kNnapi) : dialect_(dialect) {}
+
+  uint32_t add_operand(OperandType type, std::string name = {});
+  void set_channel_scales(uint32_t operand, ChannelScales scales);
+  void set_constant(uint32_t operand, Bytes value);
+  void set_omitted(uint32_t operand);
+  void set_subgraph(uint32_t operand, std::shared_ptr<const Model> subgraph);
+  uint32_t add_operation(Operation operation);
+  void identify(std::vector<uint32_t> inputs, std::vector<uint32_t> outputs);
+  void relax(bool relaxed);
+  void finish();
+
+  Dialect dialect() const { return dialect_; }
+  bool finished() const { return finished_; }
+  bool relaxed() const { return relaxed_; }
+  const std::vector<Operand>& operands() const { return operands_; }
+  // In the order in which they were added.
+  const std::vector<Operation>& operations() const { return operations_; }
+  // Indices into operations(), in an order in which they can run. Set by finish().
+  const std::vector<uint32_t>& run_order() const { return run_order_; }
+  const std::vector<uint32_t>& inputs() const { return inputs_; }
+  const std::vector<uint32_t>& outputs() const { return outputs_; }
+
+ private:
+  Dialect dialect_;
+  bool finished_ = false;
+  bool relaxed_ = false;
+  std::vector<Operand> operands_;
+  std::vector<Operation> operations_;
+  std::vector<uint32_t> run_order_;
+  std::vector<uint32_t> inputs_;
+  std::vector<uint32_t> outputs_;
+};
+
+}  // namespace nnshim::nnapi

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "backends/backend.h"
+
+namespace nnshim {
+
+using Backends = std::vector<const Backend*>;  // in order of preference
+
+struct CompileOptions {
+  Backends backends;
+  int threads = 1;
+  // For a model whose inputs are flexible: a shape for each input, to check and to prepare for. Others still run.
+  std::vector<Shape> expected_shapes = {};
+};
+
+struct StepTime {
+  std::string label;
+  std::string_view backend;
+  std::vector<int32_t> operations;  // of the Model; several where layers were fused
+  int64_t macs = 0;
+  std::chrono::nanoseconds time{};
+};
+
+struct RunOptions {
+  std::chrono::nanoseconds loop_timeout = std::chrono::seconds(2);
+  // Called between steps. It throws to stop the run.
+  std::function<void()> poll = nullptr;
+  // If set, gets an entry for each step that runs.
+  std::vector<StepTime>* profile = nullptr;
+};
+
+}  // namespace nnshim
