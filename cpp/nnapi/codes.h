@@ -29,6 +29,11 @@ enum class OperandCode : int32_t {
   kTensorInt64 = kBeyondNnapi,
 };
 
+// signatures.h lists every operation's operands. Beyond NNAPI, three of its operations take more at the end:
+//   BATCH_TO_SPACE_ND  input, block, nchw, crops (indices, [spatial axes, 2])
+//   GATHER             input, axis, indices, batch_dims (INT32)
+//   STRIDED_SLICE      its seven, ellipsis_mask, new_axis_mask (INT32s)
+// and a tensor may have rank 0 (Shape{}), a bias may be omitted, and a tensor of sizes or axes may be int64.
 enum class OperationCode : int32_t {
   kAdd,
   kAveragePool2d,
@@ -137,20 +142,24 @@ enum class OperationCode : int32_t {
   kMirrorPad,
   kReverse,
 
-  kAddN = kBeyondNnapi,
-  kBroadcastTo,
-  kCeil,
+  // Each of these has one output. "Indices" is an int32 or int64 tensor; an activation or a padding is NNAPI's code.
+  kAddN = kBeyondNnapi,  // one or more tensors of one shape
+  kBroadcastTo,          // input, shape (indices)
+  kCeil,                 // input
+  // input [N, D, H, W, I], filter [D, H, W, I, O], bias (omittable), then INT32s: padding, stride_width, stride_height,
+  // stride_depth, activation, dilation_width, dilation_height, dilation_depth
   kConv3d,
-  kFloorDiv,
-  kFloorMod,
-  kGatherNd,
-  kGelu,
-  kRange,
-  kScatterNd,
-  kShape,
+  kFloorDiv,     // a, b, which broadcast
+  kFloorMod,     // a, b, which broadcast; the result has b's sign
+  kGatherNd,     // input, indices
+  kGelu,         // input, approximate (BOOL: use the tanh formula)
+  kRange,        // start, limit, delta: tensors of one element, of the output's type
+  kScatterNd,    // indices, updates, shape (indices); updates at the same index add up
+  kShape,        // input; the output is indices
+  kTruncateDiv,  // a, b, activation: DIV as TFLite has it for integers, rounding toward zero where NNAPI's floors
   kTfliteDetectionPostprocess,
   kQuantizedSequenceLstm,
-  kOpaque,
+  kOpaque,  // an operator that nothing runs, named by Operation::name; it takes and gives any operands
 };
 
 }  // namespace nnshim::nnapi
