@@ -157,7 +157,13 @@ enum class OperationCode : int32_t {
   kScatterNd,    // indices, updates, shape (indices); updates at the same index add up
   kShape,        // input; the output is indices
   kTruncateDiv,  // a, b, activation: DIV as TFLite has it for integers, rounding toward zero where NNAPI's floors
+  // box_encodings [batches, anchors, 4 or more], scores [batches, anchors, classes or 1 + classes], anchors, each
+  // float32 or 8-bit; FLOAT32 scale_y, scale_x, scale_h, scale_w; BOOL use_regular_nms; INT32 max_detections,
+  // max_classes_per_detection, detections_per_class; FLOAT32 score_threshold, iou_threshold; INT32 classes.
+  // The outputs are float32: boxes, classes, scores, count.
   kTfliteDetectionPostprocess,
+  // QUANTIZED_LSTM's 32 inputs, the first with a time axis, then BOOL time_major. The outputs are QUANTIZED_LSTM's too:
+  // the last output state, the last cell state, every step's output. Inputs 26 to 29 count only with layer norm.
   kQuantizedSequenceLstm,
   kOpaque,  // an operator that nothing runs, named by Operation::name; it takes and gives any operands
 };
