@@ -1,0 +1,76 @@
+#include "backends/cpu/cpu_backend.h"
+
+#include <utility>
+
+#include "backends/cpu/select.h"
+
+namespace nnshim {
+namespace cpu {
+namespace {
+
+// Lets a kernel that can clamp its result stand for the activation after it too.
+void fuse_clamps(Lowering& lowering) {
+  const Graph& graph = lowering.graph();
+  for (NodeId id = 0; id < std::ssize(graph.nodes()); ++id) {
+    const Node& node = lowering.node(id);
+    const NodeId next =
+        lowering.is_fused(id) || node.outputs.size() != 1 ? kNone : lowering.sole_reader(node.outputs[0]);
+    const std::optional<Clamp> clamp = next == kNone ? std::nullopt : as_clamp({graph, lowering.node(next)});
+    if (!clamp || !select({{graph, node}, lowering.isa()}).takes_clamp) continue;
+    lowering.fuse(std::array{id, next}, [&lowering, id, next, clamp] {
+      Node both = lowering.node(id);
+      both.outputs = lowering.node(next).outputs;
+      select({{lowering.graph(), both}, lowering.isa(), *clamp}).emit(lowering, both);
+    });
+  }
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(std::string name, std::optional<kernels::Isa> isa) : name_(std::move(name)), isa_(isa) {}
+
+  std::string_view name() const override { return name_; }
+
+  std::optional<std::string> decline(NodeView node) const override {
+    if (!isa_) return "this processor lacks SSE4.2";
+    Choice choice = select({node, *isa_});
+    if (choice.emit) return std::nullopt;
+    return std::move(choice.refusal);
+  }
+
+  std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs, Schedule& schedule) const override {
+    Lowering lowering(graph, inputs, schedule, isa_.value());
+    fuse_clamps(lowering);
+    lowering.emit([&](const Node& node) { select({{graph, node}, lowering.isa()}).emit(lowering, node); });
+    return lowering.buffers().outputs();
+  }
+
+ private:
+  std::string name_;
+  std::optional<kernels::Isa> isa_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+const Backend& cpu_backend() {
+  static const cpu::CpuBackend backend = [] {
+    const std::vector<kernels::Isa> isas = kernels::supported_isas();
+    return cpu::CpuBackend("cpu", isas.empty() ? std::nullopt : std::optional(isas.front()));
+  }();
+  return backend;
+}
+
+std::span<const Backend* const> cpu_backends() {
+  static std::vector<cpu::CpuBackend> backends;
+  static const std::vector<const Backend*> pointers = [] {
+    for (const kernels::Isa isa : kernels::supported_isas()) backends.emplace_back(str("cpu:", isa), isa);
+    std::vector<const Backend*> all;
+    all.reserve(backends.size());
+    for (const Backend& backend : backends) all.push_back(&backend);
+    return all;
+  }();
+  return pointers;
+}
+
+}  // namespace nnshim
