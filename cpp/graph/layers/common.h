@@ -40,6 +40,11 @@ class Inputs {
     require(size() == count, "has ", size(), " inputs, expected ", count);
     for (size_t index = 0; index < count; ++index) require(has(index), "input ", index, " is missing");
   }
+  // The shape of the one input. Throws if there are more.
+  const Shape& sole_shape() const {
+    expect(1);
+    return types_[0]->shape;
+  }
 
  private:
   std::span<const TensorType* const> types_;

@@ -77,7 +77,7 @@ constexpr auto names(BinaryOperation /*tag*/) {
   return std::array{"Add", "Div", "Maximum", "Minimum", "Mul", "Sub", "SquaredDifference", "Power", "FloorDiv"};
 }
 
-// On integers, Div truncates toward zero, and dividing by zero gives 0.
+// On integers, overflow wraps, Div truncates toward zero, and dividing by zero gives 0.
 struct ElementwiseBinary {
   static constexpr std::string_view kName = "ElementwiseBinary";
 
@@ -145,7 +145,7 @@ struct Dequantize {
 };
 Shapes infer(const Dequantize& layer, Inputs inputs);
 
-// The same numbers in another type. From float to integer it truncates and saturates.
+// The same stored values in another type: scales and zero points are ignored. It truncates and saturates.
 struct Cast {
   static constexpr std::string_view kName = "Cast";
 

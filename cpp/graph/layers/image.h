@@ -1,7 +1,7 @@
 // Layers that pool or resample the pixels of an image.
 #pragma once
 
-#include "graph/layers/common.h"
+#include "graph/layers/geometry.h"
 
 namespace nnshim {
 
@@ -15,6 +15,7 @@ constexpr auto names(Rounding /*tag*/) { return std::array{"Floor", "Ceiling"}; 
 enum class PoolPadding : int8_t { kCounted, kExcluded };
 constexpr auto names(PoolPadding /*tag*/) { return std::array{"Counted", "Excluded"}; }
 
+// Strides that are all 0 ask for a single window. A window that holds only padding gives 0.
 struct Pooling2d {
   static constexpr std::string_view kName = "Pooling2d";
 
@@ -39,6 +40,7 @@ struct Pooling2d {
   }
 };
 Shapes infer(const Pooling2d& layer, Inputs inputs);
+Window window_of(const Pooling2d& layer, const Shape& input);
 
 struct Pooling3d {
   static constexpr std::string_view kName = "Pooling3d";
@@ -70,6 +72,10 @@ struct Pooling3d {
   }
 };
 Shapes infer(const Pooling3d& layer, Inputs inputs);
+Window window_of(const Pooling3d& layer, const Shape& input);
+
+// One axis's share of an average's divisor. Padding that only Rounding::kCeiling adds is never counted.
+int64_t averaged_taps(const WindowAxis& axis, int64_t position, PoolPadding padding);
 
 enum class ResizeMethod : int8_t { kNearest, kBilinear };
 constexpr auto names(ResizeMethod /*tag*/) { return std::array{"Nearest", "Bilinear"}; }
@@ -93,6 +99,14 @@ struct Resize {
   }
 };
 Shapes infer(const Resize& layer, Inputs inputs);
+
+// An output pixel lies `fraction` of the way from `low` to `high`, along an axis of `input` pixels resized to `output`.
+struct ResizeSource {
+  int64_t low = 0;
+  int64_t high = 0;
+  float fraction = 0;
+};
+ResizeSource resize_source(const Resize& layer, int64_t input, int64_t output, int64_t position);
 
 using ImageLayers = Family<Pooling2d, Pooling3d, Resize>;
 

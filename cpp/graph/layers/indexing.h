@@ -5,6 +5,9 @@
 
 namespace nnshim {
 
+// `index` itself. Throws unless it lies in [0, length).
+int64_t checked_index(int64_t index, int64_t length);
+
 // Inputs: x, indices.
 struct Gather {
   static constexpr std::string_view kName = "Gather";

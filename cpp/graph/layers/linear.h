@@ -1,8 +1,9 @@
 // Layers that multiply by weights. Inputs: x, weights, and a bias if has_bias.
 // With quantized weights, an int32 bias is in units of x's scale times the weights' scale, whatever its own says.
+// Weights with a scale for each channel have them along the output channels.
 #pragma once
 
-#include "graph/layers/common.h"
+#include "graph/layers/geometry.h"
 
 namespace nnshim {
 
@@ -27,6 +28,7 @@ struct Convolution2d {
   }
 };
 Shapes infer(const Convolution2d& layer, Inputs inputs);
+Window window_of(const Convolution2d& layer, const Shape& input, const Shape& weights);
 
 // A convolution whose channels fall into independent groups. The weights' I counts the channels of one group.
 struct GroupedConvolution2d {
@@ -64,6 +66,7 @@ struct DepthwiseConvolution2d {
   }
 };
 Shapes infer(const DepthwiseConvolution2d& layer, Inputs inputs);
+Window window_of(const DepthwiseConvolution2d& layer, const Shape& input, const Shape& weights);
 
 // Weights are laid out as Convolution2d's. The pads are cropped from the full output.
 struct TransposeConvolution2d {
@@ -83,6 +86,8 @@ struct TransposeConvolution2d {
   }
 };
 Shapes infer(const TransposeConvolution2d& layer, Inputs inputs);
+// The window of the convolution that this one is the transpose of: its input is this layer's output.
+Window window_of(const TransposeConvolution2d& layer, const Shape& input, const Shape& weights);
 
 // Weights are [D, H, W, I, O] under either layout.
 struct Convolution3d {
@@ -111,6 +116,7 @@ struct Convolution3d {
   }
 };
 Shapes infer(const Convolution3d& layer, Inputs inputs);
+Window window_of(const Convolution3d& layer, const Shape& input, const Shape& weights);
 
 // x is taken as rows of I elements, and the output is [rows, O]. Weights are [I, O], or [O, I] if transposed.
 struct FullyConnected {
@@ -149,6 +155,17 @@ struct BatchMatMul {
   }
 };
 Shapes infer(const BatchMatMul& layer, Inputs inputs);
+
+// [x_batches, rows, depth] times [y_batches, depth, columns], once transposed. Under NHWC, channels are a batch axis.
+struct MatrixProduct {
+  Shape x_batches;
+  Shape y_batches;
+  Shape batches;
+  int64_t rows = 0;
+  int64_t depth = 0;
+  int64_t columns = 0;
+};
+MatrixProduct product_of(const BatchMatMul& layer, const Shape& x, const Shape& y);
 
 using LinearLayers = Family<Convolution2d, GroupedConvolution2d, DepthwiseConvolution2d, TransposeConvolution2d,
                             Convolution3d, FullyConnected, BatchMatMul>;

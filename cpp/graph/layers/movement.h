@@ -1,7 +1,7 @@
 // Layers that rearrange elements. Where an output's quantization differs from an input's, they requantize.
 #pragma once
 
-#include "graph/layers/common.h"
+#include "graph/layers/geometry.h"
 
 namespace nnshim {
 
@@ -33,6 +33,7 @@ struct Permute {
   static void fields(auto& self, auto&& visit) { visit("destinations", self.destinations); }
 };
 Shapes infer(const Permute& layer, Inputs inputs);
+Transpose as_transpose(const Permute& layer);
 
 struct Concat {
   static constexpr std::string_view kName = "Concat";
@@ -108,6 +109,15 @@ struct StridedSlice {
 };
 Shapes infer(const StridedSlice& layer, Inputs inputs);
 
+// Each axis of the input gives `count` elements, `step` apart, from `begin`. `output` has the same elements.
+struct ResolvedSlice {
+  Shape begin;
+  Shape step;
+  Shape count;
+  Shape output;
+};
+ResolvedSlice resolve(const StridedSlice& layer, const Shape& input);
+
 enum class PadMode : int8_t { kConstant, kReflect, kSymmetric };
 constexpr auto names(PadMode /*tag*/) { return std::array{"Constant", "Reflect", "Symmetric"}; }
 
@@ -125,6 +135,8 @@ struct Pad {
   }
 };
 Shapes infer(const Pad& layer, Inputs inputs);
+// Where an index that may lie in the padding of an axis reads from, or -1 for the constant.
+int64_t pad_source(PadMode mode, int64_t index, int64_t length);
 
 struct Tile {
   static constexpr std::string_view kName = "Tile";

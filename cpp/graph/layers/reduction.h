@@ -1,7 +1,7 @@
 // Layers that reduce, rank or normalize along axes.
 #pragma once
 
-#include "graph/layers/common.h"
+#include "graph/layers/geometry.h"
 
 namespace nnshim {
 
@@ -23,6 +23,7 @@ struct Reduce {
   }
 };
 Shapes infer(const Reduce& layer, Inputs inputs);
+AxisSet reduced_axes(const Reduce& layer, const Shape& input);
 
 enum class Extreme : int8_t { kMin, kMax };
 constexpr auto names(Extreme /*tag*/) { return std::array{"Min", "Max"}; }
@@ -91,6 +92,8 @@ struct L2Normalization {
   }
 };
 Shapes infer(const L2Normalization& layer, Inputs inputs);
+// Any rank will do: the shape is taken to have leading 1s.
+AxisSplit split_at_channels(const Shape& shape, Layout layout);
 
 enum class NormalizationReach : int8_t { kAcrossChannels, kWithinChannel };
 constexpr auto names(NormalizationReach /*tag*/) { return std::array{"AcrossChannels", "WithinChannel"}; }
@@ -99,6 +102,7 @@ enum class NormalizationMethod : int8_t { kLocalBrightness, kLocalContrast };
 constexpr auto names(NormalizationMethod /*tag*/) { return std::array{"LocalBrightness", "LocalContrast"}; }
 
 // Local response normalization. `size` is the whole window, and alpha is not divided by it.
+// Across channels it takes any rank, as L2Normalization does.
 struct Normalization {
   static constexpr std::string_view kName = "Normalization";
 

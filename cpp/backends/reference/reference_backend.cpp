@@ -1,0 +1,66 @@
+#include <algorithm>
+#include <utility>
+
+#include "backends/backend.h"
+#include "backends/reference/families.h"
+
+namespace nnshim {
+namespace reference {
+namespace {
+
+OperandTypes types_of(NodeView node) {
+  OperandTypes types;
+  for (size_t i = 0; i < node.input_count(); ++i) {
+    types.inputs.push_back(node.has_input(i) ? std::optional(node.input(i)) : std::nullopt);
+  }
+  for (size_t i = 0; i < node.output_count(); ++i) types.outputs.push_back(node.output(i));
+  return types;
+}
+
+Kernel kernel_for(NodeView node) {
+  return [layer = node.layer(), types = types_of(node)](const KernelContext& context) {
+    const auto is_empty = [](const TensorType& type) { return type.elements() == 0; };
+    if (std::all_of(types.outputs.begin(), types.outputs.end(), is_empty)) return;
+    for (const auto run : kFamilies) {
+      if (run(layer, Operands(types, context))) return;
+    }
+    fail(ErrorKind::kUnsupported, "no reference kernel for ", layer.name());
+  };
+}
+
+class ReferenceBackend final : public Backend {
+ public:
+  std::string_view name() const override { return "reference"; }
+
+  std::optional<std::string> decline(NodeView node) const override {
+    const Layer& layer = node.layer();
+    if (layer.as<StandIn>() != nullptr)
+      return "a StandIn holds the place of an operation that the file does not define";
+    if (layer.as<Merge>() != nullptr || layer.as<Switch>() != nullptr) {
+      return str(layer.name(), " is control flow that Arm NN can store but has never run");
+    }
+    if (const auto* norm = layer.as<Normalization>(); norm && norm->method == NormalizationMethod::kLocalContrast) {
+      return "Arm NN names the LocalContrast method but does not define it";
+    }
+    if (const auto* scatter = layer.as<ScatterNd>(); scatter && scatter->has_axis) {
+      return "Arm NN stores an axis for ScatterNd but does not define its meaning";
+    }
+    return std::nullopt;
+  }
+
+  std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs, Schedule& schedule) const override {
+    ValueBuffers buffers(graph, inputs, schedule);
+    for (const Node& node : graph.nodes()) schedule.add_step(buffers.step_for(node, kernel_for({graph, node})));
+    return buffers.outputs();
+  }
+};
+
+}  // namespace
+}  // namespace reference
+
+const Backend& reference_backend() {
+  static const reference::ReferenceBackend backend;
+  return backend;
+}
+
+}  // namespace nnshim

@@ -1,0 +1,37 @@
+#include "graph/cost.h"
+
+namespace nnshim {
+namespace {
+
+// Each of `uses` meets the weights of one of their `channels`.
+int64_t per_channel(int64_t uses, const TensorType& weights, int64_t channels) {
+  return channels == 0 ? 0 : uses * (weights.elements() / channels);
+}
+
+int64_t per_output(NodeView node, int channel_axis) {
+  return per_channel(node.output().elements(), node.input(1), node.input(1).shape[channel_axis]);
+}
+
+int64_t macs(const Convolution2d& /*layer*/, NodeView node) { return per_output(node, 0); }
+int64_t macs(const GroupedConvolution2d& /*layer*/, NodeView node) { return per_output(node, 0); }
+int64_t macs(const DepthwiseConvolution2d& /*layer*/, NodeView node) { return per_output(node, 3); }
+int64_t macs(const Convolution3d& /*layer*/, NodeView node) { return per_output(node, 4); }
+int64_t macs(const FullyConnected& layer, NodeView node) { return per_output(node, layer.transpose_weights ? 0 : 1); }
+
+int64_t macs(const TransposeConvolution2d& layer, NodeView node) {
+  return per_channel(node.input(0).elements(), node.input(1), image_dims(node.input(0).shape, layer.layout).channels);
+}
+
+int64_t macs(const BatchMatMul& layer, NodeView node) {
+  return node.output().elements() * product_of(layer, node.input(0).shape, node.input(1).shape).depth;
+}
+
+}  // namespace
+
+int64_t count_macs(NodeView node) {
+  int64_t count = 0;
+  node.layer().visit(LinearLayers{}, [&](const auto& layer) { count = macs(layer, node); });
+  return count;
+}
+
+}  // namespace nnshim

@@ -1,0 +1,84 @@
+#include "graph/layers/indexing.h"
+
+namespace nnshim {
+namespace {
+
+void append_dims(Shape& shape, const Shape& from, int first, int last) {
+  for (int axis = first; axis < last; ++axis) shape.push_back(from[axis]);
+}
+
+const Shape& index_shape(const TensorType& indices) {
+  require(is_integer(indices.dtype), "the indices are ", indices, ", not integers");
+  return indices.shape;
+}
+
+// The shape of the slices of `x` that `indices` addresses.
+Shape addressed_shape(const Shape& x, const Shape& indices) {
+  require(indices.rank() > 0 && indices.innermost() <= x.rank(), "indices ", indices, " cannot address shape ", x);
+  Shape shape;
+  append_dims(shape, indices, 0, indices.rank() - 1);
+  append_dims(shape, x, static_cast<int>(indices.innermost()), x.rank());
+  return shape;
+}
+
+void expect_dimensions_of(const TensorType& dimensions, const Shape& shape) {
+  shape.check_limits();
+  require(is_integer(dimensions.dtype) && dimensions.elements() == shape.rank(), dimensions,
+          " cannot hold the dimensions of ", shape);
+}
+
+}  // namespace
+
+int64_t checked_index(int64_t index, int64_t length) {
+  require(index >= 0 && index < length, "index ", index, " is out of range for an axis of ", length);
+  return index;
+}
+
+Shapes infer(const Gather& layer, Inputs inputs) {
+  inputs.expect(2);
+  const Shape& x = inputs[0].shape;
+  const Shape& indices = index_shape(inputs[1]);
+  const int axis = x.resolve_axis(layer.axis);
+  Shape shape;
+  append_dims(shape, x, 0, axis);
+  append_dims(shape, indices, 0, indices.rank());
+  append_dims(shape, x, axis + 1, x.rank());
+  return {shape};
+}
+
+Shapes infer(const GatherNd& /*layer*/, Inputs inputs) {
+  inputs.expect(2);
+  return {addressed_shape(inputs[0].shape, index_shape(inputs[1]))};
+}
+
+Shapes infer(const ScatterNd& layer, Inputs inputs) {
+  inputs.expect(3);
+  if (!layer.has_input) expect_dimensions_of(inputs[0], layer.shape);
+  const Shape& shape = layer.has_input ? inputs[0].shape : layer.shape;
+  const Shape& indices = index_shape(inputs[1]);
+  if (!layer.has_axis) {
+    const Shape updates = addressed_shape(shape, indices);
+    updates.check_limits();
+    require(inputs[2].shape == updates || (updates.rank() == 0 && inputs[2].elements() == 1), "updates ",
+            inputs[2].shape, " do not have the shape ", updates, " that indices ", indices, " address");
+  }
+  return {shape};
+}
+
+Shapes infer(const Fill& layer, Inputs inputs) {
+  inputs.expect(1);
+  expect_dimensions_of(inputs[0], layer.shape);
+  return {layer.shape};
+}
+
+Shapes infer(const Rank& /*layer*/, Inputs inputs) {
+  inputs.expect(1);
+  return {Shape{}};
+}
+
+Shapes infer(const ShapeOf& /*layer*/, Inputs inputs) {
+  inputs.expect(1);
+  return {Shape{inputs[0].shape.rank()}};
+}
+
+}  // namespace nnshim
