@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/file.h"
+
 namespace nnshim {
 
 ValueId Graph::add_value(Value value) {
@@ -65,6 +67,15 @@ void Graph::freeze(ValueId value, Bytes data) {
 
 std::string describe(const Node& node) {
   return node.origin.name.empty() ? str(node.layer.name()) : str(node.layer.name(), " '", node.origin.name, "'");
+}
+
+void require_unchanged(const Graph& graph) {
+  const void* checked = nullptr;
+  for (const Value& value : graph.values()) {
+    if (!value.constant || value.constant->owner().get() == checked) continue;
+    require_unchanged(*value.constant);
+    checked = value.constant->owner().get();
+  }
 }
 
 }  // namespace nnshim

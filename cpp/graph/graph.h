@@ -98,4 +98,7 @@ class NodeView {
 // "Convolution2d 'stem'", for messages.
 std::string describe(const Node& node);
 
+// Throws if constants lie in a mapped file that has been cut or written to since it was loaded.
+void require_unchanged(const Graph& graph);
+
 }  // namespace nnshim

@@ -1,0 +1,307 @@
+#include "armnn/stock.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "armnn/descriptor.h"
+#include "armnn/schema.h"
+#include "graph/rewrite.h"
+
+namespace nnshim::armnn {
+namespace {
+
+using Values = std::vector<ValueId>;
+
+// A node that is about to be added. A rule adds others in its place, which go through the rules in turn.
+struct Draft {
+  Graph& graph;
+  const Origin& origin;
+  Layer layer;
+  Values inputs;
+  std::vector<ElementType> outputs;
+
+  TensorType input(size_t index) const { return graph.type(inputs[index]); }
+  Tensor constant(size_t index) const { return {input(index), graph.value(inputs[index]).constant.value()}; }
+  void replace(size_t index, const TensorType& type) {
+    inputs[index] = graph.add_constant({type, constant(index).data}, graph.value(inputs[index]).name);
+  }
+
+  Values add();
+  ValueId add(Layer other, Values from, const ElementType& output) const {
+    return Draft{graph, origin, std::move(other), std::move(from), {output}}.add()[0];
+  }
+  ValueId reshape(ValueId value, const Shape& shape) const {
+    const Value from = graph.value(value);
+    if (from.type.shape == shape) return value;
+    if (from.constant && !from.type.channels)
+      return graph.add_constant({{from.type, shape}, *from.constant}, from.name);
+    return add(Reshape{dims_of(shape)}, {value}, from.type);
+  }
+  ValueId filled(const TensorType& type, double number) const {
+    return graph.add_constant(make_tensor(type, std::vector<double>(type.elements(), number)));
+  }
+};
+
+using Rule = Values (*)(Draft&);
+
+// Arm NN infers shape [1] where we infer a scalar, and compares ranks before it broadcasts in some layers.
+Values raise_ranks(Draft& draft) {
+  int rank = 1;
+  if (is_one_of(draft.layer, ElementwiseLayers{})) {
+    for (size_t i = 0; i < draft.inputs.size(); ++i) rank = std::max(rank, draft.input(i).shape.rank());
+  }
+  for (ValueId& input : draft.inputs) {
+    Shape shape = draft.graph.type(input).shape;
+    while (shape.rank() < rank) shape.insert(0, 1);
+    input = draft.reshape(input, shape);
+  }
+  return draft.add();
+}
+
+// These layers copy bytes in Arm NN, whatever their output's quantization.
+Values requantize_after(Draft& draft) {
+  const ElementType output = std::exchange(draft.outputs[0], draft.input(0));
+  return {draft.add(Quantize{}, draft.add(), output)};
+}
+
+// Arm NN's reader takes the inputs of Reshape and Stack to be like their producers' first outputs.
+bool is_misread(const Graph& graph, const Layer& layer, ValueId input) {
+  const Value& value = graph.value(input);
+  if (value.producer == kNone) return false;
+  const TensorType& first = graph.type(graph.nodes()[value.producer].outputs[0]);
+  return layer.as<Stack>() ? first.shape != value.type.shape : !same_encoding(first, value.type);
+}
+
+Values copy_inputs(Draft& draft) {
+  for (ValueId& input : draft.inputs) {
+    if (is_misread(draft.graph, draft.layer, input)) input = draft.add(Concat{}, {input}, draft.graph.type(input));
+  }
+  return draft.add();
+}
+
+// Arm NN's reference backend slices integers, but does not split them.
+Values split_by_slices(Draft& draft) {
+  const Splitter& splitter = *draft.layer.as<Splitter>();
+  Values parts;
+  for (size_t i = 0; i < draft.outputs.size(); ++i) {
+    parts.push_back(draft.add(Slice{splitter.origins[i], splitter.sizes[i]}, draft.inputs, draft.outputs[i]));
+  }
+  return parts;
+}
+
+int64_t input_size(const FullyConnected& layer, const Shape& weights) {
+  return weights[layer.transpose_weights ? 1 : 0];
+}
+
+Values flatten_rows(Draft& draft) {
+  const int64_t size = input_size(*draft.layer.as<FullyConnected>(), draft.input(1).shape);
+  draft.inputs[0] = draft.reshape(draft.inputs[0], {draft.input(0).elements() / size, size});
+  return draft.add();
+}
+
+// Only Arm NN's convolutions take a scale for each channel.
+Values connect_by_convolution(Draft& draft) {
+  TensorType weights = draft.input(1);
+  const int64_t size = weights.shape[1];
+  weights.shape = {weights.shape[0], 1, 1, size};
+  draft.replace(1, weights);
+  draft.inputs[0] = draft.reshape(draft.inputs[0], {draft.input(0).elements() / size, 1, 1, size});
+  draft.layer = Convolution2d{.stride = {1, 1}, .has_bias = draft.inputs.size() > 2, .layout = Layout::kNhwc};
+  return draft.add();
+}
+
+Values match_weights_type(Draft& draft) {
+  TensorType weights = draft.input(1);
+  weights.dtype = DType::kQInt8;
+  draft.replace(1, weights);
+  return draft.add();
+}
+
+Values flag_weights(Draft& draft) {
+  FullyConnected layer = *draft.layer.as<FullyConnected>();
+  layer.constant_weights = false;
+  draft.layer = layer;
+  return draft.add();
+}
+
+Values scale_bias(Draft& draft) {
+  const TensorType weights = draft.input(1);
+  TensorType bias{{DType::kInt32, draft.input(0).scale * weights.scale}, draft.input(2).shape};
+  if (weights.channels) {
+    ChannelScales products{0, weights.channels->scales};
+    for (float& scale : products.scales) scale *= draft.graph.type(draft.inputs[0]).scale;
+    bias.channels = std::make_shared<ChannelScales>(std::move(products));
+  }
+  draft.replace(2, bias);
+  return draft.add();
+}
+
+// Equal parts along an axis. Constants, which are only cut along axis 0, stay constants.
+Values split_evenly(const Draft& draft, size_t index, int axis, uint32_t count) {
+  TensorType part = draft.input(index);
+  const int64_t length = part.shape[axis] /= count;
+  if (axis != 0 || !draft.graph.value(draft.inputs[index]).constant) {
+    Splitter splitter{Views(count, std::vector<uint32_t>(part.shape.rank())), Views(count, dims_of(part.shape))};
+    for (uint32_t i = 0; i < count; ++i) splitter.origins[i][axis] = i * length;
+    return Draft{draft.graph, draft.origin, splitter, {draft.inputs[index]}, std::vector<ElementType>(count, part)}
+        .add();
+  }
+  const Tensor whole = draft.constant(index);
+  Values parts;
+  for (uint32_t i = 0; i < count; ++i) {
+    if (whole.type.channels) {
+      const auto first = whole.type.channels->scales.begin() + i * length;
+      part.channels = std::make_shared<ChannelScales>(ChannelScales{0, {first, first + length}});
+    }
+    parts.push_back(draft.graph.add_constant({part, whole.data.slice(i * part.bytes(), part.bytes())}));
+  }
+  return parts;
+}
+
+Values convolve_each_group(Draft& draft) {
+  const GroupedConvolution2d& layer = *draft.layer.as<GroupedConvolution2d>();
+  const int channel_axis = layer.convolution.layout == Layout::kNhwc ? 3 : 1;
+  std::vector<Values> groups(layer.groups);
+  for (size_t index = 0; index < draft.inputs.size(); ++index) {
+    const Values parts = split_evenly(draft, index, index == 0 ? channel_axis : 0, layer.groups);
+    for (size_t group = 0; group < groups.size(); ++group) groups[group].push_back(parts[group]);
+  }
+  Values results;
+  for (const Values& inputs : groups) results.push_back(draft.add(layer.convolution, inputs, draft.outputs[0]));
+  return {draft.add(Concat{static_cast<uint32_t>(channel_axis)}, results, draft.outputs[0])};
+}
+
+Values floor_after_dividing(Draft& draft) {
+  using enum BinaryOperation;
+  const ElementType& type = draft.outputs[0];
+  const auto apply = [&](BinaryOperation operation, ValueId a, ValueId b) {
+    return draft.add(ElementwiseBinary{operation}, {a, b}, type);
+  };
+  const ValueId x = draft.inputs[0];
+  const ValueId y = draft.inputs[1];
+  const ValueId quotient = apply(kDiv, x, y);
+  if (is_float(type.dtype)) return {draft.add(Floor{}, {quotient}, type)};
+
+  // Div truncates, which is one too many where the remainder and the divisor differ in sign.
+  const auto clamp = [&](ValueId value, double low, double high) {
+    const ValueId raised = apply(kMaximum, value, draft.filled({type, {1}}, low));
+    return apply(kMinimum, raised, draft.filled({type, {1}}, high));
+  };
+  const ValueId remainder = apply(kSub, x, apply(kMul, quotient, y));
+  return {apply(kAdd, quotient, clamp(apply(kMul, remainder, clamp(y, -1, 1)), -1, 0))};
+}
+
+// Arm NN's reader demands a bias with every projection.
+Values add_projection_bias(Draft& draft) {
+  const TensorType type{{draft.input(lstm::kForgetGateBias).dtype}, {draft.input(lstm::kProjectionWeights).shape[0]}};
+  draft.inputs[lstm::kProjectionBias] = draft.filled(type, 0);
+  return draft.add();
+}
+
+Rule rule_for_fully_connected(const FullyConnected& layer, NodeView node) {
+  const TensorType& input = node.input(0);
+  const TensorType& weights = node.input(1);
+  const int64_t size = input_size(layer, weights.shape);
+  if (size == 0) return nullptr;
+  if (node.constant(1) && weights.channels && layer.transpose_weights) return connect_by_convolution;
+  const int rank = input.shape.rank();
+  if ((rank != 2 && rank != 4) || input.shape.elements(1, rank) != size) return flatten_rows;
+  if (!node.constant(1)) return layer.constant_weights ? flag_weights : nullptr;
+  return weights.dtype == DType::kQSymm8 && input.dtype == DType::kQInt8 ? match_weights_type : nullptr;
+}
+
+// Looks at the node's inputs only: its outputs may not exist yet.
+Rule rule_for(const Graph& graph, const Node& node, const ElementType& output) {
+  const NodeView view(graph, node);
+  const Layer& layer = node.layer;
+  const auto any_input = [&](auto&& test) { return std::any_of(node.inputs.begin(), node.inputs.end(), test); };
+
+  if (is_one_of(layer, ElementwiseLayers{} + Family<Gather, Stack>{}) && !layer.is_extension()) {
+    const int least = is_one_of<Comparison, LogicalBinary>(layer)
+                          ? std::max({1, view.input(0).shape.rank(), view.input(1).shape.rank()})
+                          : 1;
+    if (any_input([&](ValueId input) { return graph.type(input).shape.rank() < least; })) return raise_ranks;
+  }
+  if (is_one_of<Reshape, Transpose, Permute, Slice, StridedSlice, DepthToSpace>(layer) && is_quantized(output.dtype) &&
+      !output.channels && !same_encoding(view.input(0), output)) {
+    return requantize_after;
+  }
+  if (is_one_of<Reshape, Stack>(layer) && view.input(0).shape.rank() > 0 &&
+      any_input([&](ValueId input) { return is_misread(graph, layer, input); })) {
+    return copy_inputs;
+  }
+  if (layer.as<Splitter>() && output.dtype == DType::kInt32) return split_by_slices;
+  if (const auto* connected = layer.as<FullyConnected>()) {
+    if (const Rule rule = rule_for_fully_connected(*connected, view)) return rule;
+  }
+  if (is_one_of(layer, BiasedLayers{}) && view.has_input(2) && view.constant(2) &&
+      !is_scaled_bias(view.input(2), view.input(0), view.input(1))) {
+    return scale_bias;
+  }
+  if (layer.as<GroupedConvolution2d>() && view.input(1).elements() > 0 &&
+      !any_input([&](ValueId input) { return graph.type(input).channels && !graph.value(input).constant; })) {
+    return convolve_each_group;
+  }
+  // A FloorDiv that came from a file was written for a later Arm NN, which has it.
+  if (const auto* binary = layer.as<ElementwiseBinary>(); binary && binary->operation == BinaryOperation::kFloorDiv) {
+    const bool exact = output.dtype == DType::kFloat32 || output.dtype == DType::kInt32;
+    if (exact && node.origin.operation != kNone) return floor_after_dividing;
+  }
+  if (is_one_of<Lstm, UnidirectionalSequenceLstm, QLstm>(layer) && view.has_input(lstm::kProjectionWeights) &&
+      !view.has_input(lstm::kProjectionBias)) {
+    return add_projection_bias;
+  }
+  return nullptr;
+}
+
+Values Draft::add() {
+  const Rule rule = outputs.empty() ? nullptr : rule_for(graph, {layer, inputs, {}, origin}, outputs[0]);
+  if (rule != nullptr) return rule(*this);
+  const NodeId node = graph.add_node(layer, inputs, outputs, origin);
+  return graph.nodes()[node].outputs;
+}
+
+}  // namespace
+
+std::optional<Graph> to_stock(const Graph& graph) {
+  const auto has_rule = [&](const Node& node) {
+    return !node.outputs.empty() && rule_for(graph, node, graph.type(node.outputs[0])) != nullptr;
+  };
+  if (std::none_of(graph.nodes().begin(), graph.nodes().end(), has_rule)) return std::nullopt;
+
+  Rewriter stock(graph);
+  stock.copy_inputs();
+  for (const Node& node : graph.nodes()) {
+    Draft draft{stock.graph(), node.origin, node.layer, node.inputs, {}};
+    for (ValueId& input : draft.inputs) input = stock[input];
+    for (const ValueId output : node.outputs) draft.outputs.push_back(graph.type(output));
+    const Values results = draft.add();
+    for (size_t i = 0; i < results.size(); ++i) {
+      stock.map(node.outputs[i], draft.reshape(results[i], graph.type(node.outputs[i]).shape));
+    }
+  }
+  return stock.finish();
+}
+
+bool needs_stand_in(NodeView node) {
+  if (node.layer().is_extension()) return true;
+  const std::optional<HeldInputs> held = held_inputs(node.layer());
+  return held && std::any_of(held->tensors.begin(), held->tensors.end(), [&](const HeldInputs::Held& tensor) {
+           return !node.has_input(tensor.input) || !node.constant(tensor.input);
+         });
+}
+
+bool is_scaled_bias(const TensorType& bias, const TensorType& input, const TensorType& weights) {
+  if (bias.dtype != DType::kInt32 || !is_quantized(input.dtype) || !is_quantized(weights.dtype)) return true;
+  if (bias.zero_point != 0 || (bias.channels == nullptr) != (weights.channels == nullptr)) return false;
+  const int64_t count = bias.channels ? bias.elements() : 1;
+  for (int64_t channel = 0; channel < count; ++channel) {
+    const float product = input.scale * weights.scale_of(channel);
+    // Writers round the product in different ways.
+    const bool close = bias.scale_of(channel) == product || std::abs(bias.scale_of(channel) / product - 1) < 1e-6F;
+    if (!close) return false;
+  }
+  return true;
+}
+
+}  // namespace nnshim::armnn
