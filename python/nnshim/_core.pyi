@@ -1,13 +1,19 @@
 """The C++ core. Every call raises an `nnshim.Error` on bad input."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 # Anything contiguous with the buffer protocol. It is kept alive, and copied only if it is misaligned.
 Buffer: TypeAlias = bytes | bytearray | memoryview | NDArray[Any]
+# The fields of an `nnshim.ElementType`.
+Element: TypeAlias = tuple[str, float | Sequence[float], int, int | None]
 
+VERSION: str
+DTYPES: dict[str, np.dtype[Any]]  # each element type's storage
 BEYOND_NNAPI: int
 HIGHEST_FEATURE_LEVEL: int
 MAX_RANK: int
@@ -20,6 +26,7 @@ OPERATION_CODES: dict[str, int]
 
 class Operand:
     code: int
+    element: Element
     shape: tuple[int, ...] | None  # None if the rank is unknown; -1 for an unknown dimension
     scale: float
     zero_point: int
@@ -47,6 +54,7 @@ class Model:
     """`nnapi::Model`. With `extended`, it also takes the operations, types and ranks that only nnshim runs."""
 
     def __init__(self, extended: bool = False) -> None: ...
+    def copy(self) -> Model: ...
     def add_operand(
         self, code: int, shape: Sequence[int] | None, scale: float = 0, zero_point: int = 0, name: str = ""
     ) -> int:
@@ -74,3 +82,125 @@ class Model:
     def outputs(self) -> list[int]: ...
     @property
     def finished(self) -> bool: ...
+
+class Value:
+    element: Element
+    shape: tuple[int, ...]
+    nbytes: int
+    is_constant: bool
+    value: NDArray[Any] | None  # of a constant; read-only
+    name: str
+
+class Node:
+    layer: str
+    fields: dict[str, Any]
+    inputs: list[int]  # -1 for one that is left out
+    outputs: list[int]
+    name: str
+    operation: int  # -1 if it came from no Model
+
+class Graph:
+    def add_input(self, element: Element, shape: Sequence[int], name: str, binding_id: int | None, /) -> int: ...
+    def add_constant(self, element: Element, shape: Sequence[int], value: Buffer, name: str, /) -> int: ...
+    def add_node(
+        self, layer: str, fields: dict[str, Any], inputs: Sequence[int], outputs: Sequence[Element], name: str, /
+    ) -> list[int]: ...
+    def add_output(self, value: int, name: str, binding_id: int | None, /) -> None: ...
+    def value(self, index: int, /) -> Value: ...
+    def node(self, index: int, /) -> Node: ...
+    @property
+    def node_count(self) -> int: ...
+    @property
+    def inputs(self) -> list[tuple[int, int, str]]:
+        """The value, binding id and name of each."""
+    @property
+    def outputs(self) -> list[tuple[int, int, str]]: ...
+
+def layer_defaults() -> dict[str, dict[str, Any]]: ...
+
+class Options:
+    def __init__(self, backends: Sequence[str], threads: int, expected_shapes: Sequence[Sequence[int]], /) -> None: ...
+
+class Support:
+    backend: str | None
+    refusals: list[tuple[str, str]]  # who declined, and why
+    layers: list[str]
+    macs: int
+    folded: bool
+    deferred: bool
+
+class Program: ...
+
+def backend_names() -> list[str]: ...
+def survey_model(model: Model, options: Options, /) -> tuple[list[Support], list[tuple[int, ...] | None]]:
+    """An entry for each operation, and the shape of each operand where it is known."""
+
+def survey_graph(graph: Graph, options: Options, /) -> list[Support]: ...
+def to_graph(model: Model, options: Options, /) -> Graph: ...
+def compile(source: Model | Graph, options: Options, /) -> Program: ...
+
+class Runner:
+    def __init__(
+        self,
+        program: Program,
+        inputs: Sequence[np.dtype[Any]],
+        outputs: Sequence[np.dtype[Any]],
+        state: Sequence[NDArray[Any]],
+        loop_timeout: float,
+        /,
+    ) -> None: ...
+    def run(self, /, *inputs: ArrayLike | None, **named: ArrayLike | None) -> list[NDArray[Any]]:
+        """Run on inputs given by position or by name, and return a list of fresh arrays."""
+    def reset(self) -> None:
+        """Put a recurrent model's state back to what it was before the first run."""
+    def _time_steps(
+        self, /, *inputs: ArrayLike | None, **named: ArrayLike | None
+    ) -> list[tuple[str, str, list[int], int, float]]:
+        """The label, backend, operations, MACs and seconds of each step of one run."""
+
+class Memory:
+    """Read-only bytes that the core owns."""
+
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
+def map_file(path: Path, /) -> Memory: ...
+def replace_file(path: Path, contents: Buffer, /) -> None:
+    """Write a whole file in one step, or leave the old one as it was."""
+
+def looks_like_armnn(file: Buffer, /) -> bool: ...
+def read_armnn(file: Buffer, /) -> Graph: ...
+def save_armnn(graph: Graph, path: Path, /) -> None: ...
+def armnn_caveats(graph: Graph, /) -> list[tuple[str, str]]:
+    """Each layer that Arm NN itself would not run, and why."""
+
+class Parameter:
+    """One place in an operation's list of inputs or outputs."""
+
+    name: str
+    kind: Literal["tensor", "integers", "integer", "real", "flag", "activation", "padding", "subgraph"]
+    presence: Literal["required", "omittable", "repeated"]
+    may_stop_before: bool
+    default: float | None
+    is_data: bool  # its type decides the other operands'
+    def usual_code(self, data: int, /) -> int: ...
+
+class Form:
+    name: str
+    inputs: list[Parameter]
+    outputs: list[Parameter]
+
+class Signature:
+    code: int
+    name: str
+    level: int | None
+    types: list[tuple[int, int | None]]  # each code that its data may have, and the feature level that allows it
+    forms: list[Form]
+
+def signatures() -> list[Signature]: ...
+def operand_kind(code: int, /) -> tuple[str, bool]:
+    """An operand code's dtype, and whether it is a scalar."""
+
+def infer_shapes(
+    model: Model, code: int, inputs: Sequence[int], outputs: Sequence[tuple[int, Element]], /
+) -> list[tuple[int, ...] | None]:
+    """Validate and convert an operation without adding it, and return the shapes of its outputs."""

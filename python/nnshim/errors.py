@@ -1,5 +1,8 @@
 """The errors that bad input raises."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Error(Exception):
     """The base of every error that a model, a file or an argument can cause."""
@@ -19,3 +22,13 @@ class LimitError(Error):
 
 class FileError(Error, OSError):
     """The operating system refused to read or write a file."""
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Put `subject` before the message of any Error that the block raises."""
+    try:
+        yield
+    except Error as error:
+        error.args = (f"{subject}: {error}",)
+        raise

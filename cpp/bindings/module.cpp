@@ -1,0 +1,131 @@
+#include <pybind11/stl/filesystem.h>
+
+#include <algorithm>
+#include <new>
+
+#include "armnn/armnn.h"
+#include "backends/backend.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "bindings/arrays.h"
+
+namespace nnshim::bindings {
+namespace {
+
+const char* exception_name(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::kUnsupported: return "UnsupportedError";
+    case ErrorKind::kLimit:
+    case ErrorKind::kDeadline: return "LimitError";
+    case ErrorKind::kSystem: return "FileError";
+    case ErrorKind::kInvalid:
+    case ErrorKind::kState: break;
+  }
+  return "InvalidError";
+}
+
+void raise(ErrorKind kind, std::string_view message) {
+  py::set_error(py::module_::import("nnshim.errors").attr(exception_name(kind)), text(message));
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature.
+void translate(std::exception_ptr exception) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    raise(error.kind(), error.what());
+  } catch (const std::bad_alloc&) {
+    raise(ErrorKind::kLimit, "there is not enough memory");
+  }
+}
+
+void bind_files(py::module_& module) {
+  module.def("map_file", &map_file);
+  module.def("replace_file", [](const std::filesystem::path& path, const py::buffer& contents) {
+    const Bytes bytes = to_bytes(contents);
+    replace_file(path, {&bytes, 1});
+  });
+  module.def("looks_like_armnn", [](const py::buffer& file) { return armnn::looks_like_graph(to_bytes(file)); });
+  module.def("read_armnn", [](const py::buffer& file) {
+    const Bytes bytes = to_bytes(file);
+    const py::gil_scoped_release unlocked;
+    return armnn::read(bytes);
+  });
+  module.def("save_armnn", &armnn::save);
+  module.def("armnn_caveats", [](const Graph& graph) {
+    py::list caveats;
+    for (const armnn::Caveat& caveat : armnn::caveats(graph)) {
+      caveats.append(py::make_tuple(text(caveat.layer), text(caveat.reason)));
+    }
+    return caveats;
+  });
+}
+
+}  // namespace
+
+py::str text(std::string_view bytes) {
+  PyObject* decoded = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace");
+  if (decoded == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::str>(decoded);
+}
+
+size_t find_name(std::string_view what, std::string_view name, std::span<const char* const> choices) {
+  const auto found = std::find(choices.begin(), choices.end(), name);
+  require(found != choices.end(), what, " '", name, "' is not one of ", choices);
+  return found - choices.begin();
+}
+
+void require_index(std::string_view what, int64_t index, size_t count) {
+  require(index >= 0 && std::cmp_less(index, count), "there is no ", what, " ", index);
+}
+
+py::tuple to_python(const Shape& shape) {
+  py::tuple dims(shape.rank());
+  for (int axis = 0; axis < shape.rank(); ++axis) dims[axis] = shape[axis];
+  return dims;
+}
+
+py::tuple to_python(const ElementType& type) {
+  if (!type.channels) return py::make_tuple(str(type.dtype), type.scale, type.zero_point, py::none());
+  const py::tuple scales = py::cast(type.channels->scales);
+  return py::make_tuple(str(type.dtype), scales, type.zero_point, type.channels->axis);
+}
+
+ElementType to_element_type(py::handle type) {
+  try {
+    const auto [dtype, scale, zero_point, axis] =
+        type.cast<std::tuple<std::string, py::object, int32_t, std::optional<int>>>();
+    ElementType element{.dtype = parse_enum<DType>("dtype", dtype), .zero_point = zero_point};
+    if (axis) {
+      element.channels = std::make_shared<ChannelScales>(ChannelScales{*axis, scale.cast<std::vector<float>>()});
+    } else {
+      element.scale = scale.cast<float>();
+    }
+    return element;
+  } catch (const py::cast_error&) {
+    fail(ErrorKind::kInvalid, std::string(py::repr(type)), " needs one scale, or an axis and a scale for each index");
+  }
+}
+
+}  // namespace nnshim::bindings
+
+PYBIND11_MODULE(_core, module) {
+  using namespace nnshim;
+  using namespace nnshim::bindings;
+
+  py::register_local_exception_translator(translate);
+  module.attr("VERSION") = NNSHIM_VERSION;
+  module.attr("MAX_RANK") = kMaxRank;
+  module.attr("MAX_OPERATIONS") = kMaxOperations;
+  module.attr("MAX_OPERANDS") = kMaxOperands;
+  module.attr("MAX_SUBGRAPH_DEPTH") = kMaxSubgraphDepth;
+  module.attr("MAX_TENSOR_BYTES") = kMaxTensorBytes;
+  module.def("backend_names", &backend_names);
+  bind_memory(module);
+  bind_model(module);
+  bind_signatures(module);
+  bind_graph(module);
+  bind_survey(module);
+  bind_runner(module);
+  bind_files(module);
+}

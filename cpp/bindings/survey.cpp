@@ -1,0 +1,78 @@
+// Everything that takes compile options: asking who would run what, converting, and compiling.
+
+#include "runtime/survey.h"
+
+#include "base/error.h"
+#include "bindings/bindings.h"
+#include "runtime/program.h"
+
+namespace nnshim::bindings {
+namespace {
+
+using nnapi::Model;
+
+CompileOptions make_options(const std::vector<std::string>& backends, int64_t threads, std::vector<Shape> shapes) {
+  require(!backends.empty(), "no backend is given; the backends are ", backend_names());
+  require(threads >= 1 && threads <= kMaxThreads, "threads is ", threads, ", expected 1 to ", kMaxThreads);
+  CompileOptions options{.backends = {}, .threads = static_cast<int>(threads), .expected_shapes = std::move(shapes)};
+  for (const std::string& name : backends) options.backends.push_back(&find_backend(name));
+  return options;
+}
+
+// Works on a copy, since another thread may add to the graph once the GIL is released. A finished Model cannot change.
+template <class Result>
+auto unlocked(Result (*work)(const Graph&, const CompileOptions&)) {
+  return [work](const Graph& graph, const CompileOptions& options) {
+    const Graph copy = graph;  // NOLINT(performance-unnecessary-copy-initialization)
+    const py::gil_scoped_release released;
+    return work(copy, options);
+  };
+}
+
+py::list refusals_of(const Support& support) {
+  py::list refusals;
+  for (const Refusal& refusal : support.refusals) refusals.append(py::make_tuple(refusal.by, text(refusal.reason)));
+  return refusals;
+}
+
+}  // namespace
+
+void bind_survey(py::module_& module) {
+  using Unlocked = py::call_guard<py::gil_scoped_release>;
+
+  py::class_<CompileOptions>(module, "Options").def(py::init(&make_options));
+
+  py::class_<Support>(module, "Support")
+      .def_property_readonly("backend",
+                             [](const Support& support) {
+                               return support.backend ? std::optional(support.backend->name()) : std::nullopt;
+                             })
+      .def_property_readonly("refusals", &refusals_of)
+      .def_readonly("layers", &Support::layers)
+      .def_readonly("macs", &Support::macs)
+      .def_readonly("folded", &Support::folded)
+      .def_readonly("deferred", &Support::deferred);
+
+  module.def(
+      "survey_model",
+      [](const Model& model, const CompileOptions& options) {
+        Survey found = survey(model, options);
+        return std::pair(std::move(found.operations), std::move(found.shapes));
+      },
+      Unlocked());
+  module.def("survey_graph", unlocked<std::vector<Support>>(survey));
+  module.def("to_graph", &to_graph, Unlocked());
+
+  const py::class_<Program, std::shared_ptr<Program>> program(module, "Program");
+  module.def(
+      "compile",
+      [](std::shared_ptr<Model> model, const CompileOptions& options) {
+        return std::const_pointer_cast<Program>(compile(std::move(model), options));
+      },
+      Unlocked());
+  module.def("compile", unlocked(+[](const Graph& graph, const CompileOptions& options) {
+               return std::const_pointer_cast<Program>(compile(graph, options));
+             }));
+}
+
+}  // namespace nnshim::bindings

@@ -1,0 +1,144 @@
+"""Compiling a model, and running it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnshim import _core
+from nnshim.errors import InvalidError, about
+from nnshim.files import Source, as_model
+from nnshim.graph import Graph
+from nnshim.model import Model
+from nnshim.options import DEFAULT_BACKENDS, Shapes, find_input, list_inputs, make_options
+from nnshim.tensors import Array, Port, as_numbers, as_stored
+
+
+@dataclass(frozen=True)
+class Step:
+    """One kernel's turn in a run."""
+
+    label: str
+    backend: str
+    operators: tuple[int, ...]  # the model's, as `check` numbers them; several where layers were fused
+    macs: int
+    seconds: float
+
+
+class Compiled(_core.Runner):
+    """A model that is ready to run, from many threads at once.
+
+    `run(*inputs, **named)` takes an array for each of `inputs` and returns a fresh one for each of `outputs`.
+    A recurrent model keeps its state from run to run, until `reset()`.
+    """
+
+    def __init__(self, model: Model | Graph, program: _core.Program, loop_timeout: float) -> None:
+        self.inputs, self.outputs = model.inputs, model.outputs
+        imported = model.imported if isinstance(model, Model) else None
+        state = [np.array(state.initial, order="C") for state in imported.states] if imported else []
+        input_dtypes, output_dtypes = ([x.dtype for x in (*ports, *state)] for ports in (self.inputs, self.outputs))
+        super().__init__(program, input_dtypes, output_dtypes, state, loop_timeout)
+        self._name = model.name
+        self._operations = [operator.operations for operator in imported.operators] if imported else None
+
+    def run_float(self, /, *inputs: ArrayLike, **named: ArrayLike) -> list[Array]:
+        """Run on real numbers: inputs are quantized as the model needs, and quantized outputs come back as float32."""
+        arrays = []
+        for index, (port, value) in enumerate(zip(self.inputs, self._in_order(inputs, named), strict=True)):
+            with about(_label(index, port)):
+                numbers = as_numbers(value)
+                quantized = port.element.quantized
+                arrays.append(port.element.quantize(numbers) if quantized else as_stored(numbers, port.element))
+        return [port.element.dequantize(array) for port, array in zip(self.outputs, self.run(*arrays), strict=True)]
+
+    def profile(self, /, *inputs: ArrayLike | None, **named: ArrayLike | None) -> list[Step]:
+        """Run once, and return the time of each step."""
+        owners = {index: i for i, indices in enumerate(self._operations or ()) for index in indices}
+        return [
+            Step(label, backend, tuple(sorted({owners.get(i, i) for i in operations if i >= 0})), macs, seconds)
+            for label, backend, operations, macs, seconds in self._time_steps(*inputs, **named)
+        ]
+
+    def sample_inputs(self, seed: int = 0, shapes: Shapes | None = None) -> list[Array]:
+        """Random inputs: floats in [-1, 1], quantized values over their whole range, and integers of 0 or 1."""
+        rng = np.random.default_rng(seed)
+        given = {find_input(self.inputs, key): shape for key, shape in (shapes or {}).items()}
+        arrays = []
+        for index, port in enumerate(self.inputs):
+            shape = [1 if dim is None else dim for dim in given.get(index, port.default_shape or ())]
+            if port.element.quantized:
+                limits = np.iinfo(port.dtype)
+                arrays.append(rng.integers(limits.min, limits.max, shape, port.dtype, endpoint=True))
+            else:
+                numbers = rng.random(math.prod(shape), np.float32).reshape(shape)
+                arrays.append(np.asarray(2 * numbers - 1 if port.dtype.kind == "f" else numbers > 0.5, port.dtype))
+        return arrays
+
+    def _in_order(self, inputs: Sequence[Any], named: dict[str, Any]) -> list[Any]:
+        given = dict(enumerate(inputs))
+        for name, value in named.items():
+            index = find_input(self.inputs, name)
+            if index in given:
+                raise InvalidError(f"{_label(index, self.inputs[index])} is given twice")
+            given[index] = value
+        if len(given) != len(self.inputs):
+            raise InvalidError(f"expected {len(self.inputs)} input(s), got {len(given)}; {list_inputs(self.inputs)}")
+        return [given[index] for index in range(len(given))]
+
+    def _arrange(self, inputs: Sequence[Any], named: dict[str, Any]) -> tuple[Array | None, ...]:
+        """What `run` calls unless it was given contiguous arrays of the right types, in order."""
+        arrays: list[Array | None] = []
+        for index, (port, value) in enumerate(zip(self.inputs, self._in_order(inputs, named), strict=True)):
+            with about(_label(index, port)):
+                arrays.append(None if value is None else _as_input(value, port))
+        return tuple(arrays)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, ports)) for ports in (self.inputs, self.outputs))
+        return f"<Compiled {self._name!r}: {inputs} -> {outputs}>"
+
+
+def _label(index: int, port: Port) -> str:
+    return f"input {index} ({port.name})" if port.name else f"input {index}"
+
+
+def _as_input(value: ArrayLike, port: Port) -> Array:
+    numbers = as_numbers(value)
+    if not hasattr(value, "dtype"):  # Python's own numbers have no type to disagree with
+        return as_stored(numbers, port.element)
+    if numbers.dtype.newbyteorder("=") != port.dtype:
+        hint = "; run_float() quantizes" if port.element.quantized and numbers.dtype.kind == "f" else ""
+        raise InvalidError(f"expected {port.dtype} for {port}, got {numbers.dtype.name}{hint}")
+    return np.asarray(numbers, port.dtype, order="C")
+
+
+def backends() -> list[str]:
+    """The backends that this processor can run. "cpu" is the fastest of those named after an instruction set."""
+    return _core.backend_names()
+
+
+def compile(
+    source: Source | Model | Graph,
+    *,
+    backends: Sequence[str] = DEFAULT_BACKENDS,
+    threads: int = 1,
+    shapes: Shapes | None = None,
+    signature: str | None = None,
+    loop_timeout: float = 2.0,
+) -> Compiled:
+    """Prepare a model to run, giving each layer to the first backend that accepts it.
+
+    Flexible inputs are prepared for `shapes`, or the file's own, and still take others. A WHILE loop that lasts longer
+    than `loop_timeout` seconds raises LimitError.
+
+    Raises:
+        UnsupportedError: No backend accepts some layer. The message gives each backend's reason.
+    """
+    model = as_model(source, signature)
+    options = make_options(backends, threads, model.expected_shapes(shapes))
+    return Compiled(model, _core.compile(model.core, options), loop_timeout)

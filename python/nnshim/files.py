@@ -1,0 +1,94 @@
+"""Reading and writing model files."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import TypeAlias
+
+from nnshim import _core
+from nnshim.errors import FileError, InvalidError, about
+from nnshim.graph import Graph
+from nnshim.model import Model
+from nnshim.options import Shapes
+
+StrPath: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = StrPath | bytes | bytearray | memoryview
+
+# How files start that get mistaken for a model.
+_OTHER_FORMATS = {
+    rb"\Z": "empty",
+    rb"version https://git-lfs": "a Git LFS pointer, not the model itself; run `git lfs pull`",
+    rb"PK\x03\x04": "a zip archive (as .task, .keras, .pt and .npz files are); unpack or convert the model in it",
+    rb"\x1f\x8b\x08": "gzip-compressed; unpack it",
+    rb"\x89HDF": "an HDF5 (Keras) file; convert it to .tflite",
+    rb"\x93NUMPY": "a NumPy array, not a model",
+    rb"\x08[\x03-\x14][\x12\x1a\x22\x28\x32\x3a]": "an ONNX model; convert it to .tflite",
+    rb"....ORTM": "an ONNX Runtime model; convert the original to .tflite",
+    rb"....ET\d\d": "an ExecuTorch program; convert the original to .tflite",
+    rb"(?i)\s*<(!doctype|html)": "a web page; the download probably failed",
+}
+
+
+def load(source: Source, *, signature: str | None = None) -> Model | Graph:
+    """Read a `.tflite` file as a Model or a `.armnn` file as a Graph, from a path or from bytes.
+
+    The contents tell the format. `signature` chooses one of a TFLite file's named graphs.
+
+    Raises:
+        FileError: The file cannot be read.
+        InvalidError: It is damaged or in another format.
+    """
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _parse(memoryview(bytes(source)), "model", signature)
+    if not isinstance(source, str | os.PathLike):
+        raise InvalidError(f"expected a path, bytes, a Model or a Graph, not {type(source).__name__}")
+    path = Path(source)
+    contents = memoryview(_core.map_file(path))
+    with about(path):
+        return _parse(contents, path.name, signature)
+
+
+def _parse(contents: memoryview, name: str, signature: str | None) -> Model | Graph:
+    if contents[4:8] == b"TFL3":
+        from nnshim.tflite import import_model
+
+        return Model.from_import(import_model(contents, signature=signature), name)
+    for start, what in _OTHER_FORMATS.items():
+        if re.match(start, contents[:64], re.DOTALL):
+            raise InvalidError(f"the file is {what}")
+    if not _core.looks_like_armnn(contents):
+        raise InvalidError(f"expected a .tflite or .armnn file, but it starts with {bytes(contents[:12])!r}")
+    if signature is not None:
+        raise InvalidError(f"a .armnn file has no signatures, so none named {signature!r}")
+    return Graph(_core.read_armnn(contents), name)
+
+
+def as_model(source: Source | Model | Graph, signature: str | None = None) -> Model | Graph:
+    if not isinstance(source, Model | Graph):
+        return load(source, signature=signature)
+    if signature is not None:
+        raise InvalidError("a signature is chosen when the file is read: pass it to load()")
+    return source
+
+
+def save(source: Source | Model | Graph, path: StrPath, *, shapes: Shapes | None = None) -> None:
+    """Write a `.armnn` file. If that fails, a file that was at `path` stays whole.
+
+    The format's shapes are fixed, so flexible inputs take `shapes`, or else the file's own.
+
+    Raises:
+        UnsupportedError: The format cannot hold the model. The message names the cause.
+    """
+    if Path(path).suffix.lower() == ".tflite":
+        raise InvalidError(f"{path}: nnshim writes .armnn files, not .tflite")
+    _core.save_armnn(as_model(source).to_graph(shapes).core, Path(path))
+
+
+def library_path() -> Path:
+    """The installed `libneuralnetworks.so`, for NNAPI clients to load."""
+    path = Path(_core.__file__).with_name("libneuralnetworks.so")
+    if not path.is_file():
+        raise FileError(f"this build of nnshim has no {path}")
+    return path

@@ -1,0 +1,157 @@
+"""NNAPI models: imported from a `.tflite` file, or built by hand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+
+from nnshim import _core
+from nnshim.errors import InvalidError, about
+from nnshim.graph import Graph
+from nnshim.operands import code_of, declare, shape_of
+from nnshim.operations import Operations
+from nnshim.options import Shapes, expected_shapes, make_options
+from nnshim.tensors import ElementLike, ElementType, Port, Tensor, as_constant, as_element
+
+if TYPE_CHECKING:
+    from nnshim import tflite
+
+
+class Model(Operations):
+    """An NNAPI model. It has a method for each operation, which infers the outputs and raises on a mistake.
+
+    >>> model = Model()
+    >>> x = model.input("float32", [1, 8, 8, 3])
+    >>> model.max_pool_2d(x, filter=2, stride=2, padding="valid")
+    <Tensor 7: float32[1, 4, 4, 3]>
+
+    Unless `output` names them, the outputs are the results that no operation reads. With `extended`, it also takes
+    the operations, types and ranks that nnshim runs and NNAPI refuses. With `relaxed`, a driver may compute float32
+    in float16.
+    """
+
+    def __init__(self, name: str = "model", *, extended: bool = False, relaxed: bool = False) -> None:
+        self.name = name
+        self.imported: tflite.Imported | None = None
+        self._draft = _core.Model(extended)
+        self._draft.relax(relaxed)
+        self._finished: _core.Model | None = None
+        self._inputs: list[int] = []
+        self._outputs: list[int] = []
+        self._unread: dict[int, None] = {}  # an ordered set
+
+    @classmethod
+    def from_import(cls, imported: tflite.Imported, name: str) -> Model:
+        model = cls(name)
+        model.imported, model._finished = imported, imported.model
+        return model
+
+    def input(self, element: ElementLike, shape: Sequence[int | None] | None, name: str = "") -> Tensor:
+        """Add an input. None is an unknown dimension, or as the whole shape an unknown rank; `()` is a scalar."""
+        element = as_element(element)
+        code = code_of(element, scalar=shape is not None and len(shape) == 0)
+        self._inputs.append(declare(self._edit(), code, element, shape, name))
+        return self._tensor(self._inputs[-1])
+
+    def constant(self, values: ArrayLike, element: ElementLike | None = None, name: str = "") -> Tensor:
+        """Add a copy of `values`. For a quantized type, integers are taken as stored and floats are quantized."""
+        array, element = as_constant(values, element)
+        index = declare(self._edit(), code_of(element, scalar=array.ndim == 0), element, array.shape, name)
+        self._draft.set_constant(index, array)
+        return self._tensor(index)
+
+    def output(self, *tensors: Tensor) -> None:
+        """Make each of `tensors` an output."""
+        for tensor in tensors:
+            index = tensor.index_in(self)
+            if index in self._outputs:
+                raise InvalidError(f"{tensor!r} is an output already")
+            if index in self._inputs or self._edit().operand(index).lifetime == "constant":
+                raise InvalidError(f"{tensor!r} cannot be an output: no operation computes it")
+            self._outputs.append(index)
+
+    def add_operation(self, operation: str, /, *operands: Any, **named: Any) -> tuple[Tensor, ...]:
+        """Add an operation by its name, as its method would, and return all of its outputs."""
+        from nnshim.builder import plan_operation
+
+        name = named.pop("name", "")
+        with about(operation.upper()):
+            draft = self._edit()
+            code, inputs, types = plan_operation(self, draft, operation.upper(), operands, named)
+        shapes = _core.infer_shapes(draft, code, inputs, types)
+        outputs = [declare(draft, *type_, shape, name) for type_, shape in zip(types, shapes, strict=True)]
+        draft.add_operation(code, inputs, outputs, name)
+        for index in inputs:
+            self._unread.pop(index, None)
+        self._unread.update(dict.fromkeys(outputs))
+        return tuple(map(self._tensor, outputs))
+
+    @property
+    def core(self) -> _core.Model:
+        """The finished model as it stands. Building may go on afterwards."""
+        if self._finished is None:
+            model = self._draft.copy()
+            model.identify(self._inputs, self._outputs or list(self._unread))
+            model.finish()
+            self._finished = model
+        return self._finished
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        if self.imported:
+            return self._file_ports(self.core.inputs, self.imported.inputs)
+        return tuple(map(self._port, self._inputs))
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        if self.imported:
+            return self._file_ports(self.core.outputs, self.imported.outputs)
+        return tuple(map(self._port, self._outputs or self._unread))
+
+    @property
+    def signatures(self) -> tuple[str, ...]:
+        """The names that `nnshim.load` takes as `signature` for this model's file."""
+        return self.imported.signatures if self.imported else ()
+
+    def expected_shapes(self, shapes: Shapes | None = None) -> list[tuple[int, ...]]:
+        """The shapes to prepare for: those of the inputs, then of the state. Empty if one of them is unknown."""
+        inputs = self.inputs
+        found = expected_shapes(inputs, shapes)
+        if self.imported and len(found) == len(inputs):
+            found += [state.initial.shape for state in self.imported.states]
+        return found
+
+    def to_graph(self, shapes: Shapes | None = None) -> Graph:
+        """The model as layers, with constants folded. A recurrent model's state becomes further inputs and outputs.
+
+        Raises:
+            UnsupportedError: It has control flow, or shapes or parameters that are known only at run time.
+        """
+        return Graph(_core.to_graph(self.core, make_options(shapes=self.expected_shapes(shapes))), self.name)
+
+    def _edit(self) -> _core.Model:
+        if self.imported:
+            raise InvalidError("a model that was read from a file cannot be changed")
+        self._finished = None
+        return self._draft
+
+    def _tensor(self, index: int) -> Tensor:
+        operand = self._draft.operand(index)
+        return Tensor(index, ElementType(*operand.element), shape_of(operand), self)
+
+    def _port(self, index: int) -> Port:
+        tensor = self._tensor(index)
+        return Port(self._draft.operand(index).name, tensor.element, tensor.shape, tensor.shape)
+
+    def _file_ports(self, indices: list[int], ports: Sequence[tflite.Port]) -> tuple[Port, ...]:
+        operands = map(self.core.operand, indices)
+        return tuple(
+            Port(port.name, ElementType(*operand.element), shape_of(operand), port.shape, port.alias)
+            for port, operand in zip(ports, operands, strict=False)  # the state's operands come last
+        )
+
+    def __repr__(self) -> str:
+        count = len(self.imported.operators) if self.imported else self._draft.operation_count
+        return f"<Model {self.name!r}: {count} operators>"

@@ -1,0 +1,50 @@
+"""The options that checking, converting and compiling share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from nnshim import _core
+from nnshim.errors import InvalidError
+from nnshim.tensors import Port
+
+DEFAULT_BACKENDS = ("cpu", "reference")
+
+# Shapes for flexible inputs, each under the input's name or position.
+Shapes: TypeAlias = Mapping[str | int, Sequence[int]]
+
+
+def find_input(inputs: Sequence[Port], key: str | int) -> int:
+    """The position of the input that has this name, signature name or position."""
+    found = [i for i, port in enumerate(inputs) if key == port.alias] or [
+        i for i, port in enumerate(inputs) if key in (i, port.name)
+    ]
+    if len(found) > 1:
+        raise InvalidError(f"{len(found)} inputs are named {key!r}; give them by position")
+    if not found:
+        raise InvalidError(f"there is no input {key!r}; {list_inputs(inputs)}")
+    return found[0]
+
+
+def list_inputs(inputs: Sequence[Port]) -> str:
+    listed = [f"{port.alias or port.name or i!r} {port}" for i, port in enumerate(inputs[:8])]
+    return f"the model takes {', '.join(listed + ['...'] * (len(inputs) > 8)) or 'none'}"
+
+
+def expected_shapes(inputs: Sequence[Port], shapes: Shapes | None) -> list[tuple[int, ...]]:
+    """A shape for each input, from `shapes` or else from the file; or none at all, if some input has none."""
+    chosen = [port.default_shape for port in inputs]
+    for key, shape in (shapes or {}).items():
+        index = find_input(inputs, key)
+        if not inputs[index].admits(shape):
+            raise InvalidError(f"input {key!r} is {inputs[index]}, and cannot take shape {list(shape)}")
+        chosen[index] = tuple(shape)
+    fixed = [tuple(dim for dim in shape or () if dim is not None) for shape in chosen]
+    return fixed if fixed == chosen else []
+
+
+def make_options(
+    backends: Sequence[str] = DEFAULT_BACKENDS, threads: int = 1, shapes: Sequence[Sequence[int]] = ()
+) -> _core.Options:
+    return _core.Options([backends] if isinstance(backends, str) else list(backends), threads, shapes)
