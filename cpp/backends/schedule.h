@@ -70,6 +70,7 @@ class ValueBuffers {
   std::vector<BufferId> of(std::span<const ValueId> values);
   // Makes `view` another name for the bytes of `value`.
   void alias(ValueId view, ValueId value) { buffers_[view] = (*this)[value]; }
+  void assign(ValueId value, BufferId buffer) { buffers_[value] = buffer; }
   std::vector<BufferId> outputs();
 
   // A step that reads and writes what `node` does, labelled after it.

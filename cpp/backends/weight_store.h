@@ -15,8 +15,8 @@ namespace nnshim {
 // Not thread-safe: a compilation builds one plan at a time.
 class WeightStore {
  public:
-  // A store that shares gives equal requests the same bytes for as long as a plan holds them, and keeps their sources
-  // alive that long. That suits a model with many plans; one with a single plan is better off letting sources go.
+  // Equal requests get the same bytes for as long as those and their sources last. A store that shares keeps sources
+  // alive for that purpose, which suits a model with many plans; one with a single plan is better off letting them go.
   explicit WeightStore(bool shares) : shares_(shares) {}
 
   // `size` bytes, aligned and followed as a Buffer's are, filled by `fill`. `recipe` must tell apart all the ways in
@@ -31,11 +31,15 @@ class WeightStore {
   struct Entry;
   using Key = std::pair<std::string, std::vector<std::pair<const std::byte*, size_t>>>;
 
+  Bytes allocate(size_t size);
+  void remember(Key key, const std::shared_ptr<const Entry>& entry);
+
   bool shares_;
   std::map<Key, std::weak_ptr<const Entry>> entries_;
   size_t sweep_at_ = 0;
   Buffer slab_;
   size_t slab_used_ = 0;
+  size_t allocated_ = 0;
 };
 
 }  // namespace nnshim

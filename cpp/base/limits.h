@@ -11,6 +11,8 @@ inline constexpr int kMaxRank = 8;
 inline constexpr int64_t kMaxElements = INT32_MAX;
 // NNAPI's own bound on an operand.
 inline constexpr size_t kMaxTensorBytes = UINT32_MAX;
+// What one run may need at once for the tensors between its layers.
+inline constexpr uint64_t kMaxArenaBytes = uint64_t{16} << 30;
 inline constexpr size_t kMaxOperations = 1'000'000;
 inline constexpr size_t kMaxOperands = 8'000'000;
 inline constexpr int kMaxSubgraphDepth = 32;

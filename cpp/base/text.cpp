@@ -1,9 +1,15 @@
 #include "base/text.h"
 
 #include <array>
+#include <charconv>
 #include <cstdio>
 
 namespace nnshim {
+
+void append_real(std::string& text, float value) {
+  std::array<char, 32> digits{};
+  text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
+}
 
 void append_real(std::string& text, double value) {
   std::array<char, 32> digits{};

@@ -21,6 +21,8 @@ constexpr bool is_valid(T value) {
   return static_cast<size_t>(value) < names(value).size();
 }
 
+// A float gets the fewest digits that tell it from every other; a double is rounded to seven.
+void append_real(std::string& text, float value);
 void append_real(std::string& text, double value);
 
 template <class T>

@@ -1,6 +1,7 @@
 // Worker threads that spin between the loops of one run, and sleep between runs.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 
@@ -22,7 +23,13 @@ class ThreadPool {
   friend class Team;
   class Workers;
 
+  bool try_take();
+  void release();
+  void abandon_inherited_workers();
+
   int threads_;
+  // The process generation of the Team that holds the workers. An ancestor's hold does not count.
+  std::atomic<uint32_t> holder_ = 0;
   std::unique_ptr<Workers> workers_;
 };
 
@@ -36,7 +43,8 @@ class Team {
 
   int threads() const { return pool_.threads(); }
 
-  // Calls `work(task, thread)` for each task in [0, tasks), with thread < threads(). `work` must not throw.
+  // Calls `work(task, thread)` for each task in [0, tasks), with thread < threads(). `work` must not throw, nor
+  // use this Team.
   void parallel_for(int64_t tasks, FunctionRef<void(int64_t task, int thread)> work);
 
  private:

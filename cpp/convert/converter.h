@@ -1,8 +1,11 @@
 // Turns a Model's operations into layers, one at a time.
 #pragma once
 
+#include <optional>
 #include <span>
+#include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "convert/stage.h"
@@ -19,6 +22,11 @@ class Converter {
   // Throws, naming the operation, if its values or shapes are wrong.
   bool convert(uint32_t operation);
 
+  // Converts from position `begin` of the run order for as long as it can, and returns the position that it stopped at.
+  size_t convert_from(size_t begin);
+  // Why the last operation that did not convert has to wait.
+  const std::string& obstacle() const { return obstacle_; }
+
   // Carries on past an operation that did not convert, by taking its outputs as inputs where their shapes are declared.
   void skip(uint32_t operation);
 
@@ -31,11 +39,16 @@ class Converter {
   const Graph& graph() const { return stage_.graph; }
   // Null if the operand's shape is not known in this stage.
   const TensorType* type_of(uint32_t operand) const;
+  // The operand's value, if this stage has folded it.
+  std::optional<Tensor> folded(uint32_t operand) const;
 
  private:
   friend class OperationReader;
   // Unwinds a conversion that needs what only a later stage will have.
-  struct NotYet {};
+  struct NotYet {
+    uint32_t operand;
+    const char* what;
+  };
   struct Converted {
     ValueId value = kNone;
     ValueId row_count = kNone;
@@ -44,7 +57,9 @@ class Converter {
   bool is_omitted(uint32_t operand);
   ValueId value_of(uint32_t operand);
   Tensor contents_of(uint32_t operand);
-  const Slot& rely_on(uint32_t operand, bool including_data);
+  ValueId import(uint32_t operand);
+  ValueId add_input(uint32_t operand, const Shape& shape);
+  const Slot& rely_on_shape(uint32_t operand);
 
   const nnapi::Model& model_;
   std::span<const Slot> slots_;
@@ -52,7 +67,19 @@ class Converter {
   Stage stage_;
   std::unordered_map<uint32_t, Converted> converted_;
   std::unordered_map<uint32_t, Slot> assumed_;
+  std::string obstacle_;
+  // Of the operation being converted. They count only if it does convert.
+  std::vector<std::pair<uint32_t, Bytes>> values_read_;
+  bool guessed_presence_ = false;
 };
+
+// What is known before any execution: of an operand, and of each operand of a finished model. `expected_shapes` is
+// empty, or has a shape for each input.
+Slot declared_slot(const nnapi::OperandType& type);
+std::vector<Slot> declared_slots(const nnapi::Model& model, std::span<const Shape> expected_shapes);
+
+// IF and WHILE, which no graph can hold.
+bool is_control_flow(const nnapi::Operation& operation);
 
 // "operation 3 (CONV_2D)", with its name if it has one.
 std::string describe_operation(const nnapi::Model& model, uint32_t operation);

@@ -60,6 +60,7 @@ class OperationReader {
   friend class Converter;
 
   uint32_t next_operand();
+  Tensor scalar();
 
   Converter& converter_;
   uint32_t index_;

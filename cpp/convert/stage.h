@@ -20,6 +20,7 @@ struct Slot {
     kOmitted,
     kShaped,  // the shape is known, as at compilation
     kFilled,  // so is the data
+    kFrozen,  // an earlier stage folded it, so it is a constant in this one too
   };
 
   State state = State::kUnknown;
@@ -30,7 +31,9 @@ struct Slot {
 // Something that the Converter relied on. The stage serves any execution in which all of these hold again.
 struct Assumption {
   uint32_t operand = 0;
-  Slot slot;  // kFilled, with a copy of the data, only if the value was read
+  Slot slot;  // it has data, which it owns, only if the value was read or frozen
+
+  bool holds(const Slot& actual) const;
 };
 
 struct StageOutput {
@@ -41,11 +44,12 @@ struct StageOutput {
 };
 
 struct Stage {
-  size_t end = 0;  // the position in run_order() of the first operation that is left
   Graph graph;
   std::vector<uint32_t> inputs;  // the operand behind each of the graph's inputs
   std::vector<StageOutput> outputs;
   std::vector<Assumption> assumptions;
+  // It took an optional operand to be present, though an execution may omit it.
+  bool guessed_presence = false;
 };
 
 // Freezes a node's outputs if it can compute them from its inputs, which are all constants.

@@ -1,5 +1,6 @@
 #include "graph/rewrite.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace nnshim {
@@ -46,6 +47,11 @@ std::vector<bool> live_nodes(const Graph& graph) {
     for (const ValueId input : graph.nodes()[node].inputs) need(input);
   }
   return live;
+}
+
+bool has_dead_nodes(const Graph& graph) {
+  const std::vector<bool> live = live_nodes(graph);
+  return std::find(live.begin(), live.end(), false) != live.end();
 }
 
 Graph prune(const Graph& graph) {

@@ -34,6 +34,7 @@ class Rewriter {
 
 // For each node, whether an output of the graph depends on it.
 std::vector<bool> live_nodes(const Graph& graph);
+bool has_dead_nodes(const Graph& graph);
 
 // The graph without the nodes and constants that no output depends on.
 Graph prune(const Graph& graph);

@@ -40,6 +40,9 @@ class Model {
   void relax(bool relaxed);
   void finish();
 
+  // A copy that does not depend on the memory that the constants came from. Subgraphs are still shared.
+  Model with_own_constants() const;
+
   Dialect dialect() const { return dialect_; }
   bool finished() const { return finished_; }
   bool relaxed() const { return relaxed_; }

@@ -1,0 +1,175 @@
+#include "convert/converter.h"
+
+#include <algorithm>
+
+#include "convert/operation_reader.h"
+#include "graph/rewrite.h"
+
+namespace nnshim {
+
+using nnapi::Lifetime;
+
+Converter::Converter(const nnapi::Model& model, std::span<const Slot> slots, Folder fold)
+    : model_(model), slots_(slots), fold_(std::move(fold)) {}
+
+bool Converter::convert(uint32_t operation) {
+  const auto where = [&] { return describe_operation(model_, operation); };
+  const std::vector<uint32_t>& outputs = model_.operations()[operation].outputs;
+  if (is_control_flow(model_.operations()[operation])) {
+    obstacle_ = str(where(), " is control flow");
+    return false;
+  }
+
+  values_read_.clear();
+  guessed_presence_ = false;
+  OperationReader reader(*this, operation);
+  try {
+    with_context(where, [&] { convert_operation(reader); });
+  } catch (const NotYet& missing) {
+    obstacle_ = str(where(), " needs the ", missing.what, " of operand ", missing.operand, ", known only at run time");
+    return false;
+  } catch (const Error& error) {
+    // It may be right once an execution omits what was guessed to be there.
+    if (!guessed_presence_) throw;
+    obstacle_ = error.what();
+    return false;
+  }
+
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (reader.outputs_[i].value == kNone) fail(ErrorKind::kUnsupported, where(), ": nothing gives output ", i);
+    converted_[outputs[i]] = reader.outputs_[i];
+  }
+  for (auto& [operand, data] : values_read_) assumed_[operand] = {Slot::State::kFilled, slots_[operand].shape, data};
+  stage_.guessed_presence |= guessed_presence_;
+  return true;
+}
+
+size_t Converter::convert_from(size_t begin) {
+  const std::vector<uint32_t>& order = model_.run_order();
+  size_t position = begin;
+  while (position < order.size() && convert(order[position])) ++position;
+  return position;
+}
+
+void Converter::skip(uint32_t operation) {
+  for (const uint32_t output : model_.operations()[operation].outputs) {
+    const nnapi::OperandType& type = model_.operands()[output].type;
+    if (type.is_static()) converted_[output] = {add_input(output, *type.shape)};
+  }
+}
+
+Stage Converter::finish(std::span<const uint32_t> outputs) {
+  Graph& graph = stage_.graph;
+  for (const uint32_t operand : outputs) {
+    if (!converted_.contains(operand)) value_of(operand);
+    const auto [value, row_count] = converted_.at(operand);
+    StageOutput& output = stage_.outputs.emplace_back(StageOutput{operand, graph.outputs().size()});
+    graph.add_output(value, model_.operands()[operand].name);
+    if (row_count == kNone) continue;
+    output.row_count_port = graph.outputs().size();
+    graph.add_output(row_count);
+  }
+  if (has_dead_nodes(graph)) graph = prune(graph);
+
+  stage_.assumptions.reserve(assumed_.size());
+  for (auto& [operand, slot] : assumed_) stage_.assumptions.push_back({operand, std::move(slot)});
+  return std::move(stage_);
+}
+
+const TensorType* Converter::type_of(uint32_t operand) const {
+  const auto found = converted_.find(operand);
+  if (found == converted_.end() || found->second.row_count != kNone) return nullptr;
+  return &graph().type(found->second.value);
+}
+
+std::optional<Tensor> Converter::folded(uint32_t operand) const {
+  if (type_of(operand) == nullptr) return std::nullopt;
+  const Value& value = graph().value(converted_.at(operand).value);
+  if (!value.constant) return std::nullopt;
+  return Tensor{value.type, *value.constant};
+}
+
+bool Converter::is_omitted(uint32_t operand) {
+  const Lifetime lifetime = model_.operands()[operand].lifetime;
+  if (lifetime != Lifetime::kInput) return lifetime == Lifetime::kOmitted;
+  const Slot::State state = rely_on_shape(operand).state;
+  guessed_presence_ |= state == Slot::State::kShaped;
+  return state == Slot::State::kOmitted;
+}
+
+ValueId Converter::value_of(uint32_t operand) {
+  auto found = converted_.find(operand);
+  if (found == converted_.end()) found = converted_.emplace(operand, Converted{import(operand)}).first;
+  if (found->second.row_count != kNone) throw NotYet{operand, "shape"};
+  return found->second.value;
+}
+
+Tensor Converter::contents_of(uint32_t operand) {
+  const nnapi::Operand& declared = model_.operands()[operand];
+  if (declared.lifetime == Lifetime::kConstant)
+    return {{declared.type.element(), *declared.type.shape}, declared.value};
+  if (std::optional<Tensor> tensor = folded(operand)) return std::move(*tensor);
+
+  // What this stage computes has at most an earlier run's leavings in its slot.
+  const bool computed_here = converted_.contains(operand) && !assumed_.contains(operand);
+  if (computed_here || slots_[operand].state < Slot::State::kFilled) throw NotYet{operand, "value"};
+  const Slot& slot = rely_on_shape(operand);
+  const Bytes copy = Bytes::copy_of(slot.data.data(), slot.data.size());
+  values_read_.emplace_back(operand, copy);
+  return {{declared.type.element(), slot.shape}, copy};
+}
+
+ValueId Converter::import(uint32_t operand) {
+  const nnapi::Operand& declared = model_.operands()[operand];
+  if (declared.lifetime == Lifetime::kConstant) return stage_.graph.add_constant(contents_of(operand), declared.name);
+  const Slot& slot = rely_on_shape(operand);
+  if (slot.state != Slot::State::kFrozen) return add_input(operand, slot.shape);
+  assumed_[operand] = slot;
+  return stage_.graph.add_constant({{declared.type.element(), slot.shape}, slot.data}, declared.name);
+}
+
+ValueId Converter::add_input(uint32_t operand, const Shape& shape) {
+  const nnapi::Operand& declared = model_.operands()[operand];
+  const ValueId value = stage_.graph.add_input({declared.type.element(), shape}, declared.name);
+  stage_.inputs.push_back(operand);
+  return value;
+}
+
+const Slot& Converter::rely_on_shape(uint32_t operand) {
+  const Slot& slot = slots_[operand];
+  if (slot.state == Slot::State::kUnknown) throw NotYet{operand, "shape"};
+  assumed_.try_emplace(operand, Slot{std::min(slot.state, Slot::State::kShaped), slot.shape});
+  return slot;
+}
+
+Slot declared_slot(const nnapi::OperandType& type) {
+  return type.is_static() ? Slot{Slot::State::kShaped, *type.shape} : Slot{};
+}
+
+std::vector<Slot> declared_slots(const nnapi::Model& model, std::span<const Shape> expected_shapes) {
+  if (!model.finished()) fail(ErrorKind::kState, "the model is not finished");
+  const std::vector<uint32_t>& inputs = model.inputs();
+  require(expected_shapes.empty() || expected_shapes.size() == inputs.size(), "got ", expected_shapes.size(),
+          " shapes for ", inputs.size(), " inputs");
+  std::vector<Slot> slots(model.operands().size());
+  for (const uint32_t input : inputs) slots[input] = declared_slot(model.operands()[input].type);
+  for (size_t i = 0; i < expected_shapes.size(); ++i) {
+    const nnapi::OperandType& type = model.operands()[inputs[i]].type;
+    require(type.admits(expected_shapes[i]), "input ", i, " is ", type, ", which shape ", expected_shapes[i],
+            " does not fit");
+    slots[inputs[i]] = {Slot::State::kShaped, expected_shapes[i]};
+  }
+  return slots;
+}
+
+bool is_control_flow(const nnapi::Operation& operation) {
+  return operation.code == nnapi::OperationCode::kIf || operation.code == nnapi::OperationCode::kWhile;
+}
+
+std::string describe_operation(const nnapi::Model& model, uint32_t operation) {
+  const nnapi::Operation& described = model.operations()[operation];
+  return str("operation ", operation, " (", described.code,
+             described.name.empty() ? "" : str(" '", described.name, "'"), ")");
+}
+
+}  // namespace nnshim

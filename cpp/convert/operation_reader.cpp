@@ -1,0 +1,105 @@
+#include "convert/operation_reader.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace nnshim {
+
+OperationReader::OperationReader(Converter& converter, uint32_t operation)
+    : converter_(converter),
+      index_(operation),
+      operation_(converter.model_.operations()[operation]),
+      outputs_(operation_.outputs.size()) {}
+
+const nnapi::OperandType& OperationReader::declared_input(size_t index) const {
+  require(index < input_count(), "input ", index, " is missing");
+  return converter_.model_.operands()[operation_.inputs[index]].type;
+}
+
+const nnapi::OperandType& OperationReader::declared_output(size_t index) const {
+  require(index < output_count(), "output ", index, " is missing");
+  return converter_.model_.operands()[operation_.outputs[index]].type;
+}
+
+bool OperationReader::skip_if_absent() {
+  if (!at_end() && !converter_.is_omitted(operation_.inputs[next_])) return false;
+  ++next_;
+  return true;
+}
+
+uint32_t OperationReader::next_operand() {
+  require(!at_end(), "input ", next_, " is missing");
+  const uint32_t operand = operation_.inputs[next_];
+  require(converter_.model_.operands()[operand].lifetime != nnapi::Lifetime::kOmitted &&
+              converter_.slots_[operand].state != Slot::State::kOmitted,
+          "input ", next_, " (operand ", operand, ") is omitted, but is not optional");
+  ++next_;
+  return operand;
+}
+
+ValueId OperationReader::tensor() { return converter_.value_of(next_operand()); }
+
+Tensor OperationReader::contents() { return converter_.contents_of(next_operand()); }
+
+Tensor OperationReader::scalar() {
+  Tensor tensor = contents();
+  require(tensor.type.elements() == 1, "input ", next_ - 1, " is ", tensor.type, ", expected one element");
+  return tensor;
+}
+
+std::vector<int64_t> OperationReader::integers() {
+  const Tensor tensor = contents();
+  return read_integers(tensor.type, tensor.data.data());
+}
+
+int64_t OperationReader::integer() {
+  const Tensor tensor = scalar();
+  return read_integers(tensor.type, tensor.data.data())[0];
+}
+
+float OperationReader::real() {
+  const Tensor tensor = scalar();
+  return static_cast<float>(read_reals(tensor.type, tensor.data.data())[0]);
+}
+
+ValueId OperationReader::constant(Tensor tensor) { return converter_.stage_.graph.add_constant(std::move(tensor)); }
+
+std::vector<ValueId> OperationReader::add_node(Layer layer, std::vector<ValueId> inputs,
+                                               std::span<const ElementType> outputs) {
+  Graph& graph = converter_.stage_.graph;
+  const NodeId node =
+      graph.add_node(std::move(layer), std::move(inputs), outputs, {operation_.name, static_cast<int32_t>(index_)});
+  converter_.fold_(graph, node);
+  return graph.nodes()[node].outputs;
+}
+
+ValueId OperationReader::add(Layer layer, std::vector<ValueId> inputs, const ElementType& output) {
+  return add_node(std::move(layer), std::move(inputs), {&output, 1})[0];
+}
+
+ValueId OperationReader::add(Layer layer, std::vector<ValueId> inputs) {
+  return add(std::move(layer), std::move(inputs), output_element());
+}
+
+ValueId OperationReader::reshape(ValueId value, const Shape& shape) {
+  if (shape == this->shape(value)) return value;
+  shape.check_limits();
+  return add(Reshape{{shape.begin(), shape.end()}}, {value}, type(value));
+}
+
+void OperationReader::set_output(size_t index, ValueId value) {
+  const nnapi::OperandType& declared = declared_output(index);
+  const Shape actual = shape(value);
+  if (declared.shape && actual.elements() == 1 && std::min(declared.shape->rank(), actual.rank()) == 0) {
+    value = reshape(value, Shape::of(std::vector(declared.shape->rank(), 1)));
+  }
+  require(declared.admits(shape(value)) && same_encoding(type(value), declared.element()), "output ", index,
+          " is declared as ", declared, ", but comes out as ", type(value));
+  outputs_[index] = {value};
+}
+
+void OperationReader::set_output_rows(size_t index, ValueId value, ValueId row_count) {
+  outputs_.at(index) = {value, row_count};
+}
+
+}  // namespace nnshim

@@ -1,0 +1,129 @@
+#include "runtime/control_flow.h"
+
+#include <algorithm>
+#include <chrono>
+#include <unordered_map>
+#include <utility>
+
+#include "convert/converter.h"
+
+namespace nnshim {
+namespace {
+
+constexpr size_t kFirstIfArgument = 3;
+constexpr size_t kFirstWhileArgument = 2;
+
+// The levels of subgraphs below a model that is itself at `depth`.
+int height_of(const nnapi::Model& model, int depth, std::unordered_map<const nnapi::Model*, int>& heights) {
+  const auto known = heights.find(&model);
+  int height = known == heights.end() ? 0 : known->second;
+  if (depth + height > kMaxSubgraphDepth) {
+    fail(ErrorKind::kLimit, "subgraphs may nest at most ", kMaxSubgraphDepth, " deep");
+  }
+  if (known != heights.end()) return height;
+  for (const nnapi::Operand& operand : model.operands()) {
+    if (operand.subgraph) height = std::max(height, 1 + height_of(*operand.subgraph, depth + 1, heights));
+  }
+  return heights[&model] = height;
+}
+
+void check_condition(const Shape& shape) {
+  require(shape.elements() == 1, "the condition has shape ", shape, ", expected one element");
+}
+
+}  // namespace
+
+std::array<const nnapi::Model*, 2> subgraphs_of(const nnapi::Model& model, const nnapi::Operation& operation) {
+  const size_t first = operation.code == nnapi::OperationCode::kIf ? 1 : 0;
+  const auto subgraph = [&](size_t input) {
+    const nnapi::Model* referenced = model.operands()[operation.inputs[input]].subgraph.get();
+    require(referenced != nullptr, "input ", input, " refers to no model");
+    return referenced;
+  };
+  return {subgraph(first), subgraph(first + 1)};
+}
+
+void check_nesting(const nnapi::Model& model) {
+  std::unordered_map<const nnapi::Model*, int> heights;
+  height_of(model, 0, heights);
+}
+
+ControlFlow::ControlFlow(const nnapi::Model& model, uint32_t operation, RoutineCompiler& compiler)
+    : model_(model), index_(operation), operation_(model.operations()[operation]) {
+  with_context([&] { return describe_operation(model, operation); },
+               [&] {
+                 const auto [first, second] = subgraphs_of(model, operation_);
+                 routines_ = {compiler.compile(*first), compiler.compile(*second)};
+                 result_count_ = second->outputs().size();
+               });
+}
+
+void ControlFlow::run(Frame& frame, const RunContext& context) const {
+  std::vector<StepTime>* profile = context.options.profile;
+  const size_t first_step = profile != nullptr ? profile->size() : 0;
+  if (context.options.poll) context.options.poll();
+  const auto run_kind = operation_.code == nnapi::OperationCode::kIf ? &ControlFlow::run_if : &ControlFlow::run_while;
+  with_context([&] { return describe_operation(model_, index_); }, [&] { (this->*run_kind)(frame, context); });
+  if (profile == nullptr) return;
+  // A subgraph's operation indices mean nothing to the caller.
+  for (StepTime& step : std::span(*profile).subspan(first_step)) step.operations = {static_cast<int32_t>(index_)};
+}
+
+void ControlFlow::gather_arguments(size_t first, Frame& frame) const {
+  std::vector<Argument>& arguments = frame.storage().current.arguments;
+  arguments.clear();
+  for (const uint32_t input : std::span(operation_.inputs).subspan(first)) arguments.push_back(frame.argument(input));
+}
+
+void ControlFlow::run_if(Frame& frame, const RunContext& context) const {
+  const Argument condition = frame.argument(operation_.inputs[0]);
+  require(!condition.omitted, "the condition is omitted");
+  check_condition(condition.shape);
+  const Routine& branch = *routines_[*static_cast<const uint8_t*>(condition.data) != 0 ? 0 : 1];
+  gather_arguments(kFirstIfArgument, frame);
+  const auto place = [&](size_t i, const TensorType& type) {
+    return frame.allocate(operation_.outputs[i], type.shape);
+  };
+  branch.run(frame.storage().current.arguments, place, context);
+}
+
+void ControlFlow::run_while(Frame& frame, const RunContext& context) const {
+  LoopState& current = frame.storage().current;
+  LoopState& next = frame.storage().next;
+  gather_arguments(kFirstWhileArgument, frame);
+  next.arguments = current.arguments;  // the input-only ones never change
+  for (LoopState* state : {&current, &next}) state->buffers.resize(std::max(state->buffers.size(), result_count_));
+
+  uint8_t goes_on = 0;
+  const auto place_condition = [&](size_t /*index*/, const TensorType& type) -> void* {
+    check_condition(type.shape);
+    return &goes_on;
+  };
+  const auto place_state = [&](size_t i, const TensorType& type) -> void* {
+    std::byte* address = next.buffers[i].reserve(type.bytes());
+    next.arguments[i] = {type.shape, address};
+    return address;
+  };
+
+  const auto start = std::chrono::steady_clock::now();
+  const std::chrono::nanoseconds timeout = context.options.loop_timeout;
+  for (;; std::swap(current, next)) {
+    routines_[0]->run(current.arguments, place_condition, context);
+    if (goes_on == 0) break;
+    if (std::chrono::steady_clock::now() - start > timeout) {
+      fail(ErrorKind::kDeadline, "the loop outlasted its timeout of ", std::chrono::duration<double>(timeout).count(),
+           " s");
+    }
+    routines_[1]->run(current.arguments, place_state, context);
+  }
+
+  for (size_t i = 0; i < operation_.outputs.size(); ++i) {
+    const Argument& result = current.arguments[i];
+    require(!result.omitted, "input ", kFirstWhileArgument + i, " is omitted, but is not optional");
+    void* address = frame.allocate(operation_.outputs[i], result.shape);
+    const size_t bytes = frame.slots()[operation_.outputs[i]].data.size();
+    std::copy_n(static_cast<const std::byte*>(result.data), bytes, static_cast<std::byte*>(address));
+  }
+}
+
+}  // namespace nnshim

@@ -1,0 +1,37 @@
+// IF and WHILE, which call other routines.
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "nnapi/model.h"
+#include "runtime/frame.h"
+#include "runtime/routine.h"
+
+namespace nnshim {
+
+// IF's then and else, or WHILE's condition and body.
+std::array<const nnapi::Model*, 2> subgraphs_of(const nnapi::Model& model, const nnapi::Operation& operation);
+
+// Throws if subgraphs nest past kMaxSubgraphDepth.
+void check_nesting(const nnapi::Model& model);
+
+class ControlFlow {
+ public:
+  ControlFlow(const nnapi::Model& model, uint32_t operation, RoutineCompiler& compiler);
+
+  void run(Frame& frame, const RunContext& context) const;
+
+ private:
+  void run_if(Frame& frame, const RunContext& context) const;
+  void run_while(Frame& frame, const RunContext& context) const;
+  void gather_arguments(size_t first, Frame& frame) const;
+
+  const nnapi::Model& model_;
+  uint32_t index_;
+  const nnapi::Operation& operation_;
+  std::array<std::shared_ptr<const Routine>, 2> routines_;
+  size_t result_count_ = 0;  // of the second subgraph
+};
+
+}  // namespace nnshim

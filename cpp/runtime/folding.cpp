@@ -1,0 +1,126 @@
+#include "runtime/folding.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "base/math.h"
+#include "runtime/placement.h"
+
+namespace nnshim {
+namespace {
+
+// Dequantizing makes a constant four times as large. FILL, TILE and broadcasts have no bound, and are quick to redo.
+constexpr uint64_t kMaxGrowth = 4;
+constexpr uint64_t kAlwaysSmall = uint64_t{64} << 10;
+// Enough to dequantize every weight and then rearrange it twice.
+constexpr uint64_t kBudgetPerConstantByte = 3 * kMaxGrowth;
+constexpr uint64_t kBaseBudget = uint64_t{64} << 20;
+
+bool has_constant_inputs(NodeView node) {
+  for (size_t i = 0; i < node.input_count(); ++i) {
+    if (node.has_input(i) && !node.constant(i)) return false;
+  }
+  return true;
+}
+
+// The node alone, with its constants as inputs so that no backend copies them.
+Graph isolate(NodeView node) {
+  Graph graph;
+  std::vector<ValueId> inputs;
+  std::vector<ElementType> outputs;
+  for (size_t i = 0; i < node.input_count(); ++i) {
+    inputs.push_back(node.has_input(i) ? graph.add_input(node.input(i)) : kNone);
+  }
+  for (size_t i = 0; i < node.output_count(); ++i) outputs.push_back(node.output(i));
+  graph.add_node(node.layer(), std::move(inputs), outputs, {node.node().origin.name});
+  for (const ValueId output : graph.nodes()[0].outputs) graph.add_output(output);
+  return graph;
+}
+
+// All that decides the outputs of a graph of one node, other than the data of its inputs.
+std::string recipe_of(const Graph& graph) {
+  std::string recipe = str(graph.nodes()[0].layer, graph.nodes()[0].inputs);
+  for (const Value& value : graph.values()) {
+    recipe += str(value.type, value.type.scale);
+    if (!value.type.channels) continue;
+    const std::vector<float>& scales = value.type.channels->scales;
+    recipe.append(reinterpret_cast<const char*>(scales.data()), scales.size() * sizeof(float));
+  }
+  return recipe;
+}
+
+}  // namespace
+
+ConstantFolder::ConstantFolder(Backends backends, WeightStore& store, ThreadPool& pool, uint64_t constant_bytes)
+    : backends_(std::move(backends)),
+      store_(store),
+      pool_(pool),
+      budget_(kBaseBudget + kBudgetPerConstantByte * constant_bytes) {
+  require(!backends_.empty(), "no backend is given");
+  backends_.push_back(&reference_backend());
+}
+
+void ConstantFolder::operator()(Graph& graph, NodeId id) {
+  const NodeView node(graph, graph.nodes()[id]);
+  if (!has_constant_inputs(node) || node.layer().as<RandomMultinomial>() != nullptr) return;
+  const std::vector<ValueId>& outputs = node.node().outputs;
+  if (node.layer().as<Reshape>() != nullptr && same_encoding(node.input(0), node.output())) {
+    graph.freeze(outputs[0], *node.constant(0));
+  } else if (can_afford(node)) {
+    std::vector<Bytes> results = compute(node);
+    for (size_t i = 0; i < results.size(); ++i) graph.freeze(outputs[i], std::move(results[i]));
+  }
+}
+
+bool ConstantFolder::can_afford(NodeView node) {
+  uint64_t read = 0;
+  uint64_t written = 0;
+  for (size_t i = 0; i < node.input_count(); ++i) read += node.has_input(i) ? node.input(i).bytes() : 0;
+  for (size_t i = 0; i < node.output_count(); ++i) written += node.output(i).bytes();
+  if (written > std::min({budget_, std::max(kAlwaysSmall, kMaxGrowth * read), uint64_t{kMaxTensorBytes}})) return false;
+  budget_ -= written;
+  return true;
+}
+
+// Gives nothing if no backend runs the node.
+std::vector<Bytes> ConstantFolder::compute(NodeView node) {
+  const Graph graph = isolate(node);
+  std::vector<Refusal> refusals;
+  const size_t choice = choose_backend({graph, graph.nodes()[0]}, backends_, refusals);
+  if (choice == backends_.size()) return {};
+
+  std::vector<Bytes> sources;
+  for (size_t i = 0; i < node.input_count(); ++i) {
+    if (node.has_input(i)) sources.push_back(*node.constant(i));
+  }
+  std::vector<size_t> offsets = {0};
+  for (size_t i = 0; i < node.output_count(); ++i) {
+    offsets.push_back(offsets.back() + round_up(node.output(i).bytes(), Buffer::kAlignment));
+  }
+  const Bytes all = store_.derive(recipe_of(graph), sources, offsets.back(), [&](std::byte* memory) {
+    WeightStore tables(/*shares=*/false);
+    const Plan plan(graph, {backends_[choice]}, tables, pool_);
+    Team team(pool_);
+    plan.run([&](size_t i) -> const void* { return sources[i].data(); },
+             [&](size_t i) -> void* { return memory + offsets[i]; }, {workspace_, team, {}});
+  });
+
+  std::vector<Bytes> results;
+  for (size_t i = 0; i < node.output_count(); ++i) results.push_back(all.slice(offsets[i], node.output(i).bytes()));
+  return results;
+}
+
+uint64_t constant_bytes(const Graph& graph) {
+  uint64_t bytes = 0;
+  for (const Value& value : graph.values()) bytes += value.constant ? value.constant->size() : 0;
+  return bytes;
+}
+
+uint64_t constant_bytes(const nnapi::Model& model) {
+  uint64_t bytes = 0;
+  for (const nnapi::Operand& operand : model.operands()) bytes += operand.value.size();
+  return bytes;
+}
+
+}  // namespace nnshim

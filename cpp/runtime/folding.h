@@ -1,0 +1,36 @@
+// Computes layers whose inputs are all constants, once, instead of in every run.
+#pragma once
+
+#include <cstdint>
+
+#include "backends/weight_store.h"
+#include "graph/graph.h"
+#include "nnapi/model.h"
+#include "runtime/plan.h"
+
+namespace nnshim {
+
+// Folds the nodes of one graph. Pass it to the Converter by std::ref.
+class ConstantFolder {
+ public:
+  // What it makes stays in proportion to `constant_bytes`, the size of the constants that the graph starts with.
+  ConstantFolder(Backends backends, WeightStore& store, ThreadPool& pool, uint64_t constant_bytes);
+
+  // Freezes the node's outputs, unless an input is not constant, or they would be far larger than the inputs.
+  void operator()(Graph& graph, NodeId id);
+
+ private:
+  bool can_afford(NodeView node);
+  std::vector<Bytes> compute(NodeView node);
+
+  Backends backends_;
+  WeightStore& store_;
+  ThreadPool& pool_;
+  uint64_t budget_;
+  Workspace workspace_;
+};
+
+uint64_t constant_bytes(const Graph& graph);
+uint64_t constant_bytes(const nnapi::Model& model);
+
+}  // namespace nnshim

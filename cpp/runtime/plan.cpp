@@ -1,0 +1,211 @@
+#include "runtime/plan.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "base/math.h"
+#include "runtime/memory_plan.h"
+#include "runtime/placement.h"
+
+namespace nnshim {
+namespace {
+
+// A run's base addresses. The caller's inputs and then outputs follow these two.
+constexpr uint32_t kAbsolute = 0;
+constexpr uint32_t kArena = 1;
+constexpr uint32_t kFirstPort = 2;
+
+void for_each_buffer(const Step& step, auto&& visit) {
+  for (const std::vector<BufferId>* buffers : {&step.inputs, &step.outputs}) {
+    for (const BufferId buffer : *buffers) {
+      if (buffer != kNone) visit(buffer);
+    }
+  }
+}
+
+// Makes each step that overreads read a copy of the caller's buffer, made just before the first such step.
+void shield_callers_buffers(Schedule& schedule) {
+  std::vector<BufferId> copies(schedule.buffers().size(), kNone);
+  for (Step& step : std::exchange(schedule.steps(), {})) {
+    for (BufferId& input : step.inputs) {
+      if (!step.overreads || input == kNone || !schedule.buffers()[input].is_callers) continue;
+      if (copies[input] == kNone) {
+        copies[input] = schedule.add_buffer(schedule.buffers()[input].bytes);
+        schedule.add_copy(input, copies[input]);
+      }
+      input = copies[input];
+    }
+    schedule.steps().push_back(std::move(step));
+  }
+}
+
+std::vector<bool> overread_buffers(Schedule& schedule) {
+  std::vector<bool> overread(schedule.buffers().size());
+  for (const Step& step : schedule.steps()) {
+    for (const BufferId input : step.inputs) {
+      if (step.overreads && input != kNone) overread[input] = true;
+    }
+  }
+  return overread;
+}
+
+// Has each result written straight into the caller's memory if it can be, and else copied there.
+void bind_outputs(Schedule& schedule, std::span<const BufferId> results, std::span<const TensorType> types,
+                  std::vector<BufferId>& ports) {
+  const std::vector<bool> overread = overread_buffers(schedule);
+  for (size_t i = 0; i < results.size(); ++i) {
+    Schedule::BufferInfo& result = schedule.buffers()[results[i]];
+    const size_t bytes = types[i].bytes();
+    if (result.is_callers || result.constant.data() != nullptr || overread[results[i]] || result.bytes != bytes) {
+      ports.push_back(schedule.add_callers_buffer(bytes));
+      schedule.add_copy(results[i], ports.back());
+    } else {
+      result.is_callers = true;
+      ports.push_back(results[i]);
+    }
+  }
+}
+
+bool is_usable(const void* address, const TensorType& type) {
+  return address != nullptr && (reinterpret_cast<uintptr_t>(address) & (size_of(type.dtype) - 1)) == 0;
+}
+
+std::string describe(const Step& step) {
+  return step.operations.empty() ? step.label : str("operation ", step.operations[0], " (", step.label, ")");
+}
+
+}  // namespace
+
+Plan::Plan(const Graph& graph, const Backends& backends, WeightStore& weights, ThreadPool& pool) {
+  Schedule schedule(weights, pool);
+  std::vector<BufferId> ports;
+  for (const Port& input : graph.inputs()) {
+    ports.push_back(schedule.add_callers_buffer(inputs_.emplace_back(graph.type(input.value)).bytes()));
+  }
+  for (const Port& output : graph.outputs()) outputs_.push_back(graph.type(output.value));
+
+  const std::vector<BufferId> results = place_and_lower(graph, ports, backends, schedule);
+  shield_callers_buffers(schedule);
+  bind_outputs(schedule, results, outputs_, ports);
+  place_buffers(schedule, ports, pool.threads());
+  steps_ = std::move(schedule.steps());
+
+  reads_input_.resize(inputs_.size());
+  for (const Location& location : locations_) {
+    const size_t port = location.base - size_t{kFirstPort};
+    if (location.base >= kFirstPort && port < inputs_.size()) reads_input_[port] = true;
+  }
+}
+
+void Plan::place_buffers(Schedule& schedule, std::span<const BufferId> ports, int threads) {
+  struct Home {
+    std::optional<Location> location;
+    MemoryPlanner::Block block;
+    const Step* last_user = nullptr;
+  };
+  std::vector<Home> homes(schedule.buffers().size());
+  for (uint32_t port = 0; port < ports.size(); ++port) homes[ports[port]].location = {kFirstPort + port, 0};
+  for (const Step& step : schedule.steps()) {
+    for_each_buffer(step, [&](BufferId buffer) { homes[buffer].last_user = &step; });
+  }
+
+  MemoryPlanner planner;
+  const std::vector<bool> overread = overread_buffers(schedule);
+  const auto locate = [&](BufferId buffer) -> Location {
+    if (buffer == kNone) return {kAbsolute, 0};
+    Home& home = homes[buffer];
+    if (home.location) return *home.location;
+    const Schedule::BufferInfo& info = schedule.buffers()[buffer];
+    if (info.constant.data() != nullptr) {
+      constants_.push_back(info.constant);
+      return home.location.emplace(Location{kAbsolute, reinterpret_cast<uintptr_t>(info.constant.data())});
+    }
+    // The slack is the buffer's own, so that reading it cannot race with a write to a neighbour.
+    home.block = planner.allocate(uint64_t{info.bytes} + (overread[buffer] ? Buffer::kSlack : 0));
+    return home.location.emplace(Location{kArena, static_cast<uintptr_t>(home.block.offset)});
+  };
+
+  placed_.reserve(schedule.steps().size());
+  for (const Step& step : schedule.steps()) {
+    Placed& placed = placed_.emplace_back(Placed{.first_location = static_cast<uint32_t>(locations_.size()),
+                                                 .input_count = static_cast<uint32_t>(step.inputs.size()),
+                                                 .output_count = static_cast<uint32_t>(step.outputs.size())});
+    for (const BufferId input : step.inputs) locations_.push_back(locate(input));
+    for (const BufferId output : step.outputs) locations_.push_back(locate(output));
+
+    const uint64_t stride = round_up(std::min<uint64_t>(step.scratch_bytes, kMaxArenaBytes + 1), Buffer::kAlignment);
+    const MemoryPlanner::Block scratch = planner.allocate(stride * threads);
+    placed.scratch_offset = scratch.offset;
+    placed.scratch_stride = stride;
+    planner.release(scratch);
+    for_each_buffer(step, [&](BufferId buffer) {
+      if (homes[buffer].last_user == &step) planner.release(std::exchange(homes[buffer].block, {}));
+    });
+  }
+  arena_bytes_ = planner.arena_bytes();
+}
+
+void Plan::run(FunctionRef<const void*(size_t)> input, FunctionRef<void*(size_t)> output,
+               const RunContext& context) const {
+  Workspace& workspace = context.workspace;
+  const size_t ports = inputs_.size() + outputs_.size();
+  if (workspace.bases.size() < kFirstPort + ports) {
+    workspace.stand_ins.resize(ports);
+    workspace.bases.resize(kFirstPort + ports);
+  }
+
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!reads_input_[i]) continue;
+    const void* address = input(i);
+    if (!is_usable(address, inputs_[i])) {
+      std::byte* copy = workspace.stand_ins[i].buffer.reserve(inputs_[i].bytes());
+      std::copy_n(static_cast<const std::byte*>(address), inputs_[i].bytes(), copy);
+      address = copy;
+    }
+    workspace.bases[kFirstPort + i] = reinterpret_cast<uintptr_t>(address);
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    Workspace::StandIn& stand_in = workspace.stand_ins[inputs_.size() + i];
+    void* address = output(i);
+    stand_in.copy_to = nullptr;
+    if (!is_usable(address, outputs_[i])) {
+      stand_in.copy_to = std::exchange(address, stand_in.buffer.reserve(outputs_[i].bytes()));
+    }
+    workspace.bases[kFirstPort + inputs_.size() + i] = reinterpret_cast<uintptr_t>(address);
+  }
+
+  std::byte* arena = workspace.arena.reserve(arena_bytes_);
+  workspace.bases[kArena] = reinterpret_cast<uintptr_t>(arena);
+  run_steps(arena, context);
+
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    auto& [buffer, copy_to] = workspace.stand_ins[inputs_.size() + i];
+    if (copy_to != nullptr) std::memcpy(copy_to, buffer.reserve(outputs_[i].bytes()), outputs_[i].bytes());
+  }
+}
+
+void Plan::run_steps(std::byte* arena, const RunContext& context) const {
+  using Clock = std::chrono::steady_clock;
+  const RunOptions& options = context.options;
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    if (options.poll) options.poll();
+    const Step& step = steps_[index];
+    const Placed& placed = placed_[index];
+    const Location* inputs = locations_.data() + placed.first_location;
+    const KernelContext buffers(context.workspace.bases.data(), {inputs, placed.input_count},
+                                {inputs + placed.input_count, placed.output_count}, arena + placed.scratch_offset,
+                                placed.scratch_stride, context.team);
+
+    const auto start = options.profile != nullptr ? Clock::now() : Clock::time_point();
+    with_context([&] { return describe(step); }, [&] { step.kernel(buffers); });
+    if (options.profile != nullptr) {
+      const auto time = Clock::now() - start;
+      options.profile->push_back({step.label, step.backend, step.operations, step.macs, time});
+    }
+  }
+}
+
+}  // namespace nnshim

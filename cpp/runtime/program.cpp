@@ -1,0 +1,44 @@
+#include "runtime/program.h"
+
+#include "runtime/control_flow.h"
+#include "runtime/recycler.h"
+#include "runtime/routine.h"
+#include "runtime/survey.h"
+
+namespace nnshim {
+namespace {
+
+class CompiledProgram final : public Program {
+ public:
+  CompiledProgram(const nnapi::Model& model, const CompileOptions& options)
+      : toolchain_(options), routine_(RoutineCompiler(toolchain_).compile(model, options.expected_shapes)) {}
+
+  CompiledProgram(const Graph& graph, const CompileOptions& options) : toolchain_(options) {
+    WeightStore packed(/*shares=*/false);
+    routine_ = make_static_routine(graph, toolchain_, packed);
+  }
+
+  void run(std::span<const Argument> inputs, OutputPlacer place, const RunOptions& options) const override {
+    const auto workspace = workspaces_.borrow();
+    Team team(toolchain_.pool);
+    routine_->run(inputs, place, {*workspace, team, options});
+  }
+
+ private:
+  mutable Toolchain toolchain_;
+  mutable Recycler<Workspace> workspaces_;
+  std::shared_ptr<const Routine> routine_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Program> compile(std::shared_ptr<const nnapi::Model> model, const CompileOptions& options) {
+  check_nesting(*model);
+  return std::make_shared<CompiledProgram>(*model, options);
+}
+
+std::shared_ptr<const Program> compile(const Graph& graph, const CompileOptions& options) {
+  return std::make_shared<CompiledProgram>(fold_constants(graph, options), options);
+}
+
+}  // namespace nnshim
