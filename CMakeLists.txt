@@ -22,6 +22,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-psabi -ffunction-sections -fdata
                     $<$<BOOL:${NNSHIM_WERROR}>:-Werror>)
 add_link_options(-Wl,--gc-sections)
 
+include(cmake/Sanitizers.cmake)
 include(cmake/Dependencies.cmake)
 
 # The core is compiled once and linked into each front end.
@@ -42,4 +43,7 @@ if(NNSHIM_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
   add_subdirectory(benchmarks)
+endif()
+if(NNSHIM_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -114,6 +114,10 @@ void Plan::place_buffers(Schedule& schedule, std::span<const BufferId> ports, in
 
   MemoryPlanner planner;
   const std::vector<bool> overread = overread_buffers(schedule);
+  // The slack is the buffer's own, so that reading it cannot race with a write to a neighbour.
+  const auto extent = [&](BufferId buffer) {
+    return uint64_t{schedule.buffers()[buffer].bytes} + (overread[buffer] ? Buffer::kSlack : 0);
+  };
   const auto locate = [&](BufferId buffer) -> Location {
     if (buffer == kNone) return {kAbsolute, 0};
     Home& home = homes[buffer];
@@ -123,8 +127,7 @@ void Plan::place_buffers(Schedule& schedule, std::span<const BufferId> ports, in
       constants_.push_back(info.constant);
       return home.location.emplace(Location{kAbsolute, reinterpret_cast<uintptr_t>(info.constant.data())});
     }
-    // The slack is the buffer's own, so that reading it cannot race with a write to a neighbour.
-    home.block = planner.allocate(uint64_t{info.bytes} + (overread[buffer] ? Buffer::kSlack : 0));
+    home.block = planner.allocate(extent(buffer) + ArenaGuard::kRedZone);
     return home.location.emplace(Location{kArena, static_cast<uintptr_t>(home.block.offset)});
   };
 
@@ -140,9 +143,12 @@ void Plan::place_buffers(Schedule& schedule, std::span<const BufferId> ports, in
     const MemoryPlanner::Block scratch = planner.allocate(stride * threads);
     placed.scratch_offset = scratch.offset;
     placed.scratch_stride = stride;
+    guard_.allow(placed_.size() - 1, scratch.offset, scratch.size);
     planner.release(scratch);
     for_each_buffer(step, [&](BufferId buffer) {
-      if (homes[buffer].last_user == &step) planner.release(std::exchange(homes[buffer].block, {}));
+      Home& home = homes[buffer];
+      if (home.block.size > 0) guard_.allow(placed_.size() - 1, home.block.offset, extent(buffer));
+      if (home.last_user == &step) planner.release(std::exchange(home.block, {}));
     });
   }
   arena_bytes_ = planner.arena_bytes();
@@ -200,7 +206,8 @@ void Plan::run_steps(std::byte* arena, const RunContext& context) const {
                                 placed.scratch_stride, context.team);
 
     const auto start = options.profile != nullptr ? Clock::now() : Clock::time_point();
-    with_context([&] { return describe(step); }, [&] { step.kernel(buffers); });
+    with_context([&] { return describe(step); },
+                 [&] { guard_.run(index, arena, arena_bytes_, [&] { step.kernel(buffers); }); });
     if (options.profile != nullptr) {
       const auto time = Clock::now() - start;
       options.profile->push_back({step.label, step.backend, step.operations, step.macs, time});

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/schedule.h"
+#include "runtime/arena_guard.h"
 #include "runtime/options.h"
 
 namespace nnshim {
@@ -77,6 +78,7 @@ class Plan {
   std::vector<Location> locations_;
   std::vector<Bytes> constants_;
   size_t arena_bytes_ = 0;
+  ArenaGuard guard_;
 };
 
 }  // namespace nnshim

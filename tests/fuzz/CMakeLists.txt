@@ -1,0 +1,10 @@
+# Each *_fuzzer.cpp is a libFuzzer target. `fuzzers` builds them all.
+add_custom_target(fuzzers)
+file(GLOB fuzzer_sources CONFIGURE_DEPENDS *_fuzzer.cpp)
+foreach(source IN LISTS fuzzer_sources)
+  cmake_path(GET source STEM fuzzer)
+  add_executable(${fuzzer} ${source})
+  target_link_libraries(${fuzzer} PRIVATE nnshim_core $<TARGET_NAME_IF_EXISTS:neuralnetworks>)
+  target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${fuzzer})
+endforeach()
