@@ -41,7 +41,7 @@ class Operator:
     name: str  # "CONV_2D", or a custom operator's own name
     version: int
     output_name: str
-    operations: range  # the Model's operations that it became: at least one
+    operations: range  # the Model's operations that it became; none if it only names or unpacks a value
     inputs: tuple[int, ...]  # the operands behind those of its tensors that are not constants
     outputs: tuple[int, ...]
     failure: str | None  # why nnshim cannot import it, in which case it is one OPAQUE operation
@@ -64,6 +64,7 @@ class Rewrite:
 
     description: str  # "int8 is passed as uint8"
     level: int  # the lowest at which NNAPI accepts that form; it overrides the validation of the Model's operations
+    findings: tuple[_core.Finding, ...]  # what keeps that form from a lower level still
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,173 @@
+"""Where the delegate builds something other than nnshim's operations. NNAPI's own validation judges the result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from nnshim import _core
+from nnshim.codes import OperationCode as Code
+from nnshim.errors import Error
+from nnshim.tflite.operators.common import NO_ACTIVATION
+from nnshim.tflite.result import Rewrite
+from nnshim.tflite.scope import Op
+from nnshim.tflite.steps import (
+    FLOAT32,
+    INT8,
+    QUANTIZED,
+    SYMMETRIC_INT8,
+    UINT8,
+    UNKNOWN,
+    ModelWriter,
+    Step,
+    Value,
+    integers,
+)
+
+Steps = list[Step]
+
+_TAKE_INT8_AS_UINT8 = """
+    ADD ARG_MAX ARG_MIN AVERAGE_POOL_2D BATCH_TO_SPACE_ND CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE EQUAL
+    EXPAND_DIMS FULLY_CONNECTED GATHER GREATER GREATER_EQUAL HARD_SWISH L2_NORMALIZATION LEAKY_RELU LESS LESS_EQUAL
+    LOGISTIC MAXIMUM MAX_POOL_2D MEAN MINIMUM MUL NOT_EQUAL PAD PADV2 PRELU REDUCE_MAX REDUCE_MIN RELU RELU6
+    RELU_N1_TO_1 RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR SELECT SLICE SOFTMAX SPACE_TO_BATCH_ND SPACE_TO_DEPTH
+    STRIDED_SLICE SUB TANH TILE TOPK_V2 TRANSPOSE TRANSPOSE_CONV
+"""
+_TAKE_SCALARS = """
+    ADD DIV EQUAL GREATER GREATER_EQUAL LEAKY_RELU LESS LESS_EQUAL MAXIMUM MINIMUM MUL NOT_EQUAL POW PRELU SUB
+"""
+
+
+def rewrite(op: Op) -> Rewrite | None:
+    """None unless the delegate's form fits a lower feature level than the operator's own steps."""
+    steps, descriptions = op.steps, []
+    try:
+        for description, change in _CHANGES.get(op.node.kind.name, ()):
+            if changed := change(steps):
+                steps = changed
+                descriptions.append(description)
+        if not descriptions:
+            return None
+        findings = _findings(steps)
+    except Error:  # the operator is malformed in a way that only conversion will find
+        return None
+    level = _level(findings)
+    return Rewrite("; ".join(descriptions), level, findings) if level < _level(_findings(op.steps)) else None
+
+
+def _findings(steps: Steps) -> tuple[_core.Finding, ...]:
+    writer = ModelWriter()
+    return tuple(finding for index in writer.write(steps, "") for finding in writer.model.validate(index))
+
+
+def _level(findings: tuple[_core.Finding, ...]) -> int:
+    return max((finding.level or _core.HIGHEST_FEATURE_LEVEL + 1 for finding in findings), default=1)
+
+
+def _retype(steps: Steps, applies: Callable[[Value], bool], change: Callable[[Value], Value]) -> Steps | None:
+    values = {x for step in steps for x in (*step.inputs, *step.outputs) if isinstance(x, Value)}
+    new = {value: change(value) for value in values if applies(value)}
+    if not new:
+        return None
+    return [
+        Step(
+            code,
+            tuple(new.get(x, x) if isinstance(x, Value) else x for x in inputs),
+            tuple(new.get(y, y) for y in outputs),
+        )
+        for code, inputs, outputs in steps
+    ]
+
+
+def _int8_as_uint8(steps: Steps) -> Steps | None:
+    return _retype(steps, lambda x: x.code == INT8, lambda x: replace(x, code=UINT8, zero_point=x.zero_point + 128))
+
+
+def _int8_as_symmetric(steps: Steps) -> Steps | None:
+    return _retype(steps, lambda x: x.code == INT8 and x.zero_point == 0, lambda x: replace(x, code=SYMMETRIC_INT8))
+
+
+def _scalars_as_vectors(steps: Steps) -> Steps | None:
+    return _retype(steps, lambda x: x.shape == (), lambda x: replace(x, shape=(1,)))
+
+
+def _zero_bias(steps: Steps) -> Steps | None:
+    return _retype(steps, lambda x: x.omitted, lambda x: x.like((UNKNOWN,)))
+
+
+def _only(steps: Steps, data: int = 0) -> tuple[Step, Value, Value]:
+    """An operator's last step, with its data and its result."""
+    step = steps[-1]
+    x = step.inputs[data]
+    assert isinstance(x, Value)
+    return step, x, step.outputs[0]
+
+
+def _hard_swish(steps: Steps) -> Steps:
+    """As x / 2 * relu1(x / 3) + x / 2."""
+    _, x, y = _only(steps)
+    # The delegate chooses scales that fit each product, which satisfies the oldest MUL.
+    half, third, product = (replace(x.like(x.shape), scale=x.scale * (x.scale + 2)) for _ in range(3))
+    product.scale = half.scale * (third.scale + 1)
+    factor, relu1 = replace(x.like((1,)), scale=min(x.scale, 1.0)), 2
+    return [
+        Step(Code.MUL, (x, factor, NO_ACTIVATION), (half,)),
+        Step(Code.MUL, (x, factor, relu1), (third,)),
+        Step(Code.MUL, (half, third, NO_ACTIVATION), (product,)),
+        Step(Code.ADD, (half, product, NO_ACTIVATION), (y,)),
+    ]
+
+
+def _pack(steps: Steps) -> Steps:
+    step, x, y = _only(steps, data=1)
+    joined = y.like(x.blurred())
+    return [
+        Step(Code.CONCATENATION, (*step.inputs[1:], 0), (joined,)),
+        Step(Code.RESHAPE, (joined, integers(y.shape or [UNKNOWN])), (y,)),
+    ]
+
+
+def _requantize_through_float(steps: Steps) -> Steps | None:
+    _, x, y = _only(steps)
+    if x.code not in QUANTIZED:
+        return None
+    real = Value(FLOAT32, x.shape)
+    return [Step(Code.DEQUANTIZE, (x,), (real,)), Step(Code.QUANTIZE, (real,), (y,))]
+
+
+def _requantize_by_adding(steps: Steps) -> Steps | None:
+    step, x, y = _only(steps)
+    if step.code != Code.MEAN or (x.scale, x.zero_point) == (y.scale, y.zero_point):
+        return None
+    mean = x.like(y.shape)
+    return [step._replace(outputs=(mean,)), Step(Code.ADD, (mean, x.like((1,)), NO_ACTIVATION), (y,))]
+
+
+def _without_states(count: int) -> Callable[[Steps], Steps | None]:
+    def change(steps: Steps) -> Steps | None:
+        last = steps[-1]
+        return None if last.code >= _core.BEYOND_NNAPI else [last._replace(outputs=last.outputs[:-count])]
+
+    return change
+
+
+_FORGETS = "the state is not carried from run to run"
+
+# Each change applies to these operators, in this order.
+_RULES: list[tuple[str, str, Callable[[Steps], Steps | None]]] = [
+    ("HARD_SWISH", "it becomes three MULs and an ADD", _hard_swish),
+    ("PACK", "it becomes CONCATENATION and RESHAPE", _pack),
+    ("QUANTIZE", "a DEQUANTIZE goes before it", _requantize_through_float),
+    ("MEAN", "an ADD after it changes the scale", _requantize_by_adding),
+    ("FULLY_CONNECTED TRANSPOSE_CONV", "it gets a bias of zeros", _zero_bias),
+    ("UNIDIRECTIONAL_SEQUENCE_RNN", _FORGETS, _without_states(1)),
+    ("UNIDIRECTIONAL_SEQUENCE_LSTM", _FORGETS, _without_states(2)),
+    ("BIDIRECTIONAL_SEQUENCE_LSTM", _FORGETS, _without_states(4)),
+    ("DEQUANTIZE", "int8 is passed as symmetric", _int8_as_symmetric),
+    (_TAKE_SCALARS, "a scalar is passed with shape [1]", _scalars_as_vectors),
+    (_TAKE_INT8_AS_UINT8, "int8 is passed as uint8", _int8_as_uint8),
+]
+_CHANGES: dict[str, list[tuple[str, Callable[[Steps], Steps | None]]]] = {}
+for _names, _description, _change in _RULES:
+    for _name in _names.split():
+        _CHANGES.setdefault(_name, []).append((_description, _change))

@@ -1,0 +1,80 @@
+"""What the translators of several families share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nnshim.codes import OperationCode as Code
+from nnshim.errors import InvalidError, UnsupportedError
+from nnshim.tflite.scope import Op, Translator
+from nnshim.tflite.steps import FLOAT16, FLOATS, INT8, INT32, SYMMETRIC_INT8, UINT8, UNKNOWN, Argument, Value, integers
+
+NO_ACTIVATION = 0
+NHWC = False
+RELU6, TANH = 3, 4
+
+
+def direct(code: int) -> Translator:
+    """For an operator whose operands are just those of an NNAPI operation."""
+    return lambda op: op.add_many(code, op.inputs(), op.outputs())
+
+
+def activation(code: int, highest: int = RELU6) -> int:
+    """TFLite's codes for fused activations are NNAPI's, as far as both go."""
+    if not 0 <= code <= highest:
+        raise UnsupportedError(f"it has the fused activation {({4: 'TANH', 5: 'SIGN_BIT'}).get(code, code)}")
+    return code
+
+
+def padding(code: int) -> int:
+    if code not in (0, 1):
+        raise InvalidError(f"its padding is {code}; expected SAME (0) or VALID (1)")
+    return code + 1
+
+
+def real_scalar(number: float, data: Value) -> Argument:
+    """A scalar operand of the precision that goes with `data`."""
+    if data.code != FLOAT16:
+        return number
+    with np.errstate(over="ignore"):
+        return np.float16(number)
+
+
+def reshape(op: Op, value: Value, shape: Sequence[int]) -> Value:
+    return op.add(Code.RESHAPE, value, integers(shape), out=value.like(tuple(shape)))
+
+
+def shape_of(op: Op, value: Value) -> Value:
+    if value.shape is not None and UNKNOWN not in value.shape:
+        return integers(value.shape)
+    return op.add(Code.SHAPE, value, out=Value(INT32, (UNKNOWN if value.shape is None else len(value.shape),)))
+
+
+def cut(op: Op, value: Value, begin: Sequence[int], size: Sequence[int]) -> Value:
+    """A SLICE, in which a size of -1 takes the rest of its axis."""
+    return op.add(Code.SLICE, value, integers(begin), integers(size), out=value.like(tuple(size)))
+
+
+def along(axis: int, axes: int, there: int, elsewhere: int) -> list[int]:
+    return [there if index == axis else elsewhere for index in range(axes)]
+
+
+def symmetric(weights: Value) -> Value:
+    """Constant 8-bit weights as NNAPI's symmetric type."""
+    if weights.data is None or weights.code not in (INT8, UINT8):
+        return weights
+    return replace(weights, code=SYMMETRIC_INT8, zero_point=0, data=weights.data.view(np.int8))
+
+
+def weights_for(op: Op, data: Value, weights: Value) -> Value:
+    """In a hybrid operator, float data meets quantized weights, which are dequantized once, at compilation.
+
+    Such weights are symmetric int8, even where early converters labelled them uint8.
+    """
+    if data.code not in FLOATS or weights.code == data.code:
+        return weights
+    code = Code.CAST if weights.code in FLOATS else Code.DEQUANTIZE
+    return op.add(code, symmetric(weights), out=data.like(weights.shape))

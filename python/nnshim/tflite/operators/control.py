@@ -1,0 +1,132 @@
+"""Operators that call subgraphs, and resource variables."""
+
+from __future__ import annotations
+
+from nnshim import _core
+from nnshim.codes import OperationCode as Code
+from nnshim.errors import InvalidError, UnsupportedError
+from nnshim.tflite.operators.common import reshape
+from nnshim.tflite.scope import Carried, Op, Scope, Translator
+from nnshim.tflite.steps import BOOL, UNKNOWN, ModelWriter, Step, Value, integers
+
+
+def _callee(op: Op, index: int, arguments: list[Value]) -> Scope:
+    return Scope(op.scope.context, index, op.scope.depth + 1, arguments)
+
+
+def _subgraph(op: Op, index: int, role: str, inputs: list[Value], outputs: list[Value]) -> _core.Model:
+    """A subgraph as a Model with these very types, as NNAPI demands. TFLite also ignores those that it declares."""
+    scope = _callee(op, index, [value.like(value.shape) for value in inputs])
+    steps, results = scope.translate_all(role), scope.results()
+    if len(results) != len(outputs):
+        raise InvalidError(f"its {role} has {len(results)} outputs; expected {len(outputs)}")
+    for position, (result, wanted) in enumerate(zip(results, outputs, strict=True)):
+        if result.shape != wanted.shape:
+            results[position] = own = result.like(wanted.shape)
+            is_flag = role == "condition"
+            steps.append(
+                Step(Code.RESHAPE, (result, integers([1])), (own,)) if is_flag else Step(Code.CAST, (result,), (own,))
+            )
+    writer = ModelWriter()
+    writer.write(steps, role)
+    return writer.finish(scope.inputs, results)
+
+
+def _if(op: Op) -> None:
+    options, condition, inputs, outputs = op.options("If"), op.input(), op.inputs()[1:], op.outputs()
+    branches = [
+        _subgraph(op, options.then_graph, "then branch", inputs, outputs),
+        _subgraph(op, options.else_graph, "else branch", inputs, outputs),
+    ]
+    flag = condition if condition.shape == (1,) else reshape(op, condition, [1])
+    op.add_many(Code.IF, [flag, *branches, *inputs], outputs)
+
+
+def _while(op: Op) -> None:
+    options, inputs, outputs = op.options("While"), op.inputs(), op.outputs()
+    if len(inputs) != len(outputs):
+        raise InvalidError(f"it has {len(inputs)} inputs and {len(outputs)} outputs")
+    # A variable may change size in the loop, so it keeps only the dimensions on which its start and its end agree.
+    carried = [_common(start, end) for start, end in zip(inputs, outputs, strict=True)]
+    condition = _subgraph(op, options.cond_graph, "condition", carried, [Value(BOOL, (1,))])
+    body = _subgraph(op, options.body_graph, "body", carried, carried)
+    starts = [_retyped(op, start, like) for start, like in zip(inputs, carried, strict=True)]
+    for end, like in zip(outputs, carried, strict=True):
+        end.shape = like.shape
+    op.add_many(Code.WHILE, [condition, body, *starts], outputs)
+
+
+def _common(start: Value, end: Value) -> Value:
+    if start.shape is None or end.shape is None or len(start.shape) != len(end.shape):
+        return start.like(None)
+    return start.like(tuple(a if a == b else UNKNOWN for a, b in zip(start.shape, end.shape, strict=True)))
+
+
+def _retyped(op: Op, value: Value, like: Value) -> Value:
+    return value if value.shape == like.shape else op.add(Code.CAST, value, out=value.like(like.shape))
+
+
+def _composite(op: Op) -> None:
+    """An operator that brings its own definition as a subgraph."""
+    scope = _callee(op, op.options("StableHLOComposite").decomposition_graph, op.inputs())
+    op.steps += scope.translate_all("decomposition")
+    if len(scope.graph.outputs) != len(op.results):
+        raise InvalidError(f"its decomposition has {len(scope.graph.outputs)} outputs; expected {len(op.results)}")
+    op.results = scope.results()
+
+
+def _var_handle(op: Op) -> None:
+    options = op.options("VarHandle")
+    for index in op.node.outputs:
+        op.scope.handles[index] = f"{options.container}/{options.shared_name}".lstrip("/")
+    op.results = [Value(BOOL).constant([False]) for _ in op.results]
+    for handle in op.results:
+        handle.problem = "it takes a resource variable"
+
+
+def _variable(op: Op) -> str:
+    name = op.scope.handles.get(op.node.inputs[0]) if op.node.inputs else None
+    if name is None:
+        raise UnsupportedError("its variable does not come from a VAR_HANDLE in the same graph")
+    return name
+
+
+def _call_once(op: Op) -> None:
+    """Converters use it to give variables their first values."""
+    scope = _callee(op, op.options("CallOnce").init_graph, [])
+    scope.translate_all("subgraph")
+    for name, value in scope.values.items():
+        if isinstance(name, str):
+            if value.data is None:
+                raise UnsupportedError(f'it computes the first value of "{name}", which must be a constant')
+            op.scope.first_values[name] = value
+
+
+def _read_variable(op: Op) -> None:
+    name, scope = _variable(op), op.scope
+    op.output()
+    if name not in scope.values:
+        first = scope.first_values.get(name)
+        if first is None or first.data is None:
+            raise UnsupportedError(f'nothing gives the variable "{name}" a first value')
+        scope.values[name] = entry = first.like(first.shape)
+        entry.name = name
+        scope.states[name] = Carried(entry, first.data)
+    op.results[0] = scope.values[name]
+
+
+def _assign_variable(op: Op) -> None:
+    if op.scope.depth and op.scope.graph.outputs:
+        raise UnsupportedError("only the main graph may assign to a variable")
+    op.updates[_variable(op)] = op.input(1)
+
+
+TRANSLATORS: dict[str, Translator] = {
+    "ASSIGN_VARIABLE": _assign_variable,
+    "CALL_ONCE": _call_once,
+    "IF": _if,
+    "READ_VARIABLE": _read_variable,
+    "STABLEHLO_COMPOSITE": _composite,
+    "VAR_HANDLE": _var_handle,
+    "WHILE": _while,
+}

@@ -1,0 +1,39 @@
+"""Operators that pool or resample the pixels of an image."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from nnshim.codes import OperationCode as Code
+from nnshim.errors import InvalidError
+from nnshim.tflite.operators.common import NHWC, activation, cut, padding
+from nnshim.tflite.scope import Op, Translator
+from nnshim.tflite.steps import Argument
+
+
+def _pool(code: int, op: Op) -> None:
+    options = op.options("Pool2D")
+    window = options.stride_w, options.stride_h, options.filter_width, options.filter_height
+    op.add(code, op.input(), padding(options.padding), *window, activation(options.activation))
+
+
+def _resize(code: int, table: str, op: Op) -> None:
+    options = op.options(table)
+    size: Sequence[Argument] | None = op.integers(1)
+    if size is None:
+        size = [cut(op, op.input(1), [axis], [1]) for axis in (0, 1)]
+    if len(size) != 2:
+        raise InvalidError(f"its size has {len(size)} elements; expected a height and a width")
+    # The shortest list that says the same needs the lowest feature level.
+    flags = [NHWC, options.align_corners, options.half_pixel_centers]
+    if not any(flags):
+        flags = [] if code == Code.RESIZE_BILINEAR else [NHWC]
+    op.add(code, op.input(), size[1], size[0], *flags)
+
+
+TRANSLATORS: dict[str, Translator] = {
+    **{name: partial(_pool, Code[name]) for name in ("AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D")},
+    "RESIZE_BILINEAR": partial(_resize, Code.RESIZE_BILINEAR, "ResizeBilinear"),
+    "RESIZE_NEAREST_NEIGHBOR": partial(_resize, Code.RESIZE_NEAREST_NEIGHBOR, "ResizeNearestNeighbor"),
+}

@@ -1,0 +1,77 @@
+"""Operators that index one tensor by another, or make a tensor from a shape."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from nnshim.codes import OperationCode as Code
+from nnshim.tflite.operators.common import NO_ACTIVATION, direct, reshape, shape_of, symmetric
+from nnshim.tflite.scope import Op, Translator, from_front, rank
+from nnshim.tflite.steps import BOOL, FLOAT32, FLOATS, INT8, INT32, QUANTIZED, UNKNOWN, Value, integers, omitted
+
+_TFLITE_SPARSE_PROJECTION, _NNAPI_SPARSE_PROJECTION = 1, 3
+
+
+def _gather(op: Op) -> None:
+    options, indices = op.options("Gather"), op.input(1)
+    batch_dims = options.batch_dims + (rank(indices) if options.batch_dims < 0 else 0)
+    op.add(Code.GATHER, op.input(), options.axis, indices, *([batch_dims] if batch_dims else []))
+
+
+def _embedding_lookup(op: Op) -> None:
+    """A quantized table stays quantized: only the rows that are looked up become floats."""
+    ids, table, output = op.input(0), op.input(1), op.output()
+    if table.code not in QUANTIZED or output.code not in FLOATS:
+        op.add(Code.EMBEDDING_LOOKUP, ids, table)
+    elif table.channels is None or table.data is None or table.channels[0] != 0:
+        table = symmetric(table)
+        op.add(Code.DEQUANTIZE, op.add(Code.EMBEDDING_LOOKUP, ids, table, out=table.like(output.shape)))
+    else:
+        row_scales = table.channels[1].reshape([-1] + [1] * (rank(table) - 1))
+        scales = Value(FLOAT32, row_scales.shape, data=row_scales)
+        stored = replace(table, code=INT8, scale=1.0, channels=None)
+        rows = op.real(op.add(Code.EMBEDDING_LOOKUP, ids, stored, out=stored.like(output.shape)))
+        factors = op.add(Code.EMBEDDING_LOOKUP, ids, scales, out=scales.like(scales.blurred()))
+        op.add(Code.MUL, rows, factors, NO_ACTIVATION)
+
+
+def _lsh_projection(op: Op) -> None:
+    kind = op.options("LSHProjection").type
+    kind = _NNAPI_SPARSE_PROJECTION if kind == _TFLITE_SPARSE_PROJECTION else kind
+    op.add(Code.LSH_PROJECTION, op.input(0), op.input(1), op.optional(2) or omitted(), kind)
+
+
+def _fill(op: Op) -> None:
+    shape, value = op.input(0), op.input(1)
+    if value.data is not None and (value.code == INT32 or value.code in FLOATS):
+        op.add(Code.FILL, shape, op.scalar(1))
+    else:
+        op.add(Code.BROADCAST_TO, value, shape)
+
+
+def _zeros_like(op: Op) -> None:
+    op.add(Code.BROADCAST_TO, op.output().constant(0), shape_of(op, op.input()))
+
+
+def _one_hot(op: Op) -> None:
+    indices, depth, output = op.input(0), op.input(1), op.output()
+    axes = rank(indices) + 1
+    axis = from_front(op.options("OneHot").axis, axes)
+    classes = op.add(Code.RANGE, integers(0), depth, integers(1), out=depth.like((UNKNOWN,)))
+    classes = op.add(Code.CAST, classes, out=indices.like(classes.shape))
+    classes = reshape(op, classes, [UNKNOWN] + [1] * (axes - axis - 1))
+    indices = op.add(Code.EXPAND_DIMS, indices, axis, out=indices.like(indices.blurred(1)))
+    is_hot = op.add(Code.EQUAL, indices, classes, out=Value(BOOL, output.shape))
+    op.add(Code.SELECT, is_hot, op.input(2), op.input(3))
+
+
+TRANSLATORS: dict[str, Translator] = {
+    **{name: direct(Code[name]) for name in ("GATHER_ND", "HASHTABLE_LOOKUP", "RANGE", "SCATTER_ND", "SHAPE")},
+    "EMBEDDING_LOOKUP": _embedding_lookup,
+    "FILL": _fill,
+    "GATHER": _gather,
+    "LSH_PROJECTION": _lsh_projection,
+    "ONE_HOT": _one_hot,
+    "RANK": lambda op: op.add(Code.CAST, integers(rank(op.input()))),
+    "ZEROS_LIKE": _zeros_like,
+}

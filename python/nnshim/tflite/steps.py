@@ -1,0 +1,150 @@
+"""NNAPI operations as Python data, and the writing of them into a Model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from nnshim import _core
+from nnshim.codes import OperandCode, OperationCode
+
+UNKNOWN = -1
+Shape: TypeAlias = tuple[int, ...] | None
+
+FLOAT32, FLOAT16 = OperandCode.TENSOR_FLOAT32, OperandCode.TENSOR_FLOAT16
+INT32, INT64, BOOL = OperandCode.TENSOR_INT32, OperandCode.TENSOR_INT64, OperandCode.TENSOR_BOOL8
+UINT8, INT8 = OperandCode.TENSOR_QUANT8_ASYMM, OperandCode.TENSOR_QUANT8_ASYMM_SIGNED
+UINT16, INT16 = OperandCode.TENSOR_QUANT16_ASYMM, OperandCode.TENSOR_QUANT16_SYMM
+SYMMETRIC_INT8, PER_CHANNEL = OperandCode.TENSOR_QUANT8_SYMM, OperandCode.TENSOR_QUANT8_SYMM_PER_CHANNEL
+
+FLOATS = frozenset({FLOAT32, FLOAT16})
+QUANTIZED = frozenset({UINT8, INT8, UINT16, INT16, SYMMETRIC_INT8, PER_CHANNEL})
+CODES = {
+    "float32": FLOAT32,
+    "float16": FLOAT16,
+    "int32": INT32,
+    "int64": INT64,
+    "bool": BOOL,
+    "uint8": UINT8,
+    "int8": INT8,
+    "uint16": UINT16,
+    "int16": INT16,
+}
+DTYPES: dict[OperandCode, np.dtype[Any]] = {code: np.dtype(name) for name, code in CODES.items()}
+DTYPES[SYMMETRIC_INT8] = DTYPES[PER_CHANNEL] = DTYPES[INT8]
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """A tensor operand. Each object is an operand of its own."""
+
+    code: OperandCode
+    shape: Shape = None
+    scale: float = 0.0
+    zero_point: int = 0
+    channels: tuple[int, NDArray[np.float32]] | None = None  # the axis and the scales of PER_CHANNEL
+    data: NDArray[Any] | None = None  # of a constant
+    name: str = ""
+    omitted: bool = False
+    problem: str | None = None  # why no operation can take the file's tensor, for which this only stands in
+
+    def like(self, shape: Shape) -> Value:
+        """A new temporary with the same kind of element."""
+        return Value(self.code, shape, self.scale, self.zero_point, self.channels)
+
+    def blurred(self, more_axes: int = 0) -> Shape:
+        """A shape of this rank, or of one that differs by `more_axes`, whose dimensions the core is to work out."""
+        return None if self.shape is None else (UNKNOWN,) * max(len(self.shape) + more_axes, 0)
+
+    def constant(self, stored: ArrayLike) -> Value:
+        """A constant with the same kind of element."""
+        data = np.array(stored, DTYPES[self.code])
+        return Value(self.code, data.shape, self.scale, self.zero_point, data=data)
+
+
+def integers(numbers: ArrayLike) -> Value:
+    return Value(INT32).constant(numbers)
+
+
+def omitted(code: OperandCode = FLOAT32) -> Value:
+    return Value(code, scale=1.0 if code in QUANTIZED else 0.0, omitted=True)
+
+
+# Python's own scalars stand for constant BOOL, INT32 and FLOAT32 operands, and NumPy's float16 for FLOAT16.
+Argument: TypeAlias = Value | _core.Model | bool | int | float | np.float16
+_SCALAR_CODES = {
+    bool: OperandCode.BOOL,
+    int: OperandCode.INT32,
+    float: OperandCode.FLOAT32,
+    np.float16: OperandCode.FLOAT16,
+}
+
+
+class Step(NamedTuple):
+    code: int
+    inputs: tuple[Argument, ...]
+    outputs: tuple[Value, ...]
+
+
+class ModelWriter:
+    """Adds steps to a new Model, and each operand when it is first named."""
+
+    def __init__(self) -> None:
+        self.model = _core.Model(extended=True)
+        self._operands: dict[object, int] = {}
+
+    def write(self, steps: Iterable[Step], name: str) -> range:
+        """Returns the indices of the new operations."""
+        first, operand = self.model.operation_count, self.operand
+        for code, inputs, outputs in steps:
+            self.model.add_operation(code, [operand(x) for x in inputs], [operand(y) for y in outputs], name)
+        return range(first, self.model.operation_count)
+
+    def finish(self, inputs: list[Value], outputs: list[Value]) -> _core.Model:
+        """NNAPI wants each output written by an operation of its own, so an input, a constant or a repeat is copied."""
+        taken = set(inputs)
+        operands = []
+        for value in outputs:
+            own = value
+            if value in taken or value.data is not None:
+                own = value.like(value.shape)
+                own.name = value.name
+                self.write([Step(OperationCode.CAST, (value,), (own,))], value.name)
+            taken.add(own)
+            operands.append(self.operand(own))
+        self.model.identify([self.operand(value) for value in inputs], operands)
+        self.model.finish()
+        return self.model
+
+    def operand(self, argument: Argument) -> int:
+        # True, 1 and 1.0 are equal as keys.
+        key = argument if isinstance(argument, Value) else (type(argument), argument)
+        index = self._operands.get(key)
+        if index is None:
+            index = self._operands[key] = self._add(argument)
+        return index
+
+    def variables_among(self, values: Iterable[Value | None]) -> tuple[int, ...]:
+        """The operands of those values that are in the Model and are not constants."""
+        return tuple([self._operands[x] for x in values if x and x.data is None and x in self._operands])
+
+    def _add(self, argument: Argument) -> int:
+        model = self.model
+        if isinstance(argument, Value):
+            index = model.add_operand(argument.code, argument.shape, argument.scale, argument.zero_point, argument.name)
+            if argument.channels is not None:
+                model.set_channel_scales(index, *argument.channels)
+            if argument.data is not None:
+                model.set_constant(index, argument.data)
+            elif argument.omitted:
+                model.set_omitted(index)
+            return index
+        if isinstance(argument, _core.Model):
+            index = model.add_operand(OperandCode.MODEL, ())
+            model.set_subgraph(index, argument)
+            return index
+        return model.add_scalar(_SCALAR_CODES[type(argument)], float(argument))

@@ -1,0 +1,128 @@
+"""Gives each of the file's tensors an NNAPI type, and a constant its data."""
+
+from __future__ import annotations
+
+import math
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nnshim import _core
+from nnshim.errors import InvalidError, LimitError
+from nnshim.tflite.file import Quantization, Tensor
+from nnshim.tflite.sparse import densify
+from nnshim.tflite.steps import BOOL, CODES, DTYPES, INT8, INT16, PER_CHANNEL, QUANTIZED, UNKNOWN, Shape, Value
+
+# Sparse and 4-bit weights are expanded in memory. Pruning 99% of a model's weights stays well within this.
+_MAX_EXPANSION = 256
+_FREE_EXPANSION = 1 << 26
+_MAX_ELEMENTS = 2**31 - 1
+
+
+def declared_shape(tensor: Tensor) -> tuple[int, ...]:
+    signature = tensor.signature if len(tensor.signature) == len(tensor.shape) else tensor.shape
+    if min(signature, default=0) >= 0 and min(tensor.shape, default=0) >= 0:
+        return tensor.shape
+    return tuple(UNKNOWN if min(size, free) < 0 else size for size, free in zip(tensor.shape, signature, strict=True))
+
+
+def tensor_value(tensor: Tensor, shape: Shape) -> Value:
+    """A new operand for the tensor, without its data."""
+    code = INT8 if tensor.type == "int4" and tensor.data else CODES.get(tensor.type)
+    if code is None:
+        return _stand_in(tensor, f"has type {tensor.type}")
+    if len(tensor.shape) > _core.MAX_RANK:
+        return _stand_in(tensor, f"has rank {len(tensor.shape)}, and the limit is {_core.MAX_RANK}")
+    if tensor.is_external:
+        return _stand_in(tensor, "keeps its data in another file")
+    value = Value(code, shape, name=tensor.name)
+    if code in QUANTIZED:
+        value.scale = 1.0  # NNAPI has no plain 8-bit or 16-bit integers
+        if tensor.quantization and (problem := _quantize(value, tensor.quantization)):
+            return _stand_in(tensor, problem)
+    return value
+
+
+def _stand_in(tensor: Tensor, problem: str) -> Value:
+    return Value(BOOL, name=tensor.name, problem=f'tensor "{tensor.name}" {problem}')
+
+
+def _quantize(value: Value, quantization: Quantization) -> str | None:
+    """Returns what keeps NNAPI's types from holding this quantization, if anything does."""
+    scales, zero_points, axis, is_affine = quantization
+    if not is_affine:
+        return "has blockwise or custom quantization"
+    if len(scales) == 4:
+        value.scale = struct.unpack("<f", scales)[0] or 1.0
+        value.zero_point = struct.unpack_from("<q", zero_points)[0] if zero_points else 0
+        low, high = (0, 0) if value.code == INT16 else _STORED_RANGES[value.code]
+        if not (0 < value.scale < math.inf and low <= value.zero_point <= high):
+            return f"has scale {value.scale:g} and zero point {value.zero_point}"
+        return None
+
+    channel_scales = np.frombuffer(scales, np.float32)
+    if value.code != INT8 or bytes(zero_points).strip(b"\0"):
+        return "is quantized by channel, but is not symmetric int8"
+    if not value.shape or not 0 <= axis < len(value.shape) or value.shape[axis] != channel_scales.size:
+        return f"has {channel_scales.size} scales for axis {axis} of shape {list(value.shape or ())}"
+    if not (channel_scales.min() > 0 and channel_scales.max() < math.inf):
+        return "has a scale that is not a positive number"
+    value.code, value.scale, value.channels = PER_CHANNEL, 0.0, (axis, channel_scales)
+    return None
+
+
+_STORED_RANGES = {code: (np.iinfo(DTYPES[code]).min, np.iinfo(DTYPES[code]).max) for code in QUANTIZED}
+
+
+def _element_count(tensor: Tensor) -> int:
+    shape = tensor.shape
+    if len(shape) > _core.MAX_RANK or min(shape, default=0) < 0 or math.prod(filter(None, shape)) > _MAX_ELEMENTS:
+        raise InvalidError(f'tensor "{tensor.name}" has the impossible shape {list(shape)}')
+    return math.prod(shape)
+
+
+class Constants:
+    """Reads constants: in place, unless they have to be expanded."""
+
+    def __init__(self, file_size: int) -> None:
+        self._allowance = _FREE_EXPANSION + _MAX_EXPANSION * file_size
+
+    def read(self, tensor: Tensor) -> Value:
+        value = tensor_value(tensor, tensor.shape)
+        if value.problem:
+            value.shape, value.data = (1,), np.zeros(1, bool)
+        else:
+            value.data = self._data(tensor, DTYPES[value.code])
+        return value
+
+    def blank(self, tensor: Tensor, value: Value) -> NDArray[Any]:
+        """What a variable holds before the first run. TFLite heeds the zero point of int8 alone."""
+        dtype = DTYPES[value.code]
+        self._expand(tensor, _element_count(tensor) * dtype.itemsize)
+        return np.full(tensor.shape, value.zero_point if value.code == INT8 else 0, dtype)
+
+    def _data(self, tensor: Tensor, dtype: np.dtype[Any]) -> NDArray[Any]:
+        count = _element_count(tensor)
+        if tensor.sparsity:
+            self._expand(tensor, count * dtype.itemsize)
+            stored = np.frombuffer(tensor.data, dtype, len(tensor.data) // dtype.itemsize)
+            return densify(stored, tensor.shape, tensor.sparsity)
+
+        size = (count + 1) // 2 if tensor.type == "int4" else count * dtype.itemsize
+        if len(tensor.data) < size:
+            raise InvalidError(
+                f'the constant "{tensor.name}", {tensor.type}{list(tensor.shape)}, '
+                f"needs {size} bytes and has {len(tensor.data)}"
+            )
+        if tensor.type != "int4":
+            return np.ndarray(tensor.shape, dtype, tensor.data)
+        self._expand(tensor, count)
+        pairs = np.frombuffer(tensor.data, np.int8, size)
+        return np.stack([pairs << 4 >> 4, pairs >> 4], axis=1).reshape(-1)[:count].reshape(tensor.shape)
+
+    def _expand(self, tensor: Tensor, size: int) -> None:
+        self._allowance -= size
+        if self._allowance < 0:
+            raise LimitError(f'tensor "{tensor.name}" would make the model over {_MAX_EXPANSION} times its file')
