@@ -1,0 +1,18 @@
+nnshim_headers(doctest doctest/doctest.h . https://github.com/doctest/doctest/archive/refs/tags/v2.4.11.tar.gz)
+
+add_library(nnshim_test_main OBJECT main.cpp)
+target_link_libraries(nnshim_test_main PUBLIC nnshim_doctest Threads::Threads)
+target_include_directories(nnshim_test_main PUBLIC . ${PROJECT_SOURCE_DIR}/cpp)
+
+# One program from the files in a folder. A cross build runs it under CMAKE_CROSSCOMPILING_EMULATOR.
+function(nnshim_test_program name folder library)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_executable(${name} ${sources} $<TARGET_OBJECTS:nnshim_test_main>)
+  target_link_libraries(${name} PRIVATE nnshim_test_main ${library})
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
+nnshim_test_program(core_tests . nnshim_core)
+# These see only what a client sees.
+nnshim_test_program(capi_tests capi neuralnetworks)

@@ -1,0 +1,169 @@
+#include "capi/device.h"
+
+#include <algorithm>
+#include <array>
+
+#include "capi/guard.h"
+#include "capi/sl_functions.h"
+
+namespace nnshim::capi {
+namespace {
+
+// Clients know the name "nnapi-reference" and avoid it, so it is the slow one's alone.
+constinit ANeuralNetworksDevice cpu_device{"nnshim-cpu"};
+constinit ANeuralNetworksDevice reference_device{"nnapi-reference"};
+constexpr std::array kDevices{&cpu_device, &reference_device};
+
+// Android gives an operation to the device with the lowest figure for its first input's type. Its own CPU path counts
+// as 1 and wins ties, so these draw the types that have tuned kernels here, and leave the others there.
+constexpr Performance kTuned{0.5F, 0.5F};
+constexpr Performance kPlain{2, 2};
+// The cost of a branch or a loop lies in its subgraphs, which Android adds up itself.
+constexpr Performance kControlFlow{1, 1};
+
+Performance performance_on(const ANeuralNetworksDevice& device, int32_t type) {
+  const auto* list = &device;
+  if (DeviceSet::of(&list, 1).backends(read_driver_options()).front() == &reference_backend()) return kPlain;
+  switch (type) {
+    case ANEURALNETWORKS_TENSOR_FLOAT32:
+    case ANEURALNETWORKS_TENSOR_QUANT8_ASYMM:
+    case ANEURALNETWORKS_TENSOR_QUANT8_ASYMM_SIGNED:
+    case ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL: return kTuned;
+    default: return kPlain;
+  }
+}
+
+// Writes the answer even if the device is null: the shim reads some answers without looking at the result code.
+template <class T>
+int answer(const ANeuralNetworksDevice* device, T* place, std::type_identity_t<T> value,
+           const char* function = __builtin_FUNCTION()) {
+  return guard(
+      [&] {
+        need(place, "the place for the answer") = value;
+        need(device, "device");
+      },
+      function);
+}
+
+}  // namespace
+
+DeviceSet DeviceSet::all() { return of(kDevices.data(), kDevices.size()); }
+
+DeviceSet DeviceSet::of(const ANeuralNetworksDevice* const* devices, uint32_t count) {
+  need(devices, "devices");
+  require(count > 0, "the list of devices is empty");
+  DeviceSet set;
+  for (uint32_t i = 0; i < count; ++i) {
+    const ANeuralNetworksDevice* device = &need(devices[i], "a device in the list");
+    require(device == &cpu_device || device == &reference_device, "device ", i, " is not one of this library's");
+    bool& listed = device == &cpu_device ? set.cpu_ : set.reference_;
+    require(!listed, device->name, " is listed twice");
+    listed = true;
+  }
+  return set;
+}
+
+std::string DeviceSet::ids() const {
+  const auto id = [](const ANeuralNetworksDevice& device) { return str(device.name, "=", NNSHIM_VERSION); };
+  return is_single() ? id(cpu_ ? cpu_device : reference_device) : str(id(reference_device), ",", id(cpu_device));
+}
+
+Backends DeviceSet::backends(const DriverOptions& options) const {
+  Backends backends = cpu_ ? options.backends : Backends{};
+  if (reference_ && std::count(backends.begin(), backends.end(), &reference_backend()) == 0) {
+    backends.push_back(&reference_backend());
+  }
+  return backends;
+}
+
+bool DeviceSet::bars(const nnapi::Model& model, uint32_t operation, const DriverOptions& options) const {
+  return !reference_ && std::any_of(options.unsupported.begin(), options.unsupported.end(), [&](const auto& barred) {
+    return barred == str(operation) || barred == to_string(model.operations()[operation].code);
+  });
+}
+
+}  // namespace nnshim::capi
+
+using namespace nnshim;
+using namespace nnshim::capi;
+
+int64_t ANeuralNetworks_getRuntimeFeatureLevel() { return ANEURALNETWORKS_FEATURE_LEVEL_8; }
+
+int ANeuralNetworks_getDeviceCount(uint32_t* count) {
+  return guard([&] { need(count, "count") = kDevices.size(); });
+}
+
+int ANeuralNetworks_getDevice(uint32_t index, ANeuralNetworksDevice** device) {
+  return guard([&] {
+    need(device, "device");
+    require(index < kDevices.size(), "there is no device ", index, ", only ", kDevices.size());
+    *device = kDevices[index];
+  });
+}
+
+int ANeuralNetworksDevice_getName(const ANeuralNetworksDevice* device, const char** name) {
+  return guard([&] { need(name, "name") = need(device, "device").name; });
+}
+
+int ANeuralNetworksDevice_getVersion(const ANeuralNetworksDevice* device, const char** version) {
+  return answer(device, version, NNSHIM_VERSION);
+}
+
+int ANeuralNetworksDevice_getType(const ANeuralNetworksDevice* device, int32_t* type) {
+  return answer(device, type, ANEURALNETWORKS_DEVICE_CPU);
+}
+
+int ANeuralNetworksDevice_getFeatureLevel(const ANeuralNetworksDevice* device, int64_t* level) {
+  return answer(device, level, ANeuralNetworks_getRuntimeFeatureLevel());
+}
+
+int ANeuralNetworksDevice_wait(const ANeuralNetworksDevice* device) {
+  return guard([&] { need(device, "device"); });
+}
+
+int ANeuralNetworksDevice_getExtensionSupport(const ANeuralNetworksDevice* device, const char* extension,
+                                              bool* supported) {
+  return guard([&] {
+    need(device, "device");
+    need(extension, "extension");
+    need(supported, "supported") = false;
+  });
+}
+
+int SL_ANeuralNetworksDevice_getVendorExtensionCount(const ANeuralNetworksDevice* device, uint32_t* count) {
+  return answer(device, count, 0);
+}
+
+// Reading a cache back and checking it takes longer than packing the weights again: see docs/android.md.
+int SL_ANeuralNetworksDevice_getNumberOfCacheFilesNeeded(const ANeuralNetworksDevice* device, uint32_t* model_count,
+                                                         uint32_t* data_count) {
+  return std::max(answer(device, model_count, 0), answer(device, data_count, 0));
+}
+
+int SL_ANeuralNetworksDevice_getPerformanceInfo(const ANeuralNetworksDevice* device, PerformanceKind kind,
+                                                Performance* performance) {
+  return guard([&] {
+    need(performance, "performance") = kPlain;
+    need(device, "device");
+    switch (kind) {
+      case PerformanceKind::kRelaxedScalar: *performance = performance_on(*device, ANEURALNETWORKS_FLOAT32); return;
+      case PerformanceKind::kRelaxedTensor:
+        *performance = performance_on(*device, ANEURALNETWORKS_TENSOR_FLOAT32);
+        return;
+      case PerformanceKind::kIf:
+      case PerformanceKind::kWhile: *performance = kControlFlow; return;
+    }
+    fail(ErrorKind::kInvalid, "there is no kind of performance ", static_cast<int32_t>(kind));
+  });
+}
+
+int SL_ANeuralNetworksDevice_forEachOperandPerformanceInfo(const ANeuralNetworksDevice* device, void* context,
+                                                           void (*callback)(OperandPerformance, void*)) {
+  return guard([&] {
+    need(device, "device");
+    need(callback, "callback");
+    for (int32_t type = ANEURALNETWORKS_FLOAT32; type < ANEURALNETWORKS_MODEL; ++type) {
+      callback({type, performance_on(*device, type)}, context);
+    }
+  });
+}

@@ -1,0 +1,37 @@
+// The two devices, and what a set of them will run.
+#pragma once
+
+#include <nnshim/NeuralNetworks.h>
+
+#include <string>
+#include <vector>
+
+#include "capi/driver_options.h"
+#include "nnapi/model.h"
+
+struct ANeuralNetworksDevice {
+  const char* name;
+};
+
+namespace nnshim::capi {
+
+class DeviceSet {
+ public:
+  static DeviceSet all();
+  // Checks a client's list.
+  static DeviceSet of(const ANeuralNetworksDevice* const* devices, uint32_t count);
+
+  // Whether the client asked for exactly one device.
+  bool is_single() const { return cpu_ != reference_; }
+  std::string ids() const;
+
+  Backends backends(const DriverOptions& options) const;
+  // Whether the options keep the operation from every one of these devices.
+  bool bars(const nnapi::Model& model, uint32_t operation, const DriverOptions& options) const;
+
+ private:
+  bool cpu_ = false;
+  bool reference_ = false;
+};
+
+}  // namespace nnshim::capi

@@ -1,0 +1,199 @@
+#include "capi/execution.h"
+
+#include <algorithm>
+
+#include "capi/guard.h"
+
+namespace nnshim::capi {
+namespace {
+
+constexpr std::array kSides{Side::kInput, Side::kOutput};
+
+void about(Side side, size_t index, const auto& work) {
+  with_context([&] { return str(side, " ", static_cast<int32_t>(index)); }, work);
+}
+
+}  // namespace
+
+Execution::Execution(std::shared_ptr<const Compilation> compilation) : compilation_(std::move(compilation)) {
+  compilation_->require_ready();
+  for (const Side side : kSides) bindings(side).resize(compilation_->types(side).size());
+  arguments_.resize(inputs_.size());
+}
+
+void Execution::require_unstarted() const { require_state(state_ == State::kPreparing, "the execution has started"); }
+
+Execution::Settings& Execution::settings() {
+  require_unstarted();
+  return settings_;
+}
+
+void Execution::allow_padding(bool allow) {
+  require_unstarted();
+  require_state(!has_bindings_, "an input or an output is set already");
+  padded_ = allow;
+}
+
+void Execution::bind(Side side, int32_t index, const ANeuralNetworksOperandType* type, std::span<std::byte> buffer) {
+  about(side, index, [&] {
+    Binding binding = describe(side, index, type);
+    require_null_or_sized(buffer.data(), buffer.size(), "the buffer");
+    binding.buffer = buffer;
+    accept(side, index, std::move(binding));
+  });
+}
+
+void Execution::bind(Side side, int32_t index, const ANeuralNetworksOperandType* type, std::shared_ptr<Memory> memory,
+                     size_t offset, size_t length) {
+  about(side, index, [&] {
+    Binding binding = describe(side, index, type);
+    binding.buffer = memory->region({compilation_->id(), side, static_cast<uint32_t>(index)}, offset, length);
+    if (memory->domain()) binding.type.shape = merge(memory->domain()->type.shape, binding.type.shape);
+    binding.memory = std::move(memory);
+    accept(side, index, std::move(binding));
+  });
+}
+
+Execution::Binding Execution::describe(Side side, int32_t index, const ANeuralNetworksOperandType* type) const {
+  require_unstarted();
+  const nnapi::OperandType& declared = compilation_->type_of(side, index);
+  if (type == nullptr) return {.is_set = true, .type = declared};
+  nnapi::OperandType given = read_type(*type);
+  require(same_elements(given, declared) && merge(declared.shape, given.shape) == given.shape, given,
+          " does not fit the model's ", declared);
+  return {.is_set = true, .type = std::move(given)};
+}
+
+void Execution::accept(Side side, int32_t index, Binding binding) {
+  require_state(!bindings(side)[index].is_set, "it is set already");
+  const nnapi::OperandType& type = binding.type;
+  const bool is_static = type.is_static();
+  require(is_static || side == Side::kOutput || binding.is_omitted(), type, " needs a type that gives every dimension");
+  if (is_static && binding.buffer.data() != nullptr) {
+    const size_t bytes = byte_size(type);
+    const size_t length = binding.buffer.size();
+    require(length >= bytes, type, " takes ", bytes, " bytes, not ", length);
+    require(length == bytes || padded_, type, " takes ", bytes, " bytes, not ", length, ", and padding is not enabled");
+  }
+  if (side == Side::kInput) {
+    arguments_[index] =
+        binding.is_omitted() ? Argument{.omitted = true} : Argument{type.shape.value(), binding.buffer.data()};
+  }
+  bindings(side)[index] = std::move(binding);
+  has_bindings_ = true;
+}
+
+void Execution::claim(ExecutionMode mode) {
+  State state = state_;
+  require_state(state != State::kDone || settings_.reusable, "the execution has computed, and is not reusable");
+  if (state != State::kComputing) check_complete(mode);
+  require_state(state != State::kComputing && state_.compare_exchange_strong(state, State::kComputing),
+                "the execution is computing");
+  mode_ = mode;
+  // Reading the clock costs as much as a small model, so it is read only for someone who cares.
+  const bool clocked = settings_.timed || settings_.timeout != 0 || mode == ExecutionMode::kFenced || anyone_listens();
+  claimed_at_ = clocked ? Clock::now() : Clock::time_point();
+}
+
+void Execution::check_complete(ExecutionMode mode) {
+  for (const Side side : kSides) {
+    for (size_t i = 0; i < bindings(side).size(); ++i) {
+      const Binding& binding = bindings(side)[i];
+      require(binding.is_set, side, " ", i, " is not set");
+      require(mode != ExecutionMode::kFenced || binding.is_omitted() || binding.type.is_static(), side, " ", i, " is ",
+              binding.type, ", but a fenced execution needs every dimension");
+    }
+  }
+}
+
+int Execution::run(const char* function, const Fence* fence) {
+  const bool clocked = claimed_at_ != Clock::time_point();
+  running_since_ = claimed_at_;
+  const int result = guard(
+      [&] {
+        if (fence == nullptr) return compute(0);
+        fence->wait();
+        running_since_ = Clock::now();
+        return compute(fence->timeout);
+      },
+      function);
+
+  for (const Binding& output : outputs_) {
+    if (output.memory) output.memory->set_filled(result == ANEURALNETWORKS_NO_ERROR);
+  }
+  result_ = result;
+  if (clocked) {
+    running_nanoseconds_ = nanoseconds_since(running_since_);
+    total_nanoseconds_ = running_nanoseconds_ + std::chrono::nanoseconds(running_since_ - claimed_at_).count();
+  }
+  const ExecutionReport report{compilation_->subject(), result, mode_, total_nanoseconds_, running_nanoseconds_};
+  state_ = State::kDone;
+  if (clocked) publish(report);
+  return result;
+}
+
+void Execution::check_memories() {
+  for (const Side side : kSides) {
+    for (size_t i = 0; i < bindings(side).size(); ++i) {
+      const Memory* memory = bindings(side)[i].memory.get();
+      if (memory == nullptr) continue;
+      if (memory->is_opaque())
+        refuse(ANEURALNETWORKS_UNMAPPABLE, side, " ", i, " is a hardware buffer, but not a BLOB");
+      require(side == Side::kOutput || memory->is_filled(), "the memory of input ", i, " has not been written");
+    }
+  }
+}
+
+int Execution::compute(uint64_t timeout_after_wait) {
+  RunOptions options{.loop_timeout = settings_.loop_timeout};
+  if (settings_.timeout != 0 || timeout_after_wait != 0) {
+    options.poll = [this, timeout_after_wait] {
+      const auto check = [](Clock::time_point start, uint64_t timeout) {
+        if (timeout != 0 && nanoseconds_since(start) > timeout)
+          fail(ErrorKind::kDeadline, "the timeout of ", timeout, " ns has passed");
+      };
+      check(claimed_at_, settings_.timeout);
+      check(running_since_, timeout_after_wait);
+    };
+  }
+  try {
+    check_memories();
+    compilation_->program().run(
+        arguments_, [this](size_t index, const TensorType& type) { return place(index, type); }, options);
+  } catch (const Error& error) {
+    // The calls were all in order, so this is not BAD_DATA.
+    if (error.kind() == ErrorKind::kDeadline) throw;
+    refuse(ANEURALNETWORKS_OP_FAILED, error.what());
+  }
+  const bool all_fit = std::all_of(outputs_.begin(), outputs_.end(), [](const Binding& output) { return output.fits; });
+  return all_fit ? ANEURALNETWORKS_NO_ERROR : ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE;
+}
+
+void* Execution::place(size_t index, const TensorType& type) {
+  Binding& output = outputs_[index];
+  output.shape = type.shape;
+  if (output.is_omitted()) return nullptr;
+  require(output.type.admits(type.shape), "output ", index, " came out as ", type.shape, ", but was set as ",
+          output.type);
+  output.fits = type.bytes() <= output.buffer.size();
+  if (output.fits) return output.buffer.data();
+  log(LogLevel::kWarning, "output ", index, " is ", type, ", which takes ", type.bytes(), " bytes, not ",
+      output.buffer.size());
+  return nullptr;
+}
+
+const Execution::Binding& Execution::output(int32_t index) const {
+  require_state(state_ == State::kDone, "the execution has not computed");
+  require_state(result_ == ANEURALNETWORKS_NO_ERROR || result_ == ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE,
+                "the execution failed");
+  compilation_->type_of(Side::kOutput, index);
+  return outputs_[index];
+}
+
+uint64_t Execution::duration(bool with_wait) const {
+  require_state(state_ == State::kDone && result_ == ANEURALNETWORKS_NO_ERROR, "the execution has not succeeded");
+  require_state(settings_.timed, "the execution was not told to measure timing");
+  return with_wait ? total_nanoseconds_ : running_nanoseconds_;
+}
+
+}  // namespace nnshim::capi
