@@ -29,11 +29,13 @@ enum class OperandCode : int32_t {
   kTensorInt64 = kBeyondNnapi,
 };
 
-// signatures.h lists every operation's operands. Beyond NNAPI, three of its operations take more at the end:
+// signatures.h lists every operation's operands. Beyond NNAPI, four of its operations take more at the end:
 //   BATCH_TO_SPACE_ND  input, block, nchw, crops (indices, [spatial axes, 2])
 //   GATHER             input, axis, indices, batch_dims (INT32)
 //   STRIDED_SLICE      its seven, ellipsis_mask, new_axis_mask (INT32s)
-// and a tensor may have rank 0 (Shape{}), a bias may be omitted, and a tensor of sizes or axes may be int64.
+//   TOPK_V2            input, k, stable (BOOL: of equal values the lower index comes first, as in TFLite)
+// and a tensor may have rank 0 (Shape{}), a bias may be omitted, a tensor of sizes or axes may be int64, and the value
+// of FILL or PAD_V2 may be a tensor of one element.
 enum class OperationCode : int32_t {
   kAdd,
   kAveragePool2d,

@@ -24,6 +24,8 @@ struct Operation {
 };
 
 std::string to_string(OperationCode code);  // "CONV_2D"
+// "operation 3 (CONV_2D)", with its name if it has one.
+std::string describe(const Operation& operation, size_t index);
 
 // Each call checks its arguments and throws without changing the model. After finish() the model is immutable.
 class Model {
@@ -53,11 +55,18 @@ class Model {
   const std::vector<uint32_t>& run_order() const { return run_order_; }
   const std::vector<uint32_t>& inputs() const { return inputs_; }
   const std::vector<uint32_t>& outputs() const { return outputs_; }
+  // The lowest feature level that allows every operation, those of subgraphs too; none if none does. Set by finish().
+  std::optional<int> feature_level() const { return feature_level_; }
 
  private:
+  void require_unfinished() const;
+  Operand& operand_at(uint32_t index);
+
   Dialect dialect_;
   bool finished_ = false;
   bool relaxed_ = false;
+  int depth_ = 0;  // of the subgraphs nested within
+  std::optional<int> feature_level_;
   std::vector<Operand> operands_;
   std::vector<Operation> operations_;
   std::vector<uint32_t> run_order_;

@@ -29,7 +29,12 @@ struct OperandType {
   bool admits(const Shape& actual) const;
   // A UINT32 scalar counts as int32.
   ElementType element() const;
+  // Throws if the code is unknown, the size is past the limits, or the shape, scale or zero point do not suit the code.
+  void validate() const;
 };
+
+// The feature level that introduced the code; none if it is beyond NNAPI.
+std::optional<int> feature_level(OperandCode code);
 
 std::string to_string(OperandCode code);         // "TENSOR_FLOAT32"
 std::string to_string(const OperandType& type);  // "TENSOR_FLOAT32[1, ?, 3]"

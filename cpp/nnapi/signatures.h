@@ -9,7 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "nnapi/codes.h"
+#include "nnapi/code_set.h"
+#include "nnapi/validation.h"
 
 namespace nnshim::nnapi {
 
@@ -34,6 +35,26 @@ enum class Presence : uint8_t {
 };
 constexpr auto names(Presence /*tag*/) { return std::array{"required", "omittable", "repeated"}; }
 
+// What the scale and zero point of a quantized operand must be.
+enum class Quantization : uint8_t {
+  kFree,
+  kAsData,
+  kZeroToOne,      // scale 1/256
+  kMinusOneToOne,  // scale 1/128
+  kEighths,        // scale 1/8, zero point 0: the coordinates of boxes
+  kBias,           // the scale of input 0 times that of input 1
+};
+constexpr auto names(Quantization /*tag*/) {
+  return std::array{"free", "as_data", "zero_to_one", "minus_one_to_one", "eighths", "bias"};
+}
+
+// The types that an operand may have.
+struct Choice {
+  OperandCode usual = OperandCode::kTensorFloat32;
+  CodeSet others = {};
+  CodeSet beyond_nnapi = {};
+};
+
 // One place in an operation's list of inputs or outputs.
 struct Parameter {
   std::string_view name;  // a Python identifier, unique among the form's inputs
@@ -46,9 +67,24 @@ struct Parameter {
   // Its type decides the other operands'. A form has at most one such parameter, which may be an output.
   bool is_data = false;
 
+  Choice (*choice)(OperandCode data) = nullptr;
+  Quantization quantization = Quantization::kFree;
+  Phase quantization_phase = Phase::kCompiling;
+  std::optional<int> channel_axis = std::nullopt;  // along which a per-channel filter has its scales
+  int lowest_rank = 0;                             // in NNAPI, where shape [1] stands in for rank 0
+  int highest_rank = kMaxRank;
+  Phase rank_phase = Phase::kBuilding;
+  bool needed_by_nnapi = false;  // only nnshim lets it be omitted
+  std::optional<int> level = 1;  // from which the list may go on to this parameter; none if it is beyond NNAPI
+  bool breaks_ties = false;      // it chooses among equally good results, so Android can do without it
+
   // The type that it has when the data has type `data`, or the likeliest if there is a choice.
-  OperandCode usual_code(OperandCode data) const;
+  OperandCode usual_code(OperandCode data) const { return choice(data).usual; }
 };
+
+// The element type, with its scale and zero point, of a quantized operand of type `code`. Where the parameter leaves
+// them free, they are the data's.
+ElementType required_element(const Parameter& parameter, OperandCode code, const OperandType& data);
 
 struct Form {
   std::string_view name;  // "explicit padding"; empty if the operation has no other form
@@ -62,12 +98,15 @@ struct DataType {
   std::optional<int> level;  // the feature level that first allowed it; none if it is beyond NNAPI
 };
 
+class Judge;
+
 struct Signature {
   OperationCode code = OperationCode::kAdd;
   std::string_view name;     // "CONV_2D"
   std::optional<int> level;  // the feature level that introduced it; none if it is beyond NNAPI
   std::vector<DataType> types;
   std::vector<Form> forms;
+  void (*rule)(Judge&) = nullptr;  // checks what ties one operand to another
 };
 
 // In the order of their codes.

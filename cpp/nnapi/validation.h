@@ -26,6 +26,18 @@ std::string to_string(const Finding& finding);
 // Throws if the operation is malformed in any dialect: a wrong count of operands, a tensor for a scalar.
 std::vector<Finding> validate(std::span<const Operand> operands, const Operation& operation);
 
+// NNAPI refuses a wrong signature as the model is built, and the rest only when it comes to run the operation.
+enum class Phase : uint8_t { kBuilding, kCompiling };
+
+// Throws at the first thing that the dialect refuses by that phase. Gives the feature level of validate()'s findings,
+// without the cost of their text.
+std::optional<int> enforce(std::span<const Operand> operands, const Operation& operation, Dialect dialect, Phase phase);
+
+// The level that allows what both do. None, which no level allows, is the highest.
+constexpr std::optional<int> higher_level(std::optional<int> a, std::optional<int> b) {
+  return a && b ? std::max(a, b) : std::nullopt;
+}
+
 // The lowest feature level, from 1, that allows all of them.
 std::optional<int> feature_level(std::span<const Finding> findings);
 

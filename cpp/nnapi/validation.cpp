@@ -1,0 +1,203 @@
+#include "nnapi/validation.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "nnapi/judge.h"
+
+namespace nnshim::nnapi {
+namespace {
+
+std::string describe(CodeSet set) {
+  std::vector<std::string> names;
+  for (const OperandCode code : set.codes()) names.push_back(to_string(code));
+  return either(names);
+}
+
+// "LOGISTIC takes `what` from feature level 3", or that no level does.
+std::string takes_from(const Judge& judge, std::string_view what, std::optional<int> level) {
+  if (!level) return str("NNAPI's ", judge.name(), " does not take ", what);
+  return str(judge.name(), " takes ", what, " from feature level ", *level);
+}
+
+void check_operation(Judge& judge) {
+  const std::optional<int> level = judge.signature().level;
+  judge.note(level, [&] {
+    return Finding{level, "", str(judge.name()),
+                   level ? str(judge.name(), " came with feature level ", *level) : "NNAPI has no such operation", ""};
+  });
+}
+
+// The types that the operation takes at `level`.
+CodeSet types_at(const Signature& signature, std::optional<int> level) {
+  CodeSet codes;
+  for (const DataType& type : signature.types) {
+    if (higher_level(type.level, level) == level) codes = codes | type.code;
+  }
+  return codes;
+}
+
+void check_data_type(Judge& judge, const Placed& data) {
+  const Signature& signature = judge.signature();
+  const auto matches = [&](const DataType& type) { return type.code == data.type.code; };
+  const auto found = std::find_if(signature.types.begin(), signature.types.end(), matches);
+  const auto refusal = [&] {
+    const CodeSet taken = types_at(signature, signature.level ? std::optional(kHighestFeatureLevel) : kNoLevel);
+    return finding(data, str(data.type.code), str(judge.name(), " takes ", describe(taken)));
+  };
+  if (found == signature.types.end()) fail(ErrorKind::kInvalid, refusal());
+  const std::optional<int> level = found->level;
+  if (level == signature.level) return;
+  judge.note(level, [&] {
+    if (!level) {
+      Finding result = refusal();
+      result.fix = is_quantized(data.type.element().dtype) ? "keep this operation in float, or quantize it as listed"
+                                                           : "convert the tensor to one of these";
+      return result;
+    }
+    return finding(data, str(data.type.code), takes_from(judge, "this type", level),
+                   str("use ", describe(types_at(signature, *level - 1))));
+  });
+}
+
+void check_type(Judge& judge, const Placed& placed, OperandCode data) {
+  const Choice choice = placed.parameter.choice(data);
+  const CodeSet in_nnapi = choice.others | choice.usual;
+  const OperandCode code = placed.type.code;
+  if (!in_nnapi.has(code)) {
+    const auto refusal = [&] {
+      const std::string with_data = judge.data() ? str(" when its data is ", data) : "";
+      return finding(placed, str(code), str(judge.name(), " needs ", describe(in_nnapi), " here", with_data));
+    };
+    if (!choice.beyond_nnapi.has(code)) fail(ErrorKind::kInvalid, refusal());
+    judge.note(kNoLevel, [&] {
+      Finding result = refusal();
+      result.fix = code == OperandCode::kTensorQuant8SymmPerChannel ? "quantize the weights per tensor"
+                                                                    : str("convert it to ", choice.usual);
+      return result;
+    });
+  } else if (const std::optional<int> level = feature_level(code);
+             code != data && judge.level() && level > judge.level()) {
+    judge.note(level, [&] { return finding(placed, str(code), takes_from(judge, "this type", level)); });
+  }
+}
+
+void check_rank(Judge& judge, const Placed& placed) {
+  const std::optional<int> rank = placed.rank();
+  if (!rank) {
+    if (judge.level() && judge.level() < 3) {
+      judge.note(3, [&] {
+        return finding(placed, "of unknown rank", "ranks may be unknown from feature level 3", "declare its shape");
+      });
+    }
+    return;
+  }
+  const int lowest = placed.parameter.lowest_rank;
+  const int highest = placed.parameter.highest_rank;
+  if (*rank >= lowest && *rank <= highest) return;
+  if (placed.operand.lifetime == Lifetime::kOmitted && placed.parameter.presence == Presence::kOmittable) return;
+  const auto describe_rank = [&] {
+    const std::string ranks = lowest == highest ? str(lowest) : str(std::max(lowest, 1), " to ", highest);
+    return finding(placed, str("rank ", *rank), str(judge.name(), " takes rank ", ranks),
+                   *rank > highest ? str("merge dimensions until there are ", highest) : "add dimensions of size 1");
+  };
+  judge.note(kNoLevel, describe_rank, placed.parameter.rank_phase);
+}
+
+void check_bias_scale(Judge& judge, const Placed& bias) {
+  const OperandType& filter = judge.input(1).type;
+  if (filter.scale == 0) return;  // float or per-channel
+  const double product = judge.input(0).type.scale * filter.scale;
+  if (std::abs(product - bias.type.scale) <= 1e-6 * std::min<double>(product, bias.type.scale)) return;
+  const auto describe_scale = [&] {
+    return finding(bias, str("scale ", bias.type.scale), "a bias has the input's scale times the weights'",
+                   str("give it scale ", static_cast<float>(product)));
+  };
+  judge.note(kNoLevel, describe_scale, Phase::kCompiling);
+}
+
+void check_quantization(Judge& judge, const Placed& placed, const OperandType& data) {
+  const Parameter& parameter = placed.parameter;
+  if (placed.operand.lifetime == Lifetime::kOmitted) return;
+  if (parameter.quantization == Quantization::kBias) return check_bias_scale(judge, placed);
+  if (parameter.channel_axis && placed.type.channels) {
+    require(placed.type.channels->axis == parameter.channel_axis, placed, " has its scales along axis ",
+            placed.type.channels->axis, ", but ", judge.name(), " needs them along axis ", *parameter.channel_axis);
+  }
+  if (parameter.quantization == Quantization::kFree || !is_quantized(placed.type.element().dtype)) return;
+  const ElementType required = required_element(parameter, placed.type.code, data);
+  if (placed.type.scale == required.scale && placed.type.zero_point == required.zero_point) return;
+  const auto describe_scale = [&] {
+    return finding(placed, str("scale ", placed.type.scale, ", zero point ", placed.type.zero_point),
+                   str(judge.name(), " needs scale ", required.scale, " and zero point ", required.zero_point, " here"),
+                   "requantize in an operation of its own");
+  };
+  judge.note(kNoLevel, describe_scale, parameter.quantization_phase);
+}
+
+void check_presence(Judge& judge, const Placed& placed) {
+  const Parameter& parameter = placed.parameter;
+  if (parameter.level != 1 && parameter.breaks_ties) {
+    if (judge.is_strict()) fail(ErrorKind::kInvalid, placed, ": ", takes_from(judge, "this operand", kNoLevel));
+  } else if (parameter.level != 1) {
+    judge.note(parameter.level, [&] {
+      return finding(placed, "present", takes_from(judge, "this operand", parameter.level),
+                     parameter.default_value ? str("leave it out if it is ", *parameter.default_value) : "");
+    });
+  }
+  if (parameter.needed_by_nnapi && placed.operand.lifetime == Lifetime::kOmitted) {
+    const auto describe_omission = [&] {
+      return finding(placed, "omitted", str(judge.name(), " needs this operand"), "pass zeros");
+    };
+    judge.note(kNoLevel, describe_omission, Phase::kCompiling);
+  }
+}
+
+void check(Judge& judge) {
+  check_operation(judge);
+  const std::optional<Placed> data = judge.data();
+  if (data) check_data_type(judge, *data);
+  const OperandType no_data;
+  const OperandType& data_type = data ? data->type : no_data;
+  const auto check_operand = [&](const Placed& placed) {
+    check_presence(judge, placed);
+    check_type(judge, placed, data_type.code);
+    if (placed.type.is_scalar()) return;
+    check_rank(judge, placed);
+    check_quantization(judge, placed, data_type);
+  };
+  for (size_t index = 0; index < judge.input_count(); ++index) check_operand(judge.input(index));
+  for (size_t index = 0; index < judge.output_count(); ++index) check_operand(judge.output(index));
+  if (judge.signature().rule != nullptr) judge.signature().rule(judge);
+}
+
+}  // namespace
+
+std::string to_string(const Finding& finding) {
+  std::string text =
+      finding.operand.empty() ? finding.rule : str(finding.operand, " is ", finding.value, ": ", finding.rule);
+  if (!finding.fix.empty()) text += str("; ", finding.fix);
+  return text;
+}
+
+std::vector<Finding> validate(std::span<const Operand> operands, const Operation& operation) {
+  std::vector<Finding> findings;
+  Judge judge(operands, operation, {.findings = &findings});
+  check(judge);
+  return findings;
+}
+
+std::optional<int> enforce(std::span<const Operand> operands, const Operation& operation, Dialect dialect,
+                           Phase phase) {
+  Judge judge(operands, operation, {.refuse_by = dialect == Dialect::kNnapi ? std::optional(phase) : std::nullopt});
+  check(judge);
+  return judge.level();
+}
+
+std::optional<int> feature_level(std::span<const Finding> findings) {
+  std::optional<int> level = 1;
+  for (const Finding& finding : findings) level = higher_level(level, finding.level);
+  return level;
+}
+
+}  // namespace nnshim::nnapi
