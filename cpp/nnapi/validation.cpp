@@ -77,7 +77,7 @@ void check_type(Judge& judge, const Placed& placed, OperandCode data) {
       return result;
     });
   } else if (const std::optional<int> level = feature_level(code);
-             code != data && judge.level() && level > judge.level()) {
+             code != data && higher_level(level, judge.level()) != judge.level()) {
     judge.note(level, [&] { return finding(placed, str(code), takes_from(judge, "this type", level)); });
   }
 }
