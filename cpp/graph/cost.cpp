@@ -26,11 +26,29 @@ int64_t macs(const BatchMatMul& layer, NodeView node) {
   return node.output().elements() * product_of(layer, node.input(0).shape, node.input(1).shape).depth;
 }
 
+// Each row of the input meets each matrix once.
+int64_t recurrent_macs(NodeView node, size_t first_matrix, size_t last_matrix) {
+  int64_t weights = 0;
+  for (size_t input = first_matrix; input <= last_matrix; ++input) {
+    if (node.has_input(input) && node.input(input).shape.rank() == 2) weights += node.input(input).elements();
+  }
+  return node.input(0).elements() / node.input(0).shape.innermost() * weights;
+}
+
+int64_t macs(const SequenceRnn& /*layer*/, NodeView node) {
+  return recurrent_macs(node, SequenceRnn::kWeights, SequenceRnn::kRecurrentWeights);
+}
+
+template <class AnyLstm>
+int64_t macs(const AnyLstm& /*layer*/, NodeView node) {
+  return recurrent_macs(node, lstm::kInputToInputWeights, lstm::kProjectionWeights);
+}
+
 }  // namespace
 
 int64_t count_macs(NodeView node) {
   int64_t count = 0;
-  node.layer().visit(LinearLayers{}, [&](const auto& layer) { count = macs(layer, node); });
+  node.layer().visit(LinearLayers{} + RecurrentLayers{}, [&](const auto& layer) { count = macs(layer, node); });
   return count;
 }
 

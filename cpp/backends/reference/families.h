@@ -15,9 +15,13 @@ bool run_image(const Layer& layer, const Operands& operands);
 bool run_reduction(const Layer& layer, const Operands& operands);
 bool run_movement(const Layer& layer, const Operands& operands);
 bool run_indexing(const Layer& layer, const Operands& operands);
+bool run_recurrent(const Layer& layer, const Operands& operands);
+bool run_detection(const Layer& layer, const Operands& operands);
+bool run_sampling(const Layer& layer, const Operands& operands);
 
 inline constexpr std::array kFamilies = {
-    run_elementwise, run_linear, run_image, run_reduction, run_movement, run_indexing,
+    run_elementwise, run_linear,    run_image,     run_reduction, run_movement,
+    run_indexing,    run_recurrent, run_detection, run_sampling,
 };
 
 }  // namespace nnshim::reference

@@ -1,6 +1,8 @@
 #include "graph/layers/detection.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "graph/layers/expect.h"
 
@@ -17,6 +19,11 @@ void check_strides(float y, float x) {
 }
 
 }  // namespace
+
+float just_below(float threshold) {
+  using Limits = std::numeric_limits<float>;
+  return threshold == 0 ? -Limits::min() : std::nextafter(threshold, -Limits::infinity());
+}
 
 Shapes infer(const DetectionPostProcess& layer, Inputs inputs) {
   inputs.expect(3);

@@ -8,6 +8,9 @@
 
 namespace nnshim {
 
+// The neighbouring float, to turn >= into >. It is never subnormal, as a caller's thread may take those for zero.
+float just_below(float threshold);
+
 // Decodes the boxes of one image, and keeps the best that do not overlap.
 // Inputs: encodings [1, anchors, 4], scores [1, anchors, 1 + classes] with the background first, anchors [anchors, 4].
 // Encodings and anchors are y, x, height, width. Outputs: boxes as y1, x1, y2, x2; classes; scores; the count of boxes.

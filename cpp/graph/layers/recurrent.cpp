@@ -42,10 +42,6 @@ constexpr bool is_bias(size_t input) {
   return (input >= kInputGateBias && input <= kOutputGateBias) || input == kProjectionBias;
 }
 
-void check(CellActivation activation) {
-  require(activation != CellActivation::kSignBit, "activation ", activation, " is not one for a recurrent cell");
-}
-
 void check_clips(float cell, float projection) {
   require(cell >= 0 && projection >= 0, "the clips are ", cell, " and ", projection, ", expected 0 or more");
 }
@@ -89,7 +85,7 @@ Shapes lstm_shapes(const LstmFeatures& features, Inputs inputs, int rank, bool t
 }
 
 Shapes float_lstm_shapes(const Lstm& cell, Inputs inputs, int rank, bool time_major) {
-  check(cell.activation);
+  as_layer(cell.activation);
   check_clips(cell.cell_clip, cell.projection_clip);
   return lstm_shapes(cell.features, inputs, rank, time_major);
 }
@@ -124,6 +120,19 @@ Shapes integer_lstm_shapes(const QLstm& cell, Inputs inputs, int rank, bool time
 }
 
 }  // namespace
+
+Activation as_layer(CellActivation activation) {
+  switch (activation) {
+    case CellActivation::kNone: return {ActivationFunction::kLinear, 1, 0};
+    case CellActivation::kRelu: return {ActivationFunction::kRelu};
+    case CellActivation::kRelu1: return {ActivationFunction::kBoundedRelu, 1, -1};
+    case CellActivation::kRelu6: return {ActivationFunction::kBoundedRelu, 6, 0};
+    case CellActivation::kTanh: return {ActivationFunction::kTanh, 1, 1};
+    case CellActivation::kSigmoid: return {ActivationFunction::kSigmoid};
+    case CellActivation::kSignBit: break;
+  }
+  fail(ErrorKind::kInvalid, "activation ", activation, " is not one for a recurrent cell");
+}
 
 bool LstmFeatures::uses(size_t input) const {
   switch (input) {
@@ -177,7 +186,7 @@ Shapes infer(const QuantizedLstm& /*layer*/, Inputs inputs) {
 
 Shapes infer(const SequenceRnn& layer, Inputs inputs) {
   inputs.expect(SequenceRnn::kInputCount);
-  check(layer.activation);
+  as_layer(layer.activation);
   Shape output = expect_rank("the input", inputs[SequenceRnn::kInput], 3);
   const int64_t units = expect_rank("the weights", inputs[SequenceRnn::kWeights], 2)[0];
   require(output[2] > 0 && units > 0, "has ", output[2], " inputs and ", units,

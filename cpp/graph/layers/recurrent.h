@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/layers/common.h"
+#include "graph/layers/elementwise.h"
 
 namespace nnshim {
 
@@ -10,6 +11,9 @@ enum class CellActivation : uint32_t { kNone, kRelu, kRelu1, kRelu6, kTanh, kSig
 constexpr auto names(CellActivation /*tag*/) {
   return std::array{"None", "Relu", "Relu1", "Relu6", "Tanh", "SignBit", "Sigmoid"};
 }
+
+// Throws on SignBit or an unknown code.
+Activation as_layer(CellActivation activation);
 
 namespace lstm {
 
@@ -43,6 +47,9 @@ enum Input : uint8_t {
 
   kInputCount
 };
+
+// Layer norm adds it to the variance.
+inline constexpr float kNormEpsilon = 1e-8F;
 
 enum Gate : uint8_t { kInputGate, kForgetGate, kCellGate, kOutputGate };
 inline constexpr std::array kGates = {kInputGate, kForgetGate, kCellGate, kOutputGate};
