@@ -126,7 +126,7 @@ Values flag_weights(Draft& draft) {
 
 Values scale_bias(Draft& draft) {
   const TensorType weights = draft.input(1);
-  TensorType bias{{DType::kInt32, draft.input(0).scale * weights.scale}, draft.input(2).shape};
+  TensorType bias{{DType::kInt32, draft.input(0).scale * weights.scale}, {draft.input(2).elements()}};
   if (weights.channels) {
     ChannelScales products{0, weights.channels->scales};
     for (float& scale : products.scales) scale *= draft.graph.type(draft.inputs[0]).scale;
@@ -216,6 +216,11 @@ Rule rule_for(const Graph& graph, const Node& node, const ElementType& output) {
   const Layer& layer = node.layer;
   const auto any_input = [&](auto&& test) { return std::any_of(node.inputs.begin(), node.inputs.end(), test); };
 
+  // Scales that run along an axis would have to follow it through each new layer. Only weights are worth that.
+  if (!is_one_of(layer, BiasedLayers{} + Family<GroupedConvolution2d>{}) &&
+      any_input([&](ValueId input) { return input != kNone && graph.type(input).channels; })) {
+    return nullptr;
+  }
   if (is_one_of(layer, ElementwiseLayers{} + Family<Gather, Stack>{}) && !layer.is_extension()) {
     const int least = is_one_of<Comparison, LogicalBinary>(layer)
                           ? std::max({1, view.input(0).shape.rank(), view.input(1).shape.rank()})
@@ -293,9 +298,9 @@ bool needs_stand_in(NodeView node) {
 
 bool is_scaled_bias(const TensorType& bias, const TensorType& input, const TensorType& weights) {
   if (bias.dtype != DType::kInt32 || !is_quantized(input.dtype) || !is_quantized(weights.dtype)) return true;
-  if (bias.zero_point != 0 || (bias.channels == nullptr) != (weights.channels == nullptr)) return false;
-  const int64_t count = bias.channels ? bias.elements() : 1;
-  for (int64_t channel = 0; channel < count; ++channel) {
+  const auto scales = [](const TensorType& type) { return type.channels ? std::ssize(type.channels->scales) : -1; };
+  if (bias.zero_point != 0 || scales(bias) != scales(weights)) return false;
+  for (int64_t channel = 0; channel < std::abs(scales(bias)); ++channel) {
     const float product = input.scale * weights.scale_of(channel);
     // Writers round the product in different ways.
     const bool close = bias.scale_of(channel) == product || std::abs(bias.scale_of(channel) / product - 1) < 1e-6F;
