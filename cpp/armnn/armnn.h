@@ -22,7 +22,7 @@ Bytes serialize(const Graph& graph);
 // Replaces the file in one step or not at all, even if it is the one that `graph` was loaded from.
 void save(const Graph& graph, const std::filesystem::path& path);
 
-// A layer of the saved file that nnshim runs, but Arm NN 23.08 does not.
+// A layer of the saved file that Arm NN 23.08 would refuse, or would run wrongly.
 struct Caveat {
   std::string layer;          // as describe() gives it
   int32_t operation = kNone;  // the index of the Model's operation

@@ -155,6 +155,7 @@ Survey survey(const nnapi::Model& model, const CompileOptions& options) {
 }
 
 std::vector<Support> survey(const Graph& graph, const CompileOptions& options) {
+  require_unchanged(graph);
   OwnFolder folder(options, constant_bytes(graph));
   Rewriter folded(graph);
   folded.copy_inputs();
@@ -198,6 +199,7 @@ Graph to_graph(const nnapi::Model& model, const CompileOptions& options) {
 }
 
 Graph fold_constants(const Graph& graph, const CompileOptions& options) {
+  require_unchanged(graph);
   OwnFolder folder(options, constant_bytes(graph));
   const std::vector<bool> live = live_nodes(graph);
   Rewriter folded(graph);

@@ -95,7 +95,8 @@ class Mutator {
     }
     for (const Node& node : source.nodes()) {
       std::vector<ValueId> inputs = node.inputs;
-      for (ValueId& input : inputs) input = one_in(32) ? static_cast<ValueId>(below(graph.values().size())) : copy[input];
+      for (ValueId& input : inputs)
+        input = one_in(32) ? static_cast<ValueId>(below(graph.values().size())) : copy[input];
       std::vector<ElementType> outputs;
       for (const ValueId output : node.outputs) outputs.push_back(mutate(source.type(output)));
       const NodeId id = graph.add_node(mutate(node.layer), inputs, outputs);
@@ -159,7 +160,8 @@ class Mutator {
     } else if constexpr (std::is_enum_v<T>) {
       if (one_in(4)) value = static_cast<T>(below(names(value).size()));
     } else if constexpr (std::is_integral_v<T>) {
-      if (one_in(8)) value = static_cast<T>(pick<int64_t>({0, 1, 2, 3, 7, -1, -2, 65536, INT32_MAX, INT32_MIN, new_size_}));
+      if (one_in(8))
+        value = static_cast<T>(pick<int64_t>({0, 1, 2, 3, 7, -1, -2, 65536, INT32_MAX, INT32_MIN, new_size_}));
     } else {
       for (auto& element : value) change(element);
     }
