@@ -142,7 +142,11 @@ def test_arm_nn_runs_its_own_files_after_we_save_them(shared, oracle_home):
     assert subprocess.run(command, capture_output=True, text=True).stdout.endswith(" passed, 0 failed\n")
 
 
-MODELS = ["deeplabv3_f32", "face_detection_f16", "hand_landmark_f16", "mobilenet_v1_025_f32", "mobilenet_v2_int8", "mobilenet_v2_uint8", "movenet_lightning_int8", "selfie_segmentation_f16", "ssd_mobilenet_v1_uint8", "tiny_kws_hybrid", "tiny_kws_int8", "tiny_resnet8_f32", "tiny_vww_int8"]
+MODELS = [
+    "deeplabv3_f32", "face_detection_f16", "hand_landmark_f16", "mobilenet_v1_025_f32", "mobilenet_v2_int8",
+    "mobilenet_v2_uint8", "movenet_lightning_int8", "selfie_segmentation_f16", "ssd_mobilenet_v1_uint8",
+    "tiny_kws_hybrid", "tiny_kws_int8", "tiny_resnet8_f32", "tiny_vww_int8",
+]  # fmt: skip
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -1,5 +1,6 @@
 """Files that no release of ours writes: unusual but valid ones, and bad ones. They are built here, field by field."""
 
+import contextlib
 import json
 import random
 import subprocess
@@ -172,7 +173,7 @@ def test_damaged_files_end_in_a_result_or_an_error(shared, path):
         files.append(path.read_bytes())
     rng, ran = random.Random(0), 0
     for _ in range(3000):
-        try:
+        with contextlib.suppress(nnshim.Error):
             graph = nnshim.load(damage(rng.choice(files), rng))
             assert len(graph.nodes) == graph.core.node_count
             nnshim.save(graph, path)
@@ -182,8 +183,6 @@ def test_damaged_files_end_in_a_result_or_an_error(shared, path):
             ):
                 nnshim.compile(graph).run(*(np.zeros(port.shape, port.dtype) for port in graph.inputs))
                 ran += 1
-        except nnshim.Error:
-            pass
     assert 100 < ran < 2000
 
 

@@ -11,7 +11,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from nnshim import ElementType, Graph
 
-ENUMS = ["Sigmoid", "Tanh", "Linear", "Relu", "BoundedRelu", "SoftRelu", "LeakyRelu", "Abs", "Sqrt", "Square", "Elu", "HardSwish", "Gelu", "Rsqrt", "Exp", "Neg", "Log", "Sin", "Ceil", "Add", "Div", "Maximum", "Minimum", "Mul", "Sub", "SquaredDifference", "Power", "FloorDiv", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "NotEqual", "And", "Or", "NHWC", "NCHW", "NDHWC", "NCDHW", "Max", "Average", "L2", "Floor", "Ceiling", "Counted", "Excluded", "Nearest", "Bilinear", "Update", "Min", "Constant", "Reflect", "Symmetric", "Sum", "Mean", "Prod", "AcrossChannels", "WithinChannel", "LocalBrightness", "LocalContrast", "None", "Relu1", "Relu6", "Hard", "Gaussian", "Signatures", "Bits", "OffsetSignatures"]
+ENUMS = [
+    "Sigmoid", "Tanh", "Linear", "Relu", "BoundedRelu", "SoftRelu", "LeakyRelu", "Abs", "Sqrt", "Square", "Elu",
+    "HardSwish", "Gelu", "Rsqrt", "Exp", "Neg", "Log", "Sin", "Ceil", "Add", "Div", "Maximum", "Minimum", "Mul",
+    "Sub", "SquaredDifference", "Power", "FloorDiv", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual",
+    "NotEqual", "And", "Or", "NHWC", "NCHW", "NDHWC", "NCDHW", "Max", "Average", "L2", "Floor", "Ceiling", "Counted",
+    "Excluded", "Nearest", "Bilinear", "Update", "Min", "Constant", "Reflect", "Symmetric", "Sum", "Mean", "Prod",
+    "AcrossChannels", "WithinChannel", "LocalBrightness", "LocalContrast", "None", "Relu1", "Relu6", "Hard",
+    "Gaussian", "Signatures", "Bits", "OffsetSignatures",
+]  # fmt: skip
 
 
 def values_like(value):
