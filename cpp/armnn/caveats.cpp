@@ -59,6 +59,22 @@ Accepts accepts(std::string_view layer) {
   return found == exceptions.end() ? Accepts{} : found->second;
 }
 
+// Pairs are compared, so only so many views are looked at.
+bool has_overlap(const Splitter& layer) {
+  const size_t count = std::min<size_t>(layer.sizes.size(), 256);
+  for (size_t a = 0; a < count; ++a) {
+    for (size_t b = 0; b < a; ++b) {
+      bool overlap = true;
+      for (size_t axis = 0; axis < layer.sizes[a].size(); ++axis) {
+        overlap &= layer.origins[a][axis] < layer.origins[b][axis] + layer.sizes[b][axis] &&
+                   layer.origins[b][axis] < layer.origins[a][axis] + layer.sizes[a][axis];
+      }
+      if (overlap) return true;
+    }
+  }
+  return false;
+}
+
 // Each of these gives a reason, or nothing.
 
 std::string judge_tensor(const Value& value) {
@@ -83,6 +99,9 @@ std::string judge_kind(NodeView node) {
     if (function == ActivationFunction::kSoftRelu || function == ActivationFunction::kGelu) {
       return str("Arm NN 23.08 reads ", function, " as Sigmoid, without an error");
     }
+  }
+  if (const auto* splitter = layer.as<Splitter>(); splitter && has_overlap(*splitter)) {
+    return "CpuRef gives an element to only one of the views that overlap on it";
   }
   if (const auto* cell = layer.as<QLstm>(); cell && !cell->features.layer_norm) {
     return "without layer norm, CpuRef leaves out the gates' biases";

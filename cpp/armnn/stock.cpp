@@ -194,6 +194,7 @@ Values floor_after_dividing(Draft& draft) {
 // Arm NN's reader demands a bias with every projection.
 Values add_projection_bias(Draft& draft) {
   const TensorType type{{draft.input(lstm::kForgetGateBias).dtype}, {draft.input(lstm::kProjectionWeights).shape[0]}};
+  draft.inputs.resize(lstm::kInputCount, kNone);
   draft.inputs[lstm::kProjectionBias] = draft.filled(type, 0);
   return draft.add();
 }

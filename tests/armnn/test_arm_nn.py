@@ -119,6 +119,7 @@ def test_arm_nn_agrees_or_we_say_why_not(name, armnn, path):
         (GRAPHS["ScatterNd"], "only after release 23.08"),
         (one("Activation", [x(3)], {"function": "Gelu"}), "reads Gelu as Sigmoid"),
         (one("Floor", [x(1, 1, 1, 1, 1, 1)]), "rank 6"),
+        (one("Splitter", [x(3)], {"origins": [[0], [1]], "sizes": [[2], [2]]}, [F, F]), "overlap"),
         (one("Transpose", [x(2, 3, of=I)], {"order": [1, 0]}), "on int32"),
     ],
 )

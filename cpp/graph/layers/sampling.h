@@ -19,7 +19,7 @@ struct LshProjection {
 
   LshOutput output = LshOutput::kSignatures;
 
-  static void fields(auto& self, auto&& visit) { visit("output", self.output); }
+  static void fields(auto& self, auto&& visit) { visit("form", self.output); }
 };
 Shapes infer(const LshProjection& layer, Inputs inputs);
 
