@@ -34,8 +34,8 @@ std::vector<uint32_t> copy_operands(const Model& model, const std::vector<uint32
 }
 
 // Validates and converts the operation alone, leaving `model` as it is. Returns the outputs' shapes where known.
-std::vector<std::optional<Shape>> infer_shapes(const Model& model, int32_t code, const std::vector<uint32_t>& inputs,
-                                               const std::vector<std::pair<int32_t, ElementType>>& outputs) {
+std::vector<std::optional<Shape>> try_operation(const Model& model, int32_t code, const std::vector<uint32_t>& inputs,
+                                                const std::vector<std::pair<int32_t, ElementType>>& outputs) {
   Model trial(model.dialect());
   // A model needs an input even if the operation reads only constants.
   std::vector<uint32_t> trial_inputs{trial.add_operand({.shape = Shape{1}})};
@@ -53,6 +53,18 @@ std::vector<std::optional<Shape>> infer_shapes(const Model& model, int32_t code,
   const Survey found = survey(trial, {.backends = {&reference_backend()}});
   for (const Refusal& refusal : found.operations[0].refusals) require(refusal.by != "converter", refusal.reason);
   return {found.shapes.end() - std::ssize(outputs), found.shapes.end()};
+}
+
+std::vector<std::optional<Shape>> infer_shapes(const Model& model, int32_t code, const std::vector<uint32_t>& inputs,
+                                               const std::vector<std::pair<int32_t, ElementType>>& outputs) {
+  try {
+    return try_operation(model, code, inputs, outputs);
+  } catch (const Error& error) {
+    // Its index in the trial would only mislead.
+    const std::string prefix = str("operation 0 (", static_cast<nnapi::OperationCode>(code), "): ");
+    const std::string_view message = error.what();
+    fail(error.kind(), message.starts_with(prefix) ? message.substr(prefix.size()) : message);
+  }
 }
 
 py::list types_of(const Signature& signature) {
@@ -73,6 +85,15 @@ void bind_signatures(py::module_& module) {
       .def_readonly("may_stop_before", &Parameter::may_stop_before)
       .def_readonly("default", &Parameter::default_value)
       .def_readonly("is_data", &Parameter::is_data)
+      .def_readonly("level", &Parameter::level)
+      .def_readonly("channel_axis", &Parameter::channel_axis)
+      .def_readonly("highest_rank", &Parameter::highest_rank)
+      .def_property_readonly("quantization", [](const Parameter& parameter) { return str(parameter.quantization); })
+      .def("required_element",
+           [](const Parameter& parameter, int32_t code, float data_scale, int32_t data_zero_point) {
+             const nnapi::OperandType data{.scale = data_scale, .zero_point = data_zero_point};
+             return required_element(parameter, static_cast<OperandCode>(code), data);
+           })
       .def("usual_code", [](const Parameter& parameter, int32_t data) {
         return static_cast<int32_t>(parameter.usual_code(static_cast<OperandCode>(data)));
       });

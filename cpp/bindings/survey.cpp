@@ -40,7 +40,13 @@ py::list refusals_of(const Support& support) {
 void bind_survey(py::module_& module) {
   using Unlocked = py::call_guard<py::gil_scoped_release>;
 
-  py::class_<CompileOptions>(module, "Options").def(py::init(&make_options));
+  py::class_<CompileOptions>(module, "Options")
+      .def(py::init(&make_options))
+      .def_property_readonly("backends", [](const CompileOptions& options) {
+        py::list names;
+        for (const Backend* backend : options.backends) names.append(backend->name());
+        return names;
+      });
 
   py::class_<Support>(module, "Support")
       .def_property_readonly("backend",

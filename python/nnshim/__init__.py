@@ -13,10 +13,14 @@ from nnshim.errors import Error, FileError, InvalidError, LimitError, Unsupporte
 if TYPE_CHECKING:
     from nnshim.codes import OperandCode, OperationCode
     from nnshim.compiled import Compiled, backends, compile
-    from nnshim.files import library_path, load, save
+    from nnshim.files import load, save
     from nnshim.graph import Graph
+    from nnshim.library import library_path
     from nnshim.model import Model
+    from nnshim.report import Report, check
     from nnshim.tensors import ElementType, Port, Tensor
+
+    __version__: str
 
 # Each name's module is imported when the name is first used, so `import nnshim` does not wait for NumPy.
 _MODULES = {
@@ -27,10 +31,12 @@ _MODULES = {
     "OperandCode": "codes",
     "OperationCode": "codes",
     "Port": "tensors",
+    "Report": "report",
     "Tensor": "tensors",
     "backends": "compiled",
+    "check": "report",
     "compile": "compiled",
-    "library_path": "files",
+    "library_path": "library",
     "load": "files",
     "save": "files",
 }
@@ -47,9 +53,11 @@ __all__ = [
     "OperandCode",
     "OperationCode",
     "Port",
+    "Report",
     "Tensor",
     "UnsupportedError",
     "backends",
+    "check",
     "compile",
     "library_path",
     "load",

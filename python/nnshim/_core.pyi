@@ -120,6 +120,8 @@ def layer_defaults() -> dict[str, dict[str, Any]]: ...
 
 class Options:
     def __init__(self, backends: Sequence[str], threads: int, expected_shapes: Sequence[Sequence[int]], /) -> None: ...
+    @property
+    def backends(self) -> list[str]: ...
 
 class Support:
     backend: str | None
@@ -182,6 +184,11 @@ class Parameter:
     may_stop_before: bool
     default: float | None
     is_data: bool  # its type decides the other operands'
+    level: int | None  # from which the list may go on to it
+    channel_axis: int | None  # of a filter's output channels
+    highest_rank: int
+    quantization: Literal["free", "as_data", "zero_to_one", "minus_one_to_one", "eighths", "bias"]
+    def required_element(self, code: int, data_scale: float, data_zero_point: int, /) -> Element: ...
     def usual_code(self, data: int, /) -> int: ...
 
 class Form:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import difflib
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from nnshim import _core
-from nnshim.codes import OperandCode
 from nnshim.errors import InvalidError, about
 from nnshim.operands import code_of, declare
-from nnshim.tensors import ElementType, Tensor, as_element, as_numbers, as_stored
+from nnshim.tensors import ElementType, Tensor, as_element, as_numbers
 
 if TYPE_CHECKING:
     from nnshim.model import Model
@@ -45,7 +45,7 @@ def pairs_of(form: _core.Form) -> list[str]:
     """The shorthands for a height and a width together: "stride" for stride_height and stride_width."""
     names = [parameter.name for parameter in form.inputs]
     stems = [name.removesuffix("_width") for name in names if name.endswith("_width")]
-    return [stem for stem in stems if f"{stem}_height" in names and stem not in names]
+    return [stem for stem in stems if f"{stem}_height" in names and stem not in (*names, "output")]
 
 
 def plan_operation(
@@ -57,9 +57,27 @@ def plan_operation(
     form, arguments = _choose_form(signature, operands, named)
     call = _Call(model, draft, form, arguments)
     wanted = [] if output is None else [as_element(e) for e in (output if isinstance(output, list) else [output])]
-    data = call.data_code(signature, wanted)
-    inputs = [index for parameter in call.parameters() for index in call.operands(parameter, data)]
-    return signature.code, inputs, call.output_types(data, wanted, counted=isinstance(output, list))
+    data = call.data_type(wanted)
+    inputs = call.inputs(data)
+    elements = call.output_types(data)
+    if isinstance(output, list):
+        elements = wanted
+    elif wanted:
+        elements = [wanted[0] if element == elements[0] else element for element in elements]
+    elif name == "QUANTIZE":
+        raise InvalidError("it needs the output's type, as in output=ElementType('quint8', 0.5, 128)")
+    scalar = all(parameter.kind != "tensor" for parameter in form.outputs)
+    return signature.code, inputs, [(code_of(element, scalar), element) for element in elements]
+
+
+def usual_element(parameter: _core.Parameter, data: ElementType) -> ElementType:
+    """The type that the table gives an operand, where the data has type `data`."""
+    code = parameter.usual_code(code_of(data))
+    element = ElementType(_core.operand_kind(code)[0])
+    if not element.quantized:
+        return element
+    like = data if data.dtype == element.dtype and data.axis is None else ElementType(element.dtype, 1.0)
+    return ElementType(*parameter.required_element(code, like.single_scale, like.zero_point))
 
 
 def _choose_form(
@@ -69,7 +87,9 @@ def _choose_form(
     complaints = []
     for form in sorted(signature.forms, key=lambda form: len(form.inputs)):
         try:
-            return form, _bind(form, operands, named)
+            arguments = _bind(form, operands, named)
+            if not arguments.get("merge_outputs") or form.name == "merged outputs":
+                return form, arguments
         except InvalidError as error:
             complaints.append(f"with {form.name}, {error}" if form.name else str(error))
     raise InvalidError("; ".join(complaints))
@@ -120,42 +140,39 @@ class _Call:
 
     def __init__(self, model: Model, draft: _core.Model, form: _core.Form, arguments: dict[str, Any]) -> None:
         self._model, self._draft, self._form, self._arguments = model, draft, form, arguments
-        self._data: Tensor | None = None
 
-    def parameters(self) -> list[_core.Parameter]:
-        return _shortest(self._form, self._arguments)
-
-    def data_code(self, signature: _core.Signature, outputs: list[ElementType]) -> int:
-        """The code of the operand that decides the others' types."""
+    def data_type(self, outputs: list[ElementType]) -> ElementType:
+        """The type of the operand that decides the others'."""
         for parameter in self._form.inputs:
-            if parameter.is_data and parameter.name in self._arguments:
+            if parameter.is_data:
                 with about(parameter.name):
-                    values = [self._as_tensor(value) for value in self._values(parameter)]
-                self._arguments[parameter.name] = values if parameter.presence == "repeated" else values[0]
-                self._data = values[0]
-                return self._draft.operand(self._data.index).code
-        if outputs:
-            return code_of(outputs[0])
-        return signature.types[0][0] if signature.types else OperandCode.TENSOR_FLOAT32
+                    tensors = [self._as_tensor(value) for value in self._values(parameter)]
+                self._arguments[parameter.name] = tensors if parameter.presence == "repeated" else tensors[0]
+                return tensors[0].element
+        return outputs[0] if outputs else ElementType("float32")
 
-    def operands(self, parameter: _core.Parameter, data: int) -> list[int]:
-        code = parameter.usual_code(data)
-        with about(parameter.name):
-            return [self._operand(parameter, code, value) for value in self._values(parameter)]
+    def inputs(self, data: ElementType) -> list[int]:
+        indices: list[int] = []
+        for parameter in _shortest(self._form, self._arguments):
+            with about(parameter.name):
+                if parameter.quantization == "bias" and not isinstance(self._arguments.get(parameter.name), Tensor):
+                    indices.append(self._bias(parameter, data, self._draft.operand(indices[1])))
+                else:
+                    indices += [self._operand(parameter, data, value) for value in self._values(parameter)]
+        return indices
 
-    def output_types(self, data: int, wanted: list[ElementType], counted: bool) -> list[tuple[int, ElementType]]:
-        """A list of wanted types also says how many outputs there are; a single one replaces the data's."""
-        if counted:
-            return [(code_of(element), element) for element in wanted]
+    def output_types(self, data: ElementType) -> list[ElementType]:
+        """What the outputs' types are unless the caller says otherwise."""
+        if subgraph := self._arguments.get("then_branch") or self._arguments.get("body"):
+            return [port.element for port in subgraph.outputs]
         types = []
-        for parameter in self._form.outputs:
-            if parameter.may_stop_before:
-                break
-            code = parameter.usual_code(data)
-            element = wanted[0] if wanted and not types else self._element_like_data(code)
-            count = self._arguments.get("num_splits", 1) if parameter.presence == "repeated" else 1
-            types += [(code_of(element, _core.operand_kind(code)[1]), element)] * count
-        return types
+        for parameter in takewhile(lambda parameter: not parameter.may_stop_before, self._form.outputs):
+            # A cell's next state, and its output, are quantized as its state is.
+            state = self._arguments.get("output_state" if parameter.name == "output" else parameter.name)
+            is_state = isinstance(state, Tensor) and parameter.quantization == "free"
+            types.append(state.element if state and is_state else usual_element(parameter, data))
+        splits = self._arguments.get("num_splits", 1)
+        return types * (min(splits, _core.MAX_OPERATIONS) if isinstance(splits, int | np.integer) else 1)
 
     def _values(self, parameter: _core.Parameter) -> Sequence[Any]:
         value = self._arguments.get(parameter.name, parameter.default)
@@ -166,27 +183,34 @@ class _Call:
         return value
 
     def _as_tensor(self, value: Any) -> Tensor:
-        tensor = value if isinstance(value, Tensor) else self._model.constant(np.atleast_1d(value))
-        tensor.index_in(self._model)
-        return tensor
+        if not isinstance(value, Tensor):
+            value = self._model.constant(value if as_numbers(value).ndim else [value])
+        value.index_in(self._model)
+        return cast(Tensor, value)
 
-    def _element_like_data(self, code: int) -> ElementType:
-        dtype = _core.operand_kind(code)[0]
-        return self._data.element if self._data and self._data.element.dtype == dtype else ElementType(dtype)
+    def _bias(self, parameter: _core.Parameter, data: ElementType, weights: _core.Operand) -> int:
+        """A bias takes its scale from the input's and the weights', and defaults to zeros."""
+        values = self._arguments.get(parameter.name)
+        if values is None:
+            channels = (weights.shape or ())[self._form.inputs[1].channel_axis or 0 :][:1]
+            values = np.zeros(max((*channels, 1)))
+        element = usual_element(parameter, data)._replace(scale=data.single_scale * weights.scale)
+        return self._model.constant(np.atleast_1d(as_numbers(values)), element).index
 
-    def _operand(self, parameter: _core.Parameter, code: int, value: Any) -> int:
+    def _operand(self, parameter: _core.Parameter, data: ElementType, value: Any) -> int:
         if isinstance(value, Tensor):
             return value.index_in(self._model)
+        code = parameter.usual_code(code_of(data))
         if parameter.kind == "subgraph":
             if not isinstance(value, type(self._model)):
                 raise InvalidError(f"expected a Model, not {type(value).__name__}")
             index = self._draft.add_operand(code, ())
             self._draft.set_subgraph(index, value.core)
             return index
-        dtype, scalar = _core.operand_kind(code)
-        element = ElementType(dtype, 1.0) if ElementType(dtype).quantized else ElementType(dtype)
+
+        element, scalar = usual_element(parameter, data), _core.operand_kind(code)[1]
         if value is None:
-            index = declare(self._draft, code, element, () if scalar else None)
+            index = declare(self._draft, code, element, () if scalar else [None])
             self._draft.set_omitted(index)
             return index
         if isinstance(value, str) and parameter.kind in CHOICES:
@@ -197,9 +221,6 @@ class _Call:
         numbers = as_numbers(value)
         if scalar and numbers.ndim != 0:
             raise InvalidError(f"expected one number, not {value!r}")
-        if element.quantized:
+        if element.quantized and parameter.quantization == "free":
             raise InvalidError("a quantized constant needs a scale: pass model.constant(values, ElementType(...))")
-        stored = as_stored(numbers if scalar else np.atleast_1d(numbers), element)
-        index = declare(self._draft, code, element, stored.shape)
-        self._draft.set_constant(index, stored)
-        return index
+        return self._model.constant(numbers if scalar else np.atleast_1d(numbers), element).index

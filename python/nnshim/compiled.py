@@ -37,14 +37,17 @@ class Compiled(_core.Runner):
     A recurrent model keeps its state from run to run, until `reset()`.
     """
 
-    def __init__(self, model: Model | Graph, program: _core.Program, loop_timeout: float) -> None:
+    def __init__(
+        self, model: Model | Graph, program: _core.Program, shapes: Shapes | None, loop_timeout: float
+    ) -> None:
         self.inputs, self.outputs = model.inputs, model.outputs
         imported = model.imported if isinstance(model, Model) else None
         state = [np.array(state.initial, order="C") for state in imported.states] if imported else []
         input_dtypes, output_dtypes = ([x.dtype for x in (*ports, *state)] for ports in (self.inputs, self.outputs))
         super().__init__(program, input_dtypes, output_dtypes, state, loop_timeout)
         self._name = model.name
-        self._operations = [operator.operations for operator in imported.operators] if imported else None
+        self._owners = model.operators_by_operation() if isinstance(model, Model) else {}
+        self._shapes = model.expected_shapes(shapes)
 
     def run_float(self, /, *inputs: ArrayLike, **named: ArrayLike) -> list[Array]:
         """Run on real numbers: inputs are quantized as the model needs, and quantized outputs come back as float32."""
@@ -58,19 +61,19 @@ class Compiled(_core.Runner):
 
     def profile(self, /, *inputs: ArrayLike | None, **named: ArrayLike | None) -> list[Step]:
         """Run once, and return the time of each step."""
-        owners = {index: i for i, indices in enumerate(self._operations or ()) for index in indices}
+        owner = self._owners.get
         return [
-            Step(label, backend, tuple(sorted({owners.get(i, i) for i in operations if i >= 0})), macs, seconds)
+            Step(label, backend, tuple(sorted({owner(i, i) for i in operations if i >= 0})), macs, seconds)
             for label, backend, operations, macs, seconds in self._time_steps(*inputs, **named)
         ]
 
-    def sample_inputs(self, seed: int = 0, shapes: Shapes | None = None) -> list[Array]:
+    def sample_inputs(self, seed: int = 0) -> list[Array]:
         """Random inputs: floats in [-1, 1], quantized values over their whole range, and integers of 0 or 1."""
         rng = np.random.default_rng(seed)
-        given = {find_input(self.inputs, key): shape for key, shape in (shapes or {}).items()}
+        if len(self._shapes) < len(self.inputs):
+            raise InvalidError(f"random inputs need known shapes; {list_inputs(self.inputs)}")
         arrays = []
-        for index, port in enumerate(self.inputs):
-            shape = [1 if dim is None else dim for dim in given.get(index, port.default_shape or ())]
+        for port, shape in zip(self.inputs, self._shapes, strict=False):
             if port.element.quantized:
                 limits = np.iinfo(port.dtype)
                 arrays.append(rng.integers(limits.min, limits.max, shape, port.dtype, endpoint=True))
@@ -141,4 +144,4 @@ def compile(
     """
     model = as_model(source, signature)
     options = make_options(backends, threads, model.expected_shapes(shapes))
-    return Compiled(model, _core.compile(model.core, options), loop_timeout)
+    return Compiled(model, _core.compile(model.core, options), shapes, loop_timeout)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from nnshim import _core
-from nnshim.errors import FileError, InvalidError, about
+from nnshim.errors import InvalidError, about
 from nnshim.graph import Graph
 from nnshim.model import Model
 from nnshim.options import Shapes
@@ -84,11 +84,3 @@ def save(source: Source | Model | Graph, path: StrPath, *, shapes: Shapes | None
     if Path(path).suffix.lower() == ".tflite":
         raise InvalidError(f"{path}: nnshim writes .armnn files, not .tflite")
     _core.save_armnn(as_model(source).to_graph(shapes).core, Path(path))
-
-
-def library_path() -> Path:
-    """The installed `libneuralnetworks.so`, for NNAPI clients to load."""
-    path = Path(_core.__file__).with_name("libneuralnetworks.so")
-    if not path.is_file():
-        raise FileError(f"this build of nnshim has no {path}")
-    return path

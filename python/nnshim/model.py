@@ -80,7 +80,7 @@ class Model(Operations):
         with about(operation.upper()):
             draft = self._edit()
             code, inputs, types = plan_operation(self, draft, operation.upper(), operands, named)
-        shapes = _core.infer_shapes(draft, code, inputs, types)
+            shapes = _core.infer_shapes(draft, code, inputs, types)
         outputs = [declare(draft, *type_, shape, name) for type_, shape in zip(types, shapes, strict=True)]
         draft.add_operation(code, inputs, outputs, name)
         for index in inputs:
@@ -122,6 +122,11 @@ class Model(Operations):
         if self.imported and len(found) == len(inputs):
             found += [state.initial.shape for state in self.imported.states]
         return found
+
+    def operators_by_operation(self) -> dict[int, int]:
+        """For a file's model, the index of the operator behind each operation. One operator may become several."""
+        operators = self.imported.operators if self.imported else ()
+        return {operation: operator.index for operator in operators for operation in operator.operations}
 
     def to_graph(self, shapes: Shapes | None = None) -> Graph:
         """The model as layers, with constants folded. A recurrent model's state becomes further inputs and outputs.

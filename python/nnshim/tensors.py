@@ -129,11 +129,14 @@ class Port:
             return True
         return len(shape) == len(self.shape) and all(a in (None, b) for a, b in zip(self.shape, shape, strict=True))
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": self.name, "alias": self.alias, "shape": self.shape, **self.element._asdict()}
+
     def __str__(self) -> str:
         return describe(self.element, self.shape)
 
 
-def describe(element: ElementType, shape: Shape) -> str:
+def describe(element: ElementLike, shape: Shape) -> str:
     """As in `qint8(0.5, -10)[1, ?, 3]`."""
     dims = "..." if shape is None else ", ".join("?" if dim is None else str(dim) for dim in shape)
     return f"{element}[{dims}]"

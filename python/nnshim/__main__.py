@@ -1,0 +1,5 @@
+import sys
+
+from nnshim.cli import main
+
+sys.exit(main())

@@ -1,0 +1,28 @@
+from __future__ import annotations
+
+from argparse import Namespace
+
+from nnshim.cli.console import print_json, working, write_output
+from nnshim.report import check
+
+
+def main(arguments: Namespace) -> int:
+    with working(f"Checking {arguments.file.name}") as progress:
+        report = check(
+            arguments.file,
+            android=arguments.android,
+            verify=arguments.verify,
+            backends=arguments.backends,
+            shapes=dict(arguments.shape),
+            signature=arguments.signature,
+            progress=progress,
+        )
+        if arguments.html:
+            write_output(arguments.html, report.to_html().encode(), arguments.file)
+    if arguments.json:
+        print_json(report.to_dict())
+    else:
+        from nnshim.report.terminal import show
+
+        show(report, everything=arguments.all)
+    return 0 if report else 1

@@ -1,0 +1,46 @@
+"""What the subcommands share: progress on a terminal, and printing."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from nnshim import _core
+from nnshim.errors import InvalidError
+from nnshim.tensors import Port
+from nnshim.text import printable, table
+
+
+@contextmanager
+def working(what: str) -> Iterator[Callable[[int, int], None]]:
+    """Shows a spinner while the block runs, if stderr is a terminal. The block may report how far it has come."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(printable(what))) as status:
+        yield lambda done, total: status.update(Text(printable(f"{what}: {done:,} of {total:,}")))
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
+
+
+def print_table(rows: Sequence[Sequence[str]], alignments: str) -> None:
+    if rows:
+        print("\n".join(table(rows, alignments)))
+
+
+def port_row(kind: str, index: int, port: Port) -> list[str]:
+    return [f"{kind} {index}", printable(port.alias or port.name, 60), str(port)]
+
+
+def write_output(path: Path, contents: bytes, model: Path) -> None:
+    if path.exists() and path.samefile(model):
+        raise InvalidError(f"{path} is the model itself; choose another output")
+    _core.replace_file(path, contents)

@@ -1,0 +1,104 @@
+"""A Report's graph as SVG: each box is filled by its backend, and tabbed by its NNAPI partition."""
+
+from __future__ import annotations
+
+from xml.etree.ElementTree import Element, tostring
+
+from nnshim.report.layout import BOX_HEIGHT, BOX_WIDTH, Point, lay_out
+from nnshim.report.markup import asset, tag
+from nnshim.report.result import Operator, Report
+from nnshim.report.summary import android_outcome, explain, mention
+from nnshim.text import printable, scaled
+
+# Browsers slow down, and nobody reads, past this many boxes.
+MOST_DRAWN = 2000
+
+
+def drawn_operators(report: Report) -> list[Operator]:
+    """Those that do work in a run; of a larger model, the stretch around its first finding."""
+    operators = [operator for operator in report.operators if not operator.folded]
+    first = next((i for i, operator in enumerate(operators) if operator.reasons(report.level)), 0)
+    start = max(0, min(first - MOST_DRAWN // 10, len(operators) - MOST_DRAWN))
+    return operators[start : start + MOST_DRAWN]
+
+
+def placement(report: Report, backend: str | None) -> str:
+    return "unplaced" if backend is None else "first" if backend == report.backends[0] else "slower"
+
+
+def draw(report: Report) -> Element:
+    operators = drawn_operators(report)
+    layout = lay_out(operators)
+    partitions = [
+        {index: number for number, partition in enumerate(version.partitions, 1) for index in partition}
+        for version in report.android
+    ]
+    shown = [version.feature_level for version in report.android].index(report.level) if report.android else None
+    boxes = [
+        _box(report, operator, layout.boxes[operator.index], [of.get(operator.index, 0) for of in partitions], shown)
+        for operator in operators
+    ]
+    edges = tag("path", class_="edges", d="".join(_curve(*ends) for ends in layout.curves))
+    width, height = round(layout.width), round(layout.height)
+    return tag(
+        "svg",
+        tag("style", asset("graph.css")),
+        edges,
+        *boxes,
+        xmlns="http://www.w3.org/2000/svg",
+        class_="graph",
+        width=width,
+        height=height,
+        viewBox=f"0 0 {width} {height}",
+    )
+
+
+def picture(report: Report) -> str:
+    """The text of a `.svg` file."""
+    return tostring(draw(report), encoding="unicode")
+
+
+def _curve(start: Point, end: Point) -> str:
+    middle = (start[1] + end[1]) / 2
+    return "M{:.0f} {:.0f}C{:.0f} {:.0f} {:.0f} {:.0f} {:.0f} {:.0f}".format(
+        *start, start[0], middle, end[0], middle, *end
+    )
+
+
+def _box(report: Report, operator: Operator, top: Point, partitions: list[int], shown: int | None) -> Element:
+    output = operator.outputs[0].type if operator.outputs else ""
+    parts = [
+        tag("title", _details(report, operator)),
+        tag("rect", class_="body", width=BOX_WIDTH, height=BOX_HEIGHT, rx=6),
+        tag("text", printable(operator.name, 21), class_="name", x=30, y=17),
+        tag("text", printable(f"#{operator.index} {output}", 30), class_="type", x=30, y=32),
+    ]
+    partition = 0 if shown is None else partitions[shown]
+    if shown is not None:
+        parts.append(tag("rect", class_="tab", x=3, y=3, width=21, height=BOX_HEIGHT - 6, rx=4))
+        parts.append(tag("text", str(partition or "×"), class_="partition", x=13.5, y=24))  # noqa: RUF001
+    return tag(
+        "g",
+        *parts,
+        id=f"operator-{operator.index}",
+        class_=f"box {placement(report, operator.backend)}",
+        transform=f"translate({top[0] - BOX_WIDTH / 2:.0f} {top[1]:.0f})",
+        tabindex=0,
+        data_partition=partition,
+        data_partitions=" ".join(map(str, partitions)),
+    )
+
+
+def _details(report: Report, operator: Operator) -> str:
+    lines = [
+        f"{printable(operator.name, 200)} {mention(operator)}",
+        f"Gives {', '.join(edge.type for edge in operator.outputs[:4])}; {scaled(operator.macs, 'MACs')}.",
+        f"Runs on {operator.backend}." if operator.backend else "Nothing runs it.",
+        *map(explain, operator.declined),
+    ]
+    if report.android:
+        outcome = android_outcome(operator.fits_from)
+        lines.append(f"Fits {outcome}." if operator.fits_from else "No version of Android takes it.")
+    for finding in operator.barriers:
+        lines += [explain(finding), *[f"Fix: {printable(finding.fix)}"] * bool(finding.fix)]
+    return "\n".join(lines)

@@ -1,0 +1,179 @@
+"""What a Report says in words and tables. The terminal and the page both lay this out."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Literal
+
+from nnshim.report.partition import TFLITE_PARTITIONS
+from nnshim.report.result import Android, Finding, Operator, Report, Verification
+from nnshim.report.versions import version_with
+from nnshim.text import count, percent, printable, scaled
+
+Tone = Literal["good", "mixed", "bad", "plain"]
+
+_NUMBERS = re.compile(r"\[[^\]]*\]|(?<![\w.])-?\d[\d.e+-]*")
+_SPEAKERS = {"nnapi": "NNAPI", "delegate": "TFLite's delegate"}
+
+
+@dataclass(frozen=True)
+class Group:
+    """Operators that are turned down for the same reason."""
+
+    tone: Tone
+    outcome: str  # "on reference"
+    names: str  # "12 CONV_2D, 3 ADD"
+    operators: Sequence[Operator]  # the first is the example
+    reason: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class Section:
+    question: str
+    tone: Tone
+    answer: str
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+    groups: Sequence[Group] = ()
+    notes: list[str] = field(default_factory=list)
+
+
+def headline(report: Report) -> str:
+    return f"{count(len(report.operators), 'operator')}, {scaled(report.macs, 'MACs')}"
+
+
+def sections(report: Report) -> list[Section]:
+    verification = [_verification(report.verification)] if report.verification else []
+    return [_nnshim(report), _android(report), *verification]
+
+
+def mention(operator: Operator) -> str:
+    return f"#{operator.index} {printable(operator.label, 48)}".rstrip()
+
+
+def explain(finding: Finding) -> str:
+    return printable(f"{_SPEAKERS.get(finding.by, finding.by)}: {finding.statement}"[:500])
+
+
+def android_outcome(level: int | None) -> str:
+    return "never on NNAPI" if level is None else f"from Android {version_with(level)}"
+
+
+def _nnshim(report: Report) -> Section:
+    operators, macs = report.operators, report.macs
+    rows = []
+    for backend in (*dict.fromkeys(report.backends), None):
+        placed = [operator for operator in operators if operator.backend == backend]
+        if placed:
+            rows.append([backend or "nothing", f"{len(placed):,}", percent(sum(o.macs for o in placed), macs)])
+
+    first = report.backends[0]
+    lost = sum(operator.backend is None for operator in operators)
+    slower = sum(operator.backend != first and not operator.folded for operator in operators)
+    tone: Tone = "bad" if lost else "good"
+    if lost:
+        answer = f"No: nothing runs {lost:,} of {count(len(operators), 'operator')}."
+    else:
+        answer = f"Yes, with {count(slower, 'operator')} on a slower backend." if slower else f"Yes, all on {first}."
+
+    declined = [(o, f) for o in operators if not o.folded for f in o.declined]
+    groups = _group(
+        (o, f, "mixed" if o.backend else "bad", f"on {o.backend}" if o.backend else "not run") for o, f in declined
+    )
+    notes = []
+    if folded := sum(operator.folded for operator in operators):
+        notes.append(f"Computed once, when compiling: {count(folded, 'operator')} on constants.")
+    if deferred := sum(operator.deferred for operator in operators):
+        notes.append(f"Placed when running, and not counted in the MACs: {count(deferred, 'operator')}.")
+    return Section("Does nnshim run it?", tone, answer, ["backend", "operators", "MACs"], rows, groups, notes)
+
+
+def _android(report: Report) -> Section:
+    app = "an Android app delegate it to NNAPI" if report.imported else "Android's NNAPI take it"
+    question = f"Would {app}?"
+    if not report.android:
+        return Section(question, "plain", "Ask of the model that this graph of Arm NN layers was made from.")
+
+    total, macs = len(report.operators), report.macs
+    rows = []
+    for cells, alike in groupby(report.android, lambda version: _version_cells(version, total, macs)):
+        first, *rest = alike
+        last = rest[-1] if rest else first
+        versions = f"{first.version} to {last.version}" if rest else first.version
+        levels = f"{first.feature_level}-{last.feature_level}" if rest else str(first.feature_level)
+        rows.append([versions, levels, *cells])
+
+    level = report.target.feature_level if report.target else 1
+    # Of an operator's barriers, those that decide its outcome say the most.
+    barriers = [(o, f) for o in report.operators for f in o.barriers if f.bars(level) and f.level == o.fits_from]
+    groups = _group((o, f, "mixed" if f.level else "bad", android_outcome(f.level)) for o, f in barriers)
+    notes = []
+    if any(version.partitions_found > len(version.partitions) for version in report.android):
+        notes.append(f"TFLite delegates only the {TFLITE_PARTITIONS} partitions that have the most operators.")
+    header = ["Android", "level", "operators fit", "MACs fit", "partitions", "MACs delegated", "crossing"]
+    return Section(question, *_android_answer(report), header, rows, groups, notes)
+
+
+def _version_cells(version: Android, total: int, macs: int) -> list[str]:
+    kept = len(version.partitions)
+    return [
+        f"{version.operators_fit:,} of {total:,}",
+        percent(version.macs_fit, macs),
+        f"{kept} of {version.partitions_found:,}" if version.partitions_found > kept else str(kept),
+        percent(version.macs_delegated, macs),
+        scaled(version.crossing_bytes, "B"),
+    ]
+
+
+def _android_answer(report: Report) -> tuple[Tone, str]:
+    total = len(report.operators)
+    whole = next((version for version in report.android if version.operators_fit == total), None)
+    since = f"all of it from Android {version_with(whole.feature_level)}" if whole else ""
+    judged = report.target or report.android[-1]
+    if judged.operators_fit == total:
+        return "good", f"Yes, {since}."
+    if not report.target:
+        judged = next(version for version in report.android if version.operators_fit == judged.operators_fit)
+    where = f"{'on' if report.target else 'from'} Android {version_with(judged.feature_level)}"
+    if judged.operators_delegated == 0:
+        return "bad", f"No, none of it{f' {where}' if report.target else ''}{f'; {since}' if since else ''}."
+    share = f" and {percent(judged.macs_delegated, report.macs)} of the MACs" if report.macs else ""
+    part = f"{judged.operators_delegated:,} of {total:,} operators{share} {where}"
+    return "bad" if report.target else "mixed", f"In part: {part}{f'; {since}' if since else ''}."
+
+
+def _verification(found: Verification) -> Section:
+    question = "Does it agree with the reference backend?"
+    drift = f"Over a whole run, rounding moves the outputs by up to {found.output_drift:.2g} of their largest value."
+    notes = [printable(found.note)] if found.note else []
+    if departure := found.departure:
+        operator = "" if departure.operator is None else f" of #{departure.operator}"
+        answer = f"No: {departure.where}{operator} departs first; {departure.detail}."
+        return Section(question, "bad", printable(answer), notes=notes)
+    answer = f"Yes, in each of {count(found.layers, 'layer')}." if found.layers else "Yes."
+    return Section(question, "good", answer, notes=[*notes, drift])
+
+
+def _group(entries: Iterable[tuple[Operator, Finding, Tone, str]]) -> list[Group]:
+    """Findings that differ only in their numbers and their operator's name go together, the gravest first."""
+    members: defaultdict[tuple[Tone, str, str, str], dict[int, tuple[Operator, Finding]]] = defaultdict(dict)
+    for operator, finding, tone, outcome in entries:
+        pattern = _NUMBERS.sub("", finding.rule.replace(operator.name, ""))
+        members[tone, outcome, finding.by, pattern].setdefault(operator.index, (operator, finding))
+
+    ranked = []
+    for (tone, outcome, _, _), found in members.items():
+        operators = [operator for operator, _ in found.values()]
+        example = next(iter(found.values()))[1]
+        names = Counter(operator.name for operator in operators).most_common()
+        listed = ", ".join(f"{number:,} {printable(name, 40)}" for name, number in names[:3])
+        if len(names) > 3:
+            listed += f" and {sum(number for _, number in names[3:]):,} more"
+        gravity = (tone == "bad", example.level or 0, sum(operator.macs for operator in operators), len(operators))
+        ranked.append((gravity, Group(tone, outcome, listed, operators, explain(example), printable(example.fix))))
+    return [group for _, group in sorted(ranked, key=lambda entry: entry[0], reverse=True)]
