@@ -90,7 +90,7 @@ def _choose_form(
             arguments = _bind(form, operands, named)
             if not arguments.get("merge_outputs") or form.name == "merged outputs":
                 return form, arguments
-        except InvalidError as error:
+        except InvalidError as error:  # noqa: PERF203
             complaints.append(f"with {form.name}, {error}" if form.name else str(error))
     raise InvalidError("; ".join(complaints))
 

@@ -43,8 +43,9 @@ class Compiled(_core.Runner):
         self.inputs, self.outputs = model.inputs, model.outputs
         imported = model.imported if isinstance(model, Model) else None
         state = [np.array(state.initial, order="C") for state in imported.states] if imported else []
-        input_dtypes, output_dtypes = ([x.dtype for x in (*ports, *state)] for ports in (self.inputs, self.outputs))
-        super().__init__(program, input_dtypes, output_dtypes, state, loop_timeout)
+        inputs, outputs = ([port.dtype for port in ports] for ports in (self.inputs, self.outputs))
+        carried = [array.dtype for array in state]
+        super().__init__(program, inputs + carried, outputs + carried, state, loop_timeout)
         self._name = model.name
         self._owners = model.operators_by_operation() if isinstance(model, Model) else {}
         self._shapes = model.expected_shapes(shapes)

@@ -51,7 +51,7 @@ def load(source: Source, *, signature: str | None = None) -> Model | Graph:
 
 
 def _parse(contents: memoryview, name: str, signature: str | None) -> Model | Graph:
-    if contents[4:8] == b"TFL3":
+    if bytes(contents[4:8]) == b"TFL3":
         from nnshim.tflite import import_model
 
         return Model.from_import(import_model(contents, signature=signature), name)

@@ -15,19 +15,19 @@ from nnshim.report import check
 from nnshim.tensors import ElementType, Tensor
 
 # In an example every dimension is 2, so most operands need only a rank. A tuple is a shape; anything else is a value.
-_BY_NAME: dict[str, Any] = {
-    **dict.fromkeys(["axis", "hidden_zero_point"], 0),
-    **dict.fromkeys(["block_size", "groups", "num_splits", "width", "height", "classes"], 2),
-    **dict.fromkeys(["block", "seeds", "shape"], [2, 2]),
-    **dict.fromkeys(["multiples", "size", "end", "strides"], [1] * 4),
-    **dict.fromkeys(["batch_indices", "lookups", "indices"], [0, 0]),
-    **dict.fromkeys(["rois", "boxes", "anchors"], (2, 4)),
+_OPERANDS: dict[str, Any] = {
+    "axis hidden_zero_point": 0,
+    "block_size classes groups height num_splits width": 2,
     "axes": [1],
     "begin": [0] * 4,
-    "image_sizes": (2, 2),
-    "keys": [0, 1],
+    "end multiples size strides": [1] * 4,
+    "block seeds shape": [2, 2],
+    "batch_indices indices keys lookups": [0, 1],
     "paddings": [[0, 0], [1, 1], [1, 1], [0, 0]],
+    "anchors boxes rois": (2, 4),
+    "image_sizes": (2, 2),
 }
+_BY_NAME = {name: given for names, given in _OPERANDS.items() for name in names.split()}
 _SEQUENCE = {"input": (2, 2, 2)}
 _BY_OPERATION: dict[str, dict[str, Any]] = {
     "AXIS_ALIGNED_BBOX_TRANSFORM": {"deltas": (2, 4)},

@@ -12,7 +12,7 @@ from nnshim.report.versions import FEATURE_LEVELS, version_with
 
 _LEVELS = ", ".join(f"{level} is Android {version.rstrip('+')}" for version, level in FEATURE_LEVELS.items())
 _LEGEND = f"""\
-A cell gives the NNAPI feature level that first allowed the operation on that type of data, or + if only nnshim takes it.
+A cell gives the NNAPI feature level that first took that type of data, or + if only nnshim takes it.
 Level {_LEVELS}.
 A * means that the cpu backend ran a small example; the reference backend runs the rest.
 """

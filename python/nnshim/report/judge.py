@@ -71,6 +71,10 @@ def _declined(supports: Iterable[_core.Support]) -> tuple[Finding, ...]:
     return tuple(dict.fromkeys(Finding(by, reason) for support in supports for by, reason in support.refusals))
 
 
+def _barriers(by: str, findings: Iterable[_core.Finding | tflite.Refusal]) -> tuple[Finding, ...]:
+    return tuple(dict.fromkeys(Finding(by, f.rule, f.operand, f.value, f.fix, f.level) for f in findings))
+
+
 def _lowest_level(findings: Iterable[Finding]) -> int | None:
     levels = [finding.level or math.inf for finding in findings]
     return None if math.inf in levels else int(max(levels, default=1))
@@ -120,35 +124,28 @@ class _ModelJudge:
         )
         if source.failure:
             operator = replace(operator, declined=(Finding("importer", source.failure),))
-        refusals = [Finding("delegate", r.rule, r.operand, r.value, r.fix, r.level) for r in delegation.refusals]
-        barriers = list(operator.barriers)
-        rewrite = delegation.rewrite
-        if delegation.folded:
-            barriers = []
-        elif rewrite and not operator.fits(rewrite.level):
-            barriers = [finding for finding in barriers if not finding.bars(rewrite.level)]
-            if _lowest_level(barriers) != rewrite.level:
-                barriers.append(Finding("delegate", rewrite.description, level=rewrite.level))
-        elif not refusals:
-            return operator
-        barriers = refusals + barriers
-        return replace(
-            operator, barriers=tuple(barriers), fits_from=_lowest_level(barriers), unpacks_weights=delegation.folded
-        )
+        if delegation.refusals or delegation.rewrite:
+            own = _barriers("nnapi", delegation.rewrite.findings) if delegation.rewrite else operator.barriers
+            barriers = _barriers("delegate", delegation.refusals) + own
+            return replace(
+                operator, barriers=barriers, fits_from=_lowest_level(barriers), unpacks_weights=delegation.folded
+            )
+        return operator
 
     def _operator(
         self, index: int, name: str, label: str, operations: range, inputs: Sequence[int], outputs: Sequence[int]
     ) -> Operator:
         supports = [self._supports[operation] for operation in operations]
-        findings = (finding for operation in operations for finding in self._model.validate(operation))
-        barriers = tuple(dict.fromkeys(Finding("nnapi", f.rule, f.operand, f.value, f.fix, f.level) for f in findings))
+        barriers = _barriers("nnapi", (found for operation in operations for found in self._model.validate(operation)))
         level = _lowest_level(barriers)
         return Operator(
             index=index,
             name=name,
             label=label,
             macs=sum(support.macs for support in supports),
-            backend=max((support.backend for support in supports), key=self._preference.index),
+            backend=max(
+                (support.backend for support in supports), key=self._preference.index, default=self._preference[0]
+            ),
             declined=_declined(supports),
             feature_level=level,
             fits_from=level,

@@ -25,7 +25,8 @@ def android_versions(operators: Sequence[Operator], keep: int | None) -> tuple[A
         if keep is not None and len(found) > keep:
             largest = sorted(found, key=len, reverse=True)[:keep]
             kept = _partition(operators, {index for partition in largest for index in partition})
-        delegated = _with_their_weights(operators, [operators[index] for partition in kept for index in partition])
+        delegated = [operators[index] for partition in kept for index in partition]
+        delegated += [operator for operator in fit if kept and operator.unpacks_weights]
         versions.append(
             Android(
                 version=version,
@@ -61,17 +62,6 @@ def _partition(operators: Sequence[Operator], chosen: set[int]) -> tuple[tuple[i
         if delegated:
             turns[turn].append(operator.index)
     return tuple(tuple(turns[turn]) for turn in sorted(turns))
-
-
-def _with_their_weights(operators: Sequence[Operator], delegated: list[Operator]) -> list[Operator]:
-    """Adds the operators that only unpack weights for the delegated ones."""
-    read = {tensor for operator in delegated for tensor in operator.inputs}
-    unpackers = []
-    for operator in reversed(operators):
-        if operator.unpacks_weights and any(edge.id in read for edge in operator.outputs):
-            unpackers.append(operator)
-            read.update(operator.inputs)
-    return delegated + unpackers
 
 
 def _crossing_bytes(operators: Sequence[Operator], partitions: Sequence[Sequence[int]]) -> int:

@@ -56,7 +56,7 @@ class Operator:
     layers: tuple[str, ...] = field(repr=False)
     inputs: tuple[int, ...] = field(repr=False)  # the ids of the tensors that it reads, other than constants
     outputs: tuple[Edge, ...] = field(repr=False)
-    folded: bool = field(default=False, repr=False)  # nnshim computes it once, at compilation
+    folded: bool = field(default=False, repr=False)  # nnshim settles it at compilation
     deferred: bool = field(default=False, repr=False)  # a faster backend may take it once its shapes are known
     unpacks_weights: bool = field(default=False, repr=False)  # the delegate does so itself, outside any partition
 

@@ -87,7 +87,7 @@ def _nnshim(report: Report) -> Section:
     )
     notes = []
     if folded := sum(operator.folded for operator in operators):
-        notes.append(f"Computed once, when compiling: {count(folded, 'operator')} on constants.")
+        notes.append(f"Settled when compiling, so free in a run: {count(folded, 'operator')}.")
     if deferred := sum(operator.deferred for operator in operators):
         notes.append(f"Placed when running, and not counted in the MACs: {count(deferred, 'operator')}.")
     return Section("Does nnshim run it?", tone, answer, ["backend", "operators", "MACs"], rows, groups, notes)

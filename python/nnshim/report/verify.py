@@ -12,7 +12,7 @@ from nnshim.graph import Graph, Node
 from nnshim.model import Model
 from nnshim.options import Shapes
 from nnshim.report.result import Departure, Verification
-from nnshim.tensors import Array, ElementType
+from nnshim.tensors import Array, ElementType, Tensor
 
 _REFERENCE = ["reference"]
 # How far one layer's floats may lie from the reference's, as a share of the tensor's largest value.
@@ -87,14 +87,15 @@ def _walk(
                 values.pop(index, None)
         if progress:
             progress(position + 1, len(nodes))
-    return [values.get(index, graph.core.value(index).value) for index, _, _ in graph.core.outputs], first
+    outputs = (values.get(index, graph.core.value(index).value) for index, _, _ in graph.core.outputs)
+    return list(map(np.asarray, outputs)), first
 
 
 def _isolate(graph: Graph, node: Node) -> tuple[Graph, list[int]]:
     """A graph of this node alone, and the tensors of `graph` that are its inputs."""
     alone = Graph()
     read = []
-    inputs = []
+    inputs: list[Tensor | None] = []
     for tensor in node.inputs:
         if tensor is None:
             inputs.append(None)
