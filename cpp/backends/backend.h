@@ -21,6 +21,9 @@ class Backend {
   // packing.
   virtual std::optional<std::string> decline(NodeView node) const = 0;
 
+  // An equivalent graph that it would rather lower, if there is one. Layers on constants in it are folded first.
+  virtual std::optional<Graph> rewrite(const Graph& /*graph*/) const { return std::nullopt; }
+
   // Adds the steps for a graph of nodes that it did not decline, and returns the buffers of the graph's outputs.
   virtual std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs,
                                       Schedule& schedule) const = 0;

@@ -36,6 +36,21 @@ Graph Rewriter::finish() {
   return std::move(graph_);
 }
 
+Graph isolate(NodeView node, bool keep_constants) {
+  Graph graph;
+  std::vector<ValueId> inputs(node.input_count(), kNone);
+  std::vector<ElementType> outputs;
+  for (size_t i = 0; i < node.input_count(); ++i) {
+    if (!node.has_input(i)) continue;
+    const bool is_kept = keep_constants && node.constant(i);
+    inputs[i] = is_kept ? graph.add_constant({node.input(i), *node.constant(i)}) : graph.add_input(node.input(i));
+  }
+  for (size_t i = 0; i < node.output_count(); ++i) outputs.push_back(node.output(i));
+  graph.add_node(node.layer(), std::move(inputs), outputs, node.node().origin);
+  for (const ValueId output : graph.nodes()[0].outputs) graph.add_output(output);
+  return graph;
+}
+
 std::vector<bool> live_nodes(const Graph& graph) {
   std::vector<bool> live(graph.nodes().size());
   const auto need = [&](ValueId value) {

@@ -32,6 +32,9 @@ class Rewriter {
   std::unordered_map<ValueId, ValueId> copies_;
 };
 
+// The node alone. Its inputs become the graph's, except for those left out and, if they are kept, constants.
+Graph isolate(NodeView node, bool keep_constants);
+
 // For each node, whether an output of the graph depends on it.
 std::vector<bool> live_nodes(const Graph& graph);
 bool has_dead_nodes(const Graph& graph);

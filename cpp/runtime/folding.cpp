@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/math.h"
+#include "graph/rewrite.h"
 #include "runtime/placement.h"
 
 namespace nnshim {
@@ -22,20 +23,6 @@ bool has_constant_inputs(NodeView node) {
     if (node.has_input(i) && !node.constant(i)) return false;
   }
   return true;
-}
-
-// The node alone, with its constants as inputs so that no backend copies them.
-Graph isolate(NodeView node) {
-  Graph graph;
-  std::vector<ValueId> inputs;
-  std::vector<ElementType> outputs;
-  for (size_t i = 0; i < node.input_count(); ++i) {
-    inputs.push_back(node.has_input(i) ? graph.add_input(node.input(i)) : kNone);
-  }
-  for (size_t i = 0; i < node.output_count(); ++i) outputs.push_back(node.output(i));
-  graph.add_node(node.layer(), std::move(inputs), outputs, {node.node().origin.name});
-  for (const ValueId output : graph.nodes()[0].outputs) graph.add_output(output);
-  return graph;
 }
 
 // All that decides the outputs of a graph of one node, other than the data of its inputs.
@@ -85,7 +72,7 @@ bool ConstantFolder::can_afford(NodeView node) {
 
 // Gives nothing if no backend runs the node.
 std::vector<Bytes> ConstantFolder::compute(NodeView node) {
-  const Graph graph = isolate(node);
+  const Graph graph = isolate(node, /*keep_constants=*/false);
   std::vector<Refusal> refusals;
   const size_t choice = choose_backend({graph, graph.nodes()[0]}, backends_, refusals);
   if (choice == backends_.size()) return {};

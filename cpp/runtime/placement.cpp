@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/rewrite.h"
+#include "runtime/folding.h"
 
 namespace nnshim {
 namespace {
@@ -51,7 +52,13 @@ std::vector<size_t> last_readers(const Graph& graph) {
 std::vector<BufferId> lower_on(const Backend& backend, const Graph& graph, std::span<const BufferId> inputs,
                                Schedule& schedule) {
   const size_t first = schedule.steps().size();
-  std::vector<BufferId> outputs = backend.lower(graph, inputs, schedule);
+  std::optional<Graph> rewritten = backend.rewrite(graph);
+  if (rewritten) {
+    ConstantFolder fold({&backend}, schedule.weights(), schedule.pool(), constant_bytes(*rewritten));
+    for (NodeId node = 0; node < std::ssize(rewritten->nodes()); ++node) fold(*rewritten, node);
+    rewritten = prune(*rewritten);
+  }
+  std::vector<BufferId> outputs = backend.lower(rewritten ? *rewritten : graph, inputs, schedule);
   for (Step& step : std::span(schedule.steps()).subspan(first)) step.backend = backend.name();
   return outputs;
 }

@@ -2,7 +2,10 @@
 
 #include <utility>
 
+#include "backends/cpu/conv/planner.h"
+#include "backends/cpu/legalize/legalize.h"
 #include "backends/cpu/select.h"
+#include "graph/rewrite.h"
 
 namespace nnshim {
 namespace cpu {
@@ -25,6 +28,23 @@ void fuse_clamps(Lowering& lowering) {
   }
 }
 
+std::optional<std::string> refusal(NodeView node, kernels::Isa isa) {
+  Choice choice = select({node, isa});
+  return choice.emit ? std::nullopt : std::optional(std::move(choice.refusal));
+}
+
+void emit(Lowering& lowering, const Node& node) {
+  const NodeView view(lowering.graph(), node);
+  if (const Choice choice = select({view, lowering.isa()}); choice.emit) return choice.emit(lowering, node);
+
+  // Legalizing a whole graph can give a node a form, such as another axis, that it would not have had alone.
+  std::vector<BufferId> inputs = lowering.buffers().of(node.inputs);
+  std::erase(inputs, kNone);
+  const std::vector<BufferId> outputs =
+      reference_backend().lower(isolate(view, /*keep_constants=*/false), inputs, lowering.schedule());
+  for (size_t i = 0; i < outputs.size(); ++i) lowering.buffers().assign(node.outputs[i], outputs[i]);
+}
+
 class CpuBackend final : public Backend {
  public:
   CpuBackend(std::string name, std::optional<kernels::Isa> isa) : name_(std::move(name)), isa_(isa) {}
@@ -33,15 +53,25 @@ class CpuBackend final : public Backend {
 
   std::optional<std::string> decline(NodeView node) const override {
     if (!isa_) return "this processor lacks SSE4.2";
-    Choice choice = select({node, *isa_});
-    if (choice.emit) return std::nullopt;
-    return std::move(choice.refusal);
+    if (is_legal(node)) return refusal(node, *isa_);
+    try {
+      const Graph parts = legalize(isolate(node, /*keep_constants=*/true)).value();
+      for (const Node& part : parts.nodes()) {
+        if (std::optional<std::string> reason = refusal({parts, part}, *isa_)) return reason;
+      }
+      return std::nullopt;
+    } catch (const Error& error) {
+      return error.what();  // a tensor of the rewritten form is past the limits
+    }
   }
+
+  std::optional<Graph> rewrite(const Graph& graph) const override { return legalize(graph); }
 
   std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs, Schedule& schedule) const override {
     Lowering lowering(graph, inputs, schedule, isa_.value());
+    fuse_linear_layers(lowering);
     fuse_clamps(lowering);
-    lowering.emit([&](const Node& node) { select({{graph, node}, lowering.isa()}).emit(lowering, node); });
+    lowering.emit([&](const Node& node) { emit(lowering, node); });
     return lowering.buffers().outputs();
   }
 

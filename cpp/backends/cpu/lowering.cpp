@@ -31,8 +31,12 @@ NodeId Lowering::sole_reader(ValueId value) const {
   return uses_[value] == 1 && reader != kNone && !fused_[reader] ? reader : kNone;
 }
 
-void Lowering::fuse(std::span<const NodeId> nodes, std::function<void()> emit) {
+void Lowering::claim(std::span<const NodeId> nodes) {
   for (const NodeId id : nodes) fused_[id] = true;
+}
+
+void Lowering::fuse(std::span<const NodeId> nodes, std::function<void()> emit) {
+  claim(nodes);
   emitters_[*std::max_element(nodes.begin(), nodes.end())] = std::move(emit);
 }
 

@@ -27,6 +27,8 @@ class Lowering {
   NodeId sole_reader(ValueId value) const;
   bool is_fused(NodeId node) const { return fused_[node]; }
 
+  // Keeps other fusions from `nodes`, which must be passed to fuse() later.
+  void claim(std::span<const NodeId> nodes);
   // Claims `nodes`. `emit` is called in the place of the last of them, so only that one's outputs may be used outside.
   void fuse(std::span<const NodeId> nodes, std::function<void()> emit);
   // A step labelled after `nodes`, with their operations and cost, and with no buffers yet.

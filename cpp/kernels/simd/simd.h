@@ -49,6 +49,22 @@ static_assert(kLanes == 8);
 static_assert(kLanes == 4 && HWY_TARGET != HWY_EMU128);
 #endif
 
+// Hides where a value came from, so that the compiler neither loads it again nor works it out afresh.
+HWY_INLINE Vec<float> in_register(Vec<float> x) {
+#if defined(__aarch64__)
+  asm("" : "+w"(x.raw));
+#else
+  asm("" : "+v"(x.raw));
+#endif
+  return x;
+}
+
+template <class T>
+HWY_INLINE T* in_register(T* address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
 // Copies fewer than 2 * kChunk bytes, without a call.
 template <size_t kChunk>
 HWY_INLINE void copy_short(void* to, const void* from, size_t bytes) {

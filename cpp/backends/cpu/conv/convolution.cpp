@@ -1,0 +1,119 @@
+// Convolutions and matrix products, on the GEMM kernel.
+#include <algorithm>
+
+#include "backends/cpu/conv/row_kernel.h"
+#include "backends/cpu/matrix.h"
+#include "base/math.h"
+
+namespace nnshim::cpu {
+namespace {
+
+// Bounds on the pixels that go through all the panels together. More of them make each panel worth its loading.
+constexpr int64_t kFewestPixels = 96;
+constexpr int64_t kMostPixels = 768;
+
+class Convolution final : public WeightedKernel {
+ public:
+  Convolution(Wiring wires, const Linear& linear, const std::byte* weights)
+      : WeightedKernel(std::move(wires)), linear_(linear), matrix_(make_matrix(weights)) {
+    const ImageFormat& input = wiring().input;
+    const auto [across, down] = std::pair(linear.across, linear.down);
+
+    std::vector<ptrdiff_t> runs;
+    for (ptrdiff_t y = 0; y < down.size; ++y) {
+      for (ptrdiff_t x = 0; x < (taps_touch() ? 1 : across.size); ++x) {
+        runs.push_back((y * down.dilation - down.padding) * input.strides.row +
+                       (x * across.dilation - across.padding) * input.strides.pixel);
+      }
+    }
+    step_offsets_ = matrix_.step_offsets(runs);
+
+    const auto cached = static_cast<int64_t>(private_cache_bytes() / 4);
+    const int64_t pixels =
+        std::clamp(cached / (input.strides.pixel * across.stride * down.stride), kFewestPixels, kMostPixels);
+    columns_ = std::min(linear.output.width, kMostPixels);
+    rows_ = std::clamp<int64_t>(pixels / columns_, 1, linear.output.height);
+    if (columns_ < linear.output.width) rows_ = 1;
+    pixels_.reserve(rows_ * columns_);
+    for (int64_t y = 0; y < rows_; ++y) {
+      for (int64_t x = 0; x < columns_; ++x) pixels_.push_back(pixel_at(y, x));
+    }
+  }
+
+  int parts() const override { return matrix_.panels(); }
+  size_t packed_bytes() const override { return matrix_.packed_bytes(); }
+  size_t packing_scratch_bytes() const override { return matrix_.scratch_bytes(); }
+  std::string recipe() const override { return matrix_.recipe(); }
+
+  void pack(int task, const std::byte* weights, const std::byte* bias, std::byte* packed,
+            std::byte* scratch) const override {
+    matrix_.pack(task, weights, bias, packed, scratch);
+  }
+
+  void run(const Band& band) const override {
+    const int64_t width = linear_.output.width;
+    const int64_t end = band.first_row + band.rows;
+    const int64_t rows = band.rows <= rows_ ? band.rows : ceil_div(band.rows, ceil_div(band.rows, rows_));
+    const ptrdiff_t room = wiring().output.room();
+    for (int64_t y = band.first_row; y < end; y += rows) {
+      for (int64_t x = 0; x < width; x += columns_) {
+        const kernels::Pixel first = pixel_at(y, x);
+        const kernels::PanelProduct product{
+            .step_offsets = step_offsets_.data(),
+            .pixels = pixels_.data(),
+            .pixel_count = static_cast<int>(std::min(rows, end - y) * std::min(columns_, width - x)),
+            .input = band.input + first.input,
+            .output = band.output + first.output,
+            .residual = band.residual + first.residual,
+            .epilogue = &wiring().epilogue};
+        for (int part = band.first_part; part < band.end_part; ++part)
+          matrix_.multiply(part, band.packed, product, room);
+      }
+    }
+  }
+
+ private:
+  // Whether a row of taps reads one unbroken run of memory, which spares a few channels from padding every tap.
+  bool taps_touch() const {
+    return linear_.across.dilation == 1 && linear_.groups == 1 && wiring().input.room() == linear_.input.channels;
+  }
+
+  Matrix make_matrix(const std::byte* weights) const {
+    const auto& gemms = kernels::family<kernels::GemmKernels>(wiring().isa);
+    const auto runs = static_cast<int>(taps_touch() ? linear_.down.size : linear_.taps());
+    return {linear_.quantized() ? gemms.bytes : gemms.floats,
+            {.rows = static_cast<int>(linear_.output.channels),
+             .runs = runs,
+             .run_length = static_cast<int>(linear_.depth() / runs),
+             .groups = linear_.groups,
+             .depth_major = linear_.depth_major,
+             .encoding = stored_encoding(linear_.weight_type),
+             .input_zero = wiring().input.encoding.zero,
+             .scales = linear_.scales()},
+            weights};
+  }
+
+  kernels::Pixel pixel_at(int64_t y, int64_t x) const {
+    const auto offset = [](kernels::Strides strides, int64_t row, int64_t column) {
+      return row * strides.row + column * strides.pixel;
+    };
+    return {offset(wiring().input.strides, y * linear_.down.stride, x * linear_.across.stride),
+            offset(wiring().output.strides, y, x), offset(wiring().residual, y, x)};
+  }
+
+  Linear linear_;
+  Matrix matrix_;
+  std::vector<ptrdiff_t> step_offsets_;
+  // Of a patch of the output. The same offsets serve wherever the patch lies.
+  std::vector<kernels::Pixel> pixels_;
+  int64_t rows_ = 0;
+  int64_t columns_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<WeightedKernel> make_convolution(Wiring wiring, const Linear& linear, const std::byte* weights) {
+  return std::make_unique<Convolution>(std::move(wiring), linear, weights);
+}
+
+}  // namespace nnshim::cpu

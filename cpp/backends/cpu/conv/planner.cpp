@@ -1,0 +1,284 @@
+#include "backends/cpu/conv/planner.h"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_map>
+
+#include "backends/cpu/conv/packing.h"
+#include "backends/cpu/select.h"
+#include "base/math.h"
+#include "kernels/gemm.h"
+
+namespace nnshim::cpu {
+double knob(const char* n, double d);
+namespace {
+
+using kernels::Encoding;
+using kernels::Storage;
+
+// What a block needs of its input.
+struct Need {
+  Encoding encoding;
+  Pads halo;
+};
+
+bool same_dims(const ImageDims& a, const ImageDims& b) {
+  return a.batches == b.batches && a.height == b.height && a.width == b.width && a.channels == b.channels;
+}
+
+ImageDims residual_dims(const Block& block) {
+  ImageDims dims = block.linear.output;
+  dims.channels = block.epilogue.residual_channels;
+  return dims;
+}
+
+class Planner : public std::enable_shared_from_this<Planner> {
+ public:
+  explicit Planner(Lowering& lowering) : lowering_(lowering), graph_(lowering.graph()) {}
+
+  void plan() {
+    find_blocks();
+    choose_formats();
+    lowering_.schedule().weights().reserve(
+        std::accumulate(blocks_.begin(), blocks_.end(), size_t{0},
+                        [&](size_t sum, const Block& block) { return sum + weight_bytes(block); }));
+    for (std::vector<size_t>& chain : join_chains()) {
+      if (chain.empty()) continue;
+      const std::vector<NodeId> nodes = nodes_of(chain);
+      lowering_.fuse(nodes, [self = shared_from_this(), chain = std::move(chain)] { self->emit(chain); });
+    }
+  }
+
+ private:
+  // A block's output, as the blocks that read it see it.
+  struct Output {
+    size_t block = 0;
+    std::vector<size_t> readers = {};
+    std::vector<size_t> adders = {};
+    std::optional<ImageFormat> private_format = std::nullopt;
+    BufferId private_buffer = kNone;
+  };
+
+  void find_blocks() {
+    for (NodeId id = 0; id < std::ssize(graph_.nodes()); ++id) {
+      const std::optional<Linear> linear =
+          lowering_.is_fused(id) ? std::nullopt : as_linear({graph_, lowering_.node(id)});
+      if (!linear) continue;
+      Block& block = blocks_.emplace_back(make_block(graph_, id, *linear));
+      grow(block, lowering_);
+      outputs_[block.output].block = blocks_.size() - 1;
+    }
+    for (size_t index = 0; index < blocks_.size(); ++index) {
+      if (Output* input = find(blocks_[index].input)) input->readers.push_back(index);
+      if (Output* residual = find(blocks_[index].residual)) residual->adders.push_back(index);
+    }
+  }
+
+  Output* find(ValueId value) {
+    const auto found = outputs_.find(value);
+    return found == outputs_.end() ? nullptr : &found->second;
+  }
+
+  Need need_of(const Block& block) const {
+    const Linear& linear = block.linear;
+    const Pads reach = linear.reach();
+    if (linear.depthwise) return {{}, {.left = reach.left, .right = reach.right}};
+    if (!linear.quantized()) return {{}, reach};
+    const Encoding stored = stored_encoding(linear.input_type);
+    const int32_t unsigned_zero = stored.zero + (stored.storage == Storage::kInt8 ? 128 : 0);
+    const Storage storage = gemms_.bytes.input;
+    return {{storage, storage == Storage::kInt16 ? 0 : unsigned_zero - (storage == Storage::kInt8 ? 128 : 0)}, reach};
+  }
+
+  void choose_formats() {
+    for (const Block& block : blocks_) {
+      Output& output = outputs_[block.output];
+      const ImageDims& dims = block.linear.output;
+      bool agreed = std::ssize(output.readers) + std::ssize(output.adders) == lowering_.uses(block.output);
+      Need all{output.readers.empty() ? stored_encoding(graph_.type(block.output))
+                                      : need_of(blocks_[output.readers[0]]).encoding,
+               {}};
+      for (const size_t reader : output.readers) {
+        const auto [encoding, halo] = need_of(blocks_[reader]);
+        agreed = agreed && encoding == all.encoding && same_dims(blocks_[reader].linear.input, dims);
+        all.halo = {std::max(all.halo.left, halo.left), std::max(all.halo.right, halo.right),
+                    std::max(all.halo.top, halo.top), std::max(all.halo.bottom, halo.bottom)};
+      }
+      for (const size_t adder : output.adders) agreed = agreed && same_dims(residual_dims(blocks_[adder]), dims);
+      if (agreed) output.private_format = ImageFormat::padded(dims, all.encoding, all.halo, gemms_.floats.lanes);
+    }
+  }
+
+  ImageFormat format_of(ValueId value, const ImageDims& dims) {
+    const Output* output = find(value);
+    if (output != nullptr && output->private_format) return *output->private_format;
+    return ImageFormat::dense(dims, stored_encoding(graph_.type(value)));
+  }
+
+  BufferId buffer_of(ValueId value) {
+    Output* output = find(value);
+    if (output == nullptr || !output->private_format) return lowering_.buffers()[value];
+    if (output->private_buffer == kNone) {
+      output->private_buffer = lowering_.schedule().add_buffer(output->private_format->bytes());
+    }
+    return output->private_buffer;
+  }
+
+  // Roughly, once packed.
+  size_t weight_bytes(const Block& block) const {
+    if (constant_weights(graph_, block) == nullptr) return 0;
+    const Linear& linear = block.linear;
+    const Storage storage = linear.depthwise || !linear.quantized() ? Storage::kFloat : gemms_.bytes.input;
+    return round_up(linear.output.channels, gemms_.floats.lanes) * (linear.depth() * size_of(storage) + 12);
+  }
+
+  // Joins blocks at the largest tensors first, so that chains break where little goes to memory.
+  std::vector<std::vector<size_t>> join_chains() {
+    std::vector<const Output*> joints;
+    for (const Block& block : blocks_) {
+      const Output& output = outputs_[block.output];
+      if (output.private_format && lowering_.uses(block.output) == 1 && output.readers.size() == 1 &&
+          static_cast<size_t>(output.private_format->image_bytes()) > private_cache_bytes() * knob("K_JOIN", 0.25)) {
+        joints.push_back(&output);
+      }
+    }
+    std::stable_sort(joints.begin(), joints.end(), [](const Output* a, const Output* b) {
+      return a->private_format->image_bytes() > b->private_format->image_bytes();
+    });
+
+    std::vector<std::vector<size_t>> chains(blocks_.size());
+    std::vector<size_t> chain_of(blocks_.size());
+    for (size_t block = 0; block < blocks_.size(); ++block) chains[block] = {chain_of[block] = block};
+    for (const Output* joint : joints) {
+      std::vector<size_t>& head = chains[chain_of[joint->block]];
+      std::vector<size_t>& tail = chains[chain_of[joint->readers[0]]];
+      std::vector<size_t> both = head;
+      both.insert(both.end(), tail.begin(), tail.end());
+      if (!fits_cache(both)) continue;
+      for (const size_t block : tail) chain_of[block] = chain_of[joint->block];
+      head = std::move(both);
+      tail.clear();
+    }
+    return chains;
+  }
+
+  // Whether the weights, and the windows for a modest band, leave room in the cache.
+  bool fits_cache(const std::vector<size_t>& chain) {
+    size_t bytes = 0;
+    int64_t rows =
+        ceil_div<int64_t>(Chain::kFewestPixels * knob("K_FEW", 2), blocks_[chain.back()].linear.output.width);
+    for (size_t index = chain.size(); index-- > 0;) {
+      const Block& block = blocks_[chain[index]];
+      const kernels::Slide& down = block.linear.down;
+      rows = std::min((rows - 1) * down.stride + int64_t{down.size - 1} * down.dilation + 1, block.linear.input.height);
+      bytes += weight_bytes(block) + (index > 0 ? rows * format_of(block.input, block.linear.input).strides.row : 0);
+    }
+    return chain.size() < Chain::kMostLinks && (bytes <= private_cache_bytes() * knob("K_FIT", 0.6));
+  }
+
+  std::vector<NodeId> nodes_of(const std::vector<size_t>& chain) const {
+    std::vector<NodeId> nodes;
+    for (const size_t block : chain)
+      nodes.insert(nodes.end(), blocks_[block].nodes.begin(), blocks_[block].nodes.end());
+    return nodes;
+  }
+
+  // Puts a loader in `links` unless the block can read its input where it lies. Returns the format that it reads.
+  ImageFormat load_input(const Block& block, std::vector<Link>& links) {
+    const ImageDims& dims = block.linear.input;
+    const ImageFormat given = format_of(block.input, dims);
+    const Output* output = find(block.input);
+    const auto [encoding, halo] = need_of(block);
+    if ((output != nullptr && output->private_format) || (encoding == given.encoding && halo == Pads{})) return given;
+    const ImageFormat loaded = block.linear.depthwise ? ImageFormat::padded(dims, encoding, halo, gemms_.floats.lanes)
+                                                      : ImageFormat::dense(dims, encoding, halo);
+    links.push_back(
+        {.kernel = make_loader({lowering_.isa(), given, loaded}), .work = 2 * static_cast<int64_t>(loaded.bytes())});
+    return loaded;
+  }
+
+  Link make_link(const Block& block, const ImageFormat& input, std::vector<BufferId>& inputs) {
+    const Linear& linear = block.linear;
+    Link link{.kernel = nullptr, .down = linear.down, .work = linear.work()};
+    Wiring wiring{lowering_.isa(), input, format_of(block.output, linear.output), {}, block.epilogue};
+    kernels::Epilogue& epilogue = wiring.epilogue;
+    epilogue.output = wiring.output.encoding;
+    if (epilogue.quantized) {
+      epilogue.origin = kernels::kRounder + static_cast<float>(epilogue.output.zero);
+      epilogue.range = {epilogue.range.low + epilogue.origin, epilogue.range.high + epilogue.origin};
+    }
+    if (!block.slopes.empty()) {
+      wiring.slopes = std::make_shared<const std::vector<float>>(block.slopes);
+      epilogue.slopes = wiring.slopes->data();
+    }
+    if (block.residual != kNone) {
+      link.residual = format_of(block.residual, residual_dims(block));
+      link.residual_input = static_cast<int>(inputs.size());
+      inputs.push_back(buffer_of(block.residual));
+      wiring.residual = link.residual.strides;
+      epilogue.residual = link.residual.encoding;
+    }
+
+    const std::shared_ptr<const WeightedKernel> kernel =
+        linear.depthwise ? make_depthwise(std::move(wiring), linear)
+                         : make_convolution(std::move(wiring), linear, constant_weights(graph_, block));
+    supply_weights(lowering_, block, kernel, link, inputs);
+    link.kernel = kernel;
+    return link;
+  }
+
+  // Whether the block's last vector or step may end past a dense tensor.
+  bool overreads(const Block& block) const {
+    const Linear& linear = block.linear;
+    const int lanes = gemms_.floats.lanes;
+    const int unit = linear.depthwise ? lanes : 1;
+    const bool ragged_residual =
+        block.residual != kNone && (block.epilogue.residual_channels % lanes != 0 || linear.groups > 1);
+    const bool ragged_step = linear.quantized() && !linear.depthwise && need_of(block).halo == Pads{} &&
+                             (linear.input.channels / linear.groups % 8 != 0);
+    return ragged_residual || ragged_step || linear.input.channels % unit != 0;
+  }
+
+  void emit(const std::vector<size_t>& chain) {
+    std::vector<Link> links;
+    std::vector<BufferId> inputs = {buffer_of(blocks_[chain.front()].input)};
+    bool any_overreads = false;
+    for (const size_t index : chain) {
+      const ImageFormat input = load_input(blocks_[index], links);
+      links.push_back(make_link(blocks_[index], input, inputs));
+      any_overreads = any_overreads || overreads(blocks_[index]);
+    }
+    Chain kernel(std::move(links), lowering_.schedule().pool().threads());
+    const size_t scratch_bytes = kernel.scratch_bytes();
+    Step step = lowering_.step_for(nodes_of(chain), std::move(kernel));
+    step.inputs = std::move(inputs);
+    step.outputs = {buffer_of(blocks_[chain.back()].output)};
+    step.scratch_bytes = scratch_bytes;
+    step.overreads = any_overreads;
+    lowering_.schedule().add_step(std::move(step));
+  }
+
+  Lowering& lowering_;
+  const Graph& graph_;
+  const kernels::GemmKernels& gemms_ = kernels::family<kernels::GemmKernels>(lowering_.isa());
+  std::vector<Block> blocks_;
+  std::unordered_map<ValueId, Output> outputs_;
+};
+
+}  // namespace
+
+void fuse_linear_layers(Lowering& lowering) { std::make_shared<Planner>(lowering)->plan(); }
+
+std::optional<Choice> select_linear(const Site& site) {
+  if (site.layer().as<TransposeConvolution2d>() != nullptr) {
+    return decline("it needs constant weights, and a stride of at most twice the window");
+  }
+  const std::optional<Linear> linear = as_linear(site);
+  if (!linear) return std::nullopt;
+  if (const std::optional<std::string> reason = objection(*linear, site)) return decline(*reason);
+  return Choice{.emit = [](Lowering& /*lowering*/, const Node& /*node*/) {
+    fail(ErrorKind::kState, "fuse_linear_layers claims every linear layer");
+  }};
+}
+
+}  // namespace nnshim::cpu

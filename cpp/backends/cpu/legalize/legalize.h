@@ -1,0 +1,16 @@
+// Rewrites a graph into the few forms that the kernels know: float32 for float16, NHWC for NCHW, and plain
+// convolutions and products for their relatives. Layers that it adds on constants are left for the caller to fold.
+#pragma once
+
+#include <optional>
+
+#include "graph/graph.h"
+
+namespace nnshim::cpu {
+
+bool is_legal(NodeView node);
+
+// Nothing, if no pass has anything to do.
+std::optional<Graph> legalize(const Graph& graph);
+
+}  // namespace nnshim::cpu

@@ -1,0 +1,187 @@
+// Expresses the relatives of convolution and matrix product through the plain forms.
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "backends/cpu/conv/linear.h"
+#include "backends/cpu/legalize/pass.h"
+#include "base/math.h"
+
+namespace nnshim::cpu {
+namespace {
+
+bool is_empty(NodeView node) {
+  return node.input(0).elements() == 0 || node.input(1).elements() == 0 || node.output().elements() == 0;
+}
+
+int channel_axis(Layout layout) { return layout == Layout::kNchw ? 1 : 3; }
+
+bool has_depth_multiplier(NodeView node) {
+  const auto* layer = node.layer().as<DepthwiseConvolution2d>();
+  return layer != nullptr && !is_empty(node) &&
+         node.input(0).shape[channel_axis(layer->layout)] != node.input(1).shape[3];
+}
+
+// Repeats each input channel, so that every output channel has one of its own.
+ValueId rewrite_depthwise(Builder& builder, const DepthwiseConvolution2d& layer, NodeView node,
+                          std::vector<ValueId> inputs) {
+  Shape shape = node.input(0).shape;
+  const int axis = channel_axis(layer.layout);
+  const ValueId channels = builder.reshape(inputs[0], {shape.elements(0, axis + 1), shape.elements(axis + 1, 4)});
+  const ValueId repeated = builder.tile(channels, {1, node.input(1).shape[3] / shape[axis]});
+  shape[axis] = node.input(1).shape[3];
+  inputs[0] = builder.reshape(repeated, shape);
+  return builder.add(layer, std::move(inputs), node.output());
+}
+
+Shape batch_of(const Shape& matrices) { return Shape::of(std::span(matrices.begin(), matrices.end() - 2)); }
+
+bool is_indirect_product(NodeView node) {
+  const auto* layer = node.layer().as<BatchMatMul>();
+  if (layer == nullptr || is_empty(node) || !multiplies_last_axes(*layer)) return false;
+  const int64_t products = batch_of(node.output().shape).elements();
+  const int64_t right_sides = batch_of(node.input(1).shape).elements();
+  return layer->transpose_x || right_sides == 1 || right_sides != products ||
+         batch_of(node.input(0).shape).elements() != products;
+}
+
+ValueId broadcast_batch(Builder& builder, ValueId matrices, const Shape& output) {
+  Shape shape = builder.type(matrices).shape;
+  while (shape.rank() < output.rank()) shape.insert(0, 1);
+  Shape multiples;
+  for (int axis = 0; axis < shape.rank(); ++axis)
+    multiples.push_back(axis < shape.rank() - 2 ? output[axis] / shape[axis] : 1);
+  return builder.tile(builder.reshape(matrices, shape), multiples);
+}
+
+ValueId rewrite_product(Builder& builder, const BatchMatMul& layer, NodeView node, std::vector<ValueId> inputs) {
+  const Shape& output = node.output().shape;
+  if (layer.transpose_x) {
+    Axes order(node.input(0).shape.rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::reverse(order.end() - 2, order.end());
+    inputs[0] = builder.transpose(inputs[0], order);
+  }
+  const Shape& right = node.input(1).shape;
+  if (batch_of(right).elements() == 1) {
+    inputs[1] = builder.reshape(inputs[1], {right[right.rank() - 2], right.innermost()});
+    const FullyConnected dense{.transpose_weights = layer.transpose_y};
+    return builder.reshape(builder.add(dense, std::move(inputs), node.output()), output);
+  }
+  for (ValueId& input : inputs) input = broadcast_batch(builder, input, output);
+  return builder.add(BatchMatMul{.transpose_y = layer.transpose_y}, std::move(inputs), node.output());
+}
+
+bool can_split_into_phases(NodeView node) {
+  const auto* layer = node.layer().as<TransposeConvolution2d>();
+  if (layer == nullptr || is_empty(node) || !node.constant(1)) return false;
+  const ImageDims window = image_dims(node.input(1).shape, layer->layout);
+  const auto& scales = node.input(1).channels;
+  return layer->stride.height <= 2 * window.height && layer->stride.width <= 2 * window.width &&
+         (!scales || scales->axis == 0);
+}
+
+// Of every `stride` outputs along an axis, each is an ordinary convolution with its own share of the taps.
+// These are the weights of one convolution that computes all those phases as channels.
+Tensor phase_weights(const TransposeConvolution2d& layer, const TensorType& type, const std::byte* weights) {
+  const ImageDims from = image_dims(type.shape, layer.layout);
+  const int64_t down = layer.stride.height;
+  const int64_t across = layer.stride.width;
+  TensorType phased = type;
+  phased.shape = {down * across * from.batches, ceil_div(from.height, down), ceil_div(from.width, across),
+                  from.channels};
+  if (type.channels) {
+    ChannelScales all;
+    for (int64_t row = 0; row < phased.shape[0]; ++row) all.scales.push_back(type.scale_of(row % from.batches));
+    phased.channels = std::make_shared<const ChannelScales>(std::move(all));
+  }
+  phased.validate();
+
+  const size_t size = size_of(type.dtype);
+  const Buffer buffer(phased.bytes());
+  std::memset(buffer.data(), size == 1 ? type.zero_point : 0, buffer.size());
+  const ImageDims in = image_dims(type.shape.strides(), layer.layout);
+  const Shape out = phased.shape.strides();
+  for (int64_t filter = 0; filter < from.batches; ++filter) {
+    for (int64_t y = 0; y < from.height; ++y) {
+      for (int64_t x = 0; x < from.width; ++x) {
+        const int64_t row = (y % down * across + x % across) * from.batches + filter;
+        const int64_t tap = (phased.shape[1] - 1 - y / down) * out[1] + (phased.shape[2] - 1 - x / across) * out[2];
+        const std::byte* source = weights + (filter * in.batches + y * in.height + x * in.width) * size;
+        const int64_t together = in.channels == 1 ? from.channels : 1;
+        for (int64_t channel = 0; channel < from.channels; channel += together) {
+          std::memcpy(buffer.data() + (row * out[0] + tap + channel) * size, source + channel * in.channels * size,
+                      together * size);
+        }
+      }
+    }
+  }
+  return {phased, buffer.bytes()};
+}
+
+ValueId rewrite_transposed(Builder& builder, const TransposeConvolution2d& layer, NodeView node,
+                           std::vector<ValueId> inputs) {
+  const bool is_nchw = layer.layout == Layout::kNchw;
+  const int64_t down = layer.stride.height;
+  const int64_t across = layer.stride.width;
+  const ImageDims input = image_dims(node.input(0).shape, layer.layout);
+  const ImageDims output = image_dims(node.output().shape, layer.layout);
+  const int64_t rows = std::max(input.height, ceil_div(layer.pads.top + output.height, down));
+  const int64_t columns = std::max(input.width, ceil_div(layer.pads.left + output.width, across));
+
+  if (is_nchw) inputs[0] = builder.transpose(inputs[0], to_channels_last());
+  inputs[1] = builder.graph().add_constant(phase_weights(layer, node.input(1), node.constant(1)->data()));
+  if (layer.has_bias) {
+    // A bias's own scales mean nothing, and would not fit the longer one.
+    const ValueId bias =
+        builder.add(Reshape{{static_cast<uint32_t>(output.channels)}}, {inputs[2]}, {node.input(2).dtype});
+    inputs[2] = builder.tile(bias, {down * across});
+  }
+  const Shape window = builder.type(inputs[1]).shape;
+  const auto narrow = [](int64_t size) { return static_cast<uint32_t>(size); };
+  const Pads pads{narrow(window[2] - 1), narrow(columns - input.width), narrow(window[1] - 1),
+                  narrow(rows - input.height)};
+  ValueId result =
+      builder.add(Convolution2d{pads, {1, 1}, {1, 1}, layer.has_bias, Layout::kNhwc}, std::move(inputs), node.output());
+
+  result = builder.reshape(result, {input.batches * rows, columns, down, across * output.channels});
+  result = builder.transpose(result, {0, 2, 1, 3});
+  result = builder.reshape(result, {input.batches, rows * down, columns * across, output.channels});
+  const Shape wanted = image_shape(output, Layout::kNhwc);
+  if (builder.type(result).shape != wanted) {
+    result = builder.add(Slice{{0, layer.pads.top, layer.pads.left, 0}, Axes(wanted.begin(), wanted.end())}, {result},
+                         node.output());
+  }
+  return is_nchw ? builder.transpose(result, to_channels_first()) : result;
+}
+
+}  // namespace
+
+bool is_linear_relative(NodeView node) {
+  return has_depth_multiplier(node) || is_indirect_product(node) || can_split_into_phases(node);
+}
+
+Graph simplify_linear_layers(const Graph& graph) {
+  Builder builder(graph);
+  for (const Node& node : graph.nodes()) {
+    const NodeView view(graph, node);
+    if (!is_linear_relative(view)) {
+      builder.copy(node);
+      continue;
+    }
+    builder.begin(node);
+    std::vector<ValueId> inputs = node.inputs;
+    for (ValueId& input : inputs) input = builder[input];
+    if (const auto* depthwise = node.layer.as<DepthwiseConvolution2d>()) {
+      builder.map(node.outputs[0], rewrite_depthwise(builder, *depthwise, view, std::move(inputs)));
+    } else if (const auto* product = node.layer.as<BatchMatMul>()) {
+      builder.map(node.outputs[0], rewrite_product(builder, *product, view, std::move(inputs)));
+    } else {
+      builder.map(node.outputs[0],
+                  rewrite_transposed(builder, *node.layer.as<TransposeConvolution2d>(), view, std::move(inputs)));
+    }
+  }
+  return builder.finish();
+}
+
+}  // namespace nnshim::cpu

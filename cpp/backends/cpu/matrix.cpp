@@ -1,0 +1,103 @@
+#include "backends/cpu/matrix.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/bytes.h"
+#include "base/math.h"
+#include "base/text.h"
+
+namespace nnshim::cpu {
+
+using kernels::size_of;
+
+Matrix::Matrix(const kernels::Gemm& gemm, MatrixSpec spec, const std::byte* weights)
+    : gemm_(&gemm), spec_(std::move(spec)), steps_(spec_.runs * ceil_div(spec_.run_length, gemm.step_depth)) {
+  const int group_rows = spec_.rows / spec_.groups;
+  for (int group = 0; group < spec_.groups; ++group) {
+    // Panels of near equal width, since a narrow one loads more for each multiply.
+    int vectors_left = ceil_div(group_rows, gemm.lanes);
+    for (int row = 0, left = ceil_div(vectors_left, gemm.max_vectors); left > 0; --left) {
+      const int vectors = ceil_div(vectors_left, left);
+      const int rows = std::min(vectors * gemm.lanes, group_rows - row);
+      panels_.push_back({group * group_rows + row, rows, vectors, group, packed_bytes_});
+      const size_t vector_bytes = 2 * sizeof(float) * gemm.lanes + static_cast<size_t>(steps_) * gemm.step_bytes;
+      packed_bytes_ += round_up(sizeof(kernels::PanelHeader) + vectors * vector_bytes, Buffer::kAlignment);
+      row += rows;
+      vectors_left -= vectors;
+    }
+  }
+
+  if (spec_.encoding.storage == kernels::Storage::kFloat) return;
+  const Buffer scratch(scratch_bytes());
+  for (Panel& panel : panels_) {
+    panel.extra_steps = gemm.count_extra_steps(source(panel, weights, nullptr), scratch.data());
+    panel.extras_offset = packed_bytes_;
+    const size_t step_bytes = static_cast<size_t>(panel.vectors) * gemm.step_bytes + sizeof(int32_t);
+    packed_bytes_ += round_up(panel.extra_steps * step_bytes, Buffer::kAlignment);
+  }
+}
+
+size_t Matrix::scratch_bytes() const {
+  return spec_.encoding.storage == kernels::Storage::kFloat ? 0 : static_cast<size_t>(steps_) * gemm_->step_bytes;
+}
+
+std::string Matrix::recipe() const {
+  std::string text =
+      str("matrix ", std::array{gemm_->lanes, gemm_->max_vectors, gemm_->step_depth, static_cast<int>(gemm_->input),
+                                spec_.rows, spec_.runs, spec_.run_length, spec_.groups, int{spec_.depth_major},
+                                static_cast<int>(spec_.encoding.storage), spec_.encoding.zero, spec_.input_zero});
+  return text.append(reinterpret_cast<const char*>(spec_.scales.data()), spec_.scales.size() * sizeof(float));
+}
+
+kernels::PanelSource Matrix::source(const Panel& panel, const std::byte* weights, const std::byte* bias) const {
+  const ptrdiff_t row_stride = spec_.depth_major ? 1 : ptrdiff_t{spec_.runs} * spec_.run_length;
+  const ptrdiff_t first = panel.first_row;
+  return {.weights = weights != nullptr ? weights + first * row_stride * size_of(spec_.encoding.storage) : nullptr,
+          .encoding = spec_.encoding,
+          .rows = panel.rows,
+          .row_stride = row_stride,
+          .depth_stride = spec_.depth_major ? spec_.rows : 1,
+          .runs = spec_.runs,
+          .run_length = spec_.run_length,
+          .bias = bias != nullptr ? bias + first * sizeof(int32_t) : nullptr,
+          .scales = spec_.scales.empty() ? nullptr : &spec_.scales[first],
+          .input_zero = spec_.input_zero};
+}
+
+void Matrix::pack(int panel, const std::byte* weights, const std::byte* bias, std::byte* packed,
+                  std::byte* scratch) const {
+  const Panel& at = panels_[panel];
+  gemm_->pack(source(at, weights, bias), packed + at.offset, packed + at.extras_offset, at.extra_steps, scratch);
+}
+
+std::vector<ptrdiff_t> Matrix::step_offsets(const std::vector<ptrdiff_t>& run_offsets) const {
+  std::vector<ptrdiff_t> offsets;
+  offsets.reserve(steps_);
+  for (const ptrdiff_t start : run_offsets) {
+    for (ptrdiff_t k = 0; k < spec_.run_length; k += gemm_->step_depth) {
+      offsets.push_back(start + k * size_of(gemm_->input));
+    }
+  }
+  return offsets;
+}
+
+void Matrix::multiply(int panel, const std::byte* packed, kernels::PanelProduct product, ptrdiff_t room) const {
+  const Panel& at = panels_[panel];
+  product.panel = packed + at.offset;
+  product.vectors = at.vectors;
+  product.steps = steps_;
+  product.first_channel = at.first_row;
+  const bool is_last = panel + 1 == panels();
+  product.channels = is_last ? static_cast<int>(std::min<ptrdiff_t>(room - at.first_row, INT32_MAX)) : at.rows;
+  product.input += ptrdiff_t{at.group} * spec_.run_length * size_of(gemm_->input);
+  product.output += at.first_row * size_of(product.epilogue->output.storage);
+  if (product.epilogue->residual_channels > 0) {
+    product.residual += at.first_row * size_of(product.epilogue->residual.storage);
+  } else {
+    product.residual = product.output;  // never read, but the kernel works out addresses from it
+  }
+  gemm_->multiply(product);
+}
+
+}  // namespace nnshim::cpu

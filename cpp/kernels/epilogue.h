@@ -1,0 +1,61 @@
+// What happens to a convolution's sums before they leave the registers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+namespace nnshim::kernels {
+
+enum class Storage : uint8_t { kFloat, kInt16, kInt8, kUInt8 };
+
+constexpr ptrdiff_t size_of(Storage storage) {
+  return storage == Storage::kFloat ? 4 : (storage == Storage::kInt16 ? 2 : 1);
+}
+
+// How numbers lie in memory. An 8-bit tensor may be held in any Storage, as `zero` plus its count of steps from zero.
+struct Encoding {
+  Storage storage = Storage::kFloat;
+  int32_t zero = 0;
+
+  bool operator==(const Encoding&) const = default;
+};
+
+struct Range {
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+};
+
+// Adding this to a small float rounds it, and leaves the integer in the low bits.
+inline constexpr float kRounder = 0x1.8p23F;
+
+enum class Curve : uint8_t { kNone, kHardSwish, kPrelu };
+
+// Up to three stages. When quantized, each counts in steps of its own layer's output, and rounds and clamps as that
+// layer would alone.
+struct Epilogue {
+  bool quantized = false;
+  Encoding output = {};
+
+  // A quantized sum becomes sum * scale + origin, where origin is kRounder + output.zero; or 0, to leave it unrounded.
+  float origin = 0;
+  bool clamps = false;  // always, if quantized
+  Range range = {};     // with the origin added
+
+  // x * own_scale + residual * residual_scale. Floats are not scaled.
+  int32_t residual_channels = 0;  // the channels past these add nothing
+  Encoding residual = {};
+  float own_scale = 1;
+  float residual_scale = 1;
+  bool clamps_sum = false;
+  Range sum_range = {};
+
+  // HardSwish is x * clamp(x * slope + gain / 2, 0, gain). Prelu is x * (x < 0 ? slopes[channel] : gain).
+  Curve curve = Curve::kNone;
+  float gain = 1;
+  float slope = 0;
+  const float* slopes = nullptr;  // followed by a vector of padding
+  Range curve_range = {};
+};
+
+}  // namespace nnshim::kernels

@@ -1,0 +1,84 @@
+// Pixels times packed weights: the one kernel behind convolution, fully connected layers and matrix products.
+//
+// Nothing is gathered first. A table gives each pixel's address, and another the offset from there of each step along
+// the depth, so one loop serves any window, stride and dilation. The weights are packed in panels of a few vectors of
+// output channels, and a call multiplies one panel.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/epilogue.h"
+
+namespace nnshim::kernels {
+
+// Byte offsets from a PanelProduct's three addresses.
+struct Pixel {
+  ptrdiff_t input = 0;
+  ptrdiff_t output = 0;
+  ptrdiff_t residual = 0;
+};
+
+// A panel is this header, a vector row of biases, one of scales, and the weights of each step. Where an 8-bit weight
+// less its zero point does not fit the instruction's operand, the excess goes in extra steps.
+struct alignas(64) PanelHeader {
+  int32_t extra_steps = 0;
+  const int32_t* repeated_steps = nullptr;  // the step whose inputs each extra one reads
+  const std::byte* extra_weights = nullptr;
+};
+
+struct PanelProduct {
+  const std::byte* panel = nullptr;
+  int vectors = 0;
+  int first_channel = 0;
+  int channels = 0;  // to write: may count padding, where the output has room for it
+
+  const ptrdiff_t* step_offsets = nullptr;
+  int steps = 0;
+
+  const Pixel* pixels = nullptr;
+  int pixel_count = 0;
+  const std::byte* input = nullptr;
+  std::byte* output = nullptr;  // at the panel's first channel, as is the residual
+  const std::byte* residual = nullptr;
+  const Epilogue* epilogue = nullptr;
+};
+
+// The rows of a weight matrix that go into one panel. A row is a few runs, each padded to a whole number of steps.
+struct PanelSource {
+  const std::byte* weights = nullptr;
+  Encoding encoding = {};
+  int rows = 0;
+  ptrdiff_t row_stride = 0;  // in elements; either this or the next is 1
+  ptrdiff_t depth_stride = 0;
+  int runs = 0;
+  int run_length = 0;
+
+  const std::byte* bias = nullptr;  // float or int32; may be null
+  const float* scales = nullptr;    // null for floats
+  int32_t input_zero = 0;
+};
+
+// One kind of arithmetic: float, or this instruction set's best exact one for 8 bits.
+struct Gemm {
+  Storage input;  // the storage that it reads
+  int lanes;
+  int max_vectors;
+  int step_depth;  // inputs to a step
+  int step_bytes;  // of weights, for each vector
+
+  // With null weights, the most that any could need.
+  int (*count_extra_steps)(const PanelSource& source, std::byte* scratch);
+  // `extras` has room for the extra steps' weights followed by their indices. `scratch` holds a vector's rows, packed.
+  void (*pack)(const PanelSource& source, std::byte* panel, std::byte* extras, int extra_steps, std::byte* scratch);
+  void (*multiply)(const PanelProduct& product);
+};
+
+struct GemmKernels {
+  static constexpr bool kUsesDotProducts = true;
+
+  Gemm floats;
+  Gemm bytes;
+};
+
+}  // namespace nnshim::kernels

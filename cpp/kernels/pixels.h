@@ -1,0 +1,18 @@
+// Brings pixels into the form that a convolution reads.
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/epilogue.h"
+
+namespace nnshim::kernels {
+
+struct PixelKernels {
+  // Re-encodes `count` elements, and touches nothing past them.
+  void (*recode)(const std::byte* from, Encoding from_encoding, std::byte* to, Encoding to_encoding, ptrdiff_t count);
+  // Re-encodes pixels as floats, and pads each to whole vectors with whatever follows it.
+  void (*spread)(const std::byte* from, Encoding from_encoding, ptrdiff_t channels, std::byte* to, ptrdiff_t to_stride,
+                 ptrdiff_t pixels);
+};
+
+}  // namespace nnshim::kernels

@@ -1,0 +1,117 @@
+#include "kernels/gemm.h"
+
+#include <type_traits>
+
+#include "kernels/simd/dot/arithmetic.h"
+#include "kernels/simd/dot/packing.h"
+#include "kernels/simd/epilogue.h"
+
+namespace nnshim::kernels {
+namespace {
+
+// A tile's pixels. Where the arithmetic takes pixels in pairs, a lone one is computed twice.
+template <int kDistinct>
+struct TilePlaces {
+  const PanelProduct& product;
+  const Pixel* pixels;
+
+  const Pixel& at(int pixel) const { return pixels[pixel < kDistinct ? pixel : 0]; }
+  std::byte* output(int pixel) const { return product.output + at(pixel).output; }
+  const std::byte* residual(int pixel) const { return product.residual + at(pixel).residual; }
+};
+
+// Multiplies `tiles` tiles, the first of which starts at `pixels`.
+template <class Arithmetic, int kDistinct, int kVectors>
+[[gnu::noinline]] void multiply_tiles(const PanelProduct& product, const Pixel* pixels, int tiles) {
+  using Sum = typename Arithmetic::Sum;
+  constexpr int kPixels = whole(kDistinct, Arithmetic::kPixelsAtOnce) * Arithmetic::kPixelsAtOnce;
+  constexpr ptrdiff_t kRowBytes = kVectors * sizeof(Vec<Sum>);
+  constexpr ptrdiff_t kBytesPerStep = kVectors * kStepBytes<Arithmetic>;
+  constexpr ptrdiff_t kPrefetchPerStep = kStepBytes<Arithmetic>;
+
+  const std::byte* biases = product.panel + sizeof(PanelHeader);
+  const std::byte* first_weights = biases + 2 * kRowBytes;
+  const std::byte* next_panel = first_weights + product.steps * kBytesPerStep;
+  for (int tile = 0; tile < tiles; ++tile, pixels += kDistinct) {
+    const TilePlaces<kDistinct> places{product, pixels};
+    const std::byte* inputs[kPixels];
+    Vec<Sum> sums[kPixels][kVectors];
+    NNSHIM_EACH_OF_TILE {
+      inputs[pixel] = product.input + places.at(pixel).input;
+      sums[pixel][vector] = hn::Load(Tag<Sum>(), reinterpret_cast<const Sum*>(biases) + vector * kLanes);
+    }
+    Arithmetic::exchange(sums);
+
+    // The first few tiles share out the fetching of what comes next: a panel of this layer, or of the one after it.
+    const std::byte* prefetch = tile < kVectors ? next_panel + tile * product.steps * kPrefetchPerStep : first_weights;
+    const std::byte* weights = first_weights;
+    const ptrdiff_t* offset = product.step_offsets;
+    do {
+      Arithmetic::step(sums, inputs, *offset++, weights);
+      if constexpr (kVectors > 1 && kDistinct > 1) {
+        __builtin_prefetch(prefetch, 0, 2);
+        prefetch += kPrefetchPerStep;
+      }
+      weights += kBytesPerStep;
+    } while (weights != next_panel);
+
+    if constexpr (std::is_same_v<typename Arithmetic::Weight, int8_t>) {
+      const auto& header = *reinterpret_cast<const PanelHeader*>(product.panel);
+      for (int extra = 0; extra < header.extra_steps; ++extra) {
+        Arithmetic::step(sums, inputs, product.step_offsets[header.repeated_steps[extra]],
+                         header.extra_weights + extra * kBytesPerStep);
+      }
+    }
+    Arithmetic::exchange(sums);
+
+    const TileChannels channels{product.first_channel, product.channels};
+    if constexpr (std::is_same_v<Sum, float>) {
+      finish_floats(*product.epilogue, sums, places, channels);
+    } else {
+      Vec<float> reals[kPixels][kVectors];
+      NNSHIM_EACH_OF_TILE reals[pixel][vector] = hn::ConvertTo(kF32, sums[pixel][vector]);
+      finish_quantized(*product.epilogue, reals, biases + kRowBytes, places, channels);
+    }
+  }
+}
+
+template <class Arithmetic, int kVectors = Arithmetic::kMaxVectors>
+void multiply(const PanelProduct& product) {
+  if constexpr (kVectors > 1) {
+    if (product.vectors < kVectors) return multiply<Arithmetic, kVectors - 1>(product);
+  }
+  // Three quarters of the registers hold sums. Past eight pixels, their addresses run out of registers.
+  constexpr int kFull = HWY_MIN(8, kRegisters * 3 / 4 / kVectors);
+  constexpr int kHalf = whole(kFull, 4) * 2;
+
+  // The last tile of a size overlaps the one before it, rather than be partial.
+  const int count = product.pixel_count;
+  int done = count / kFull * kFull;
+  if (done > 0) multiply_tiles<Arithmetic, kFull, kVectors>(product, product.pixels, count / kFull);
+  if (count - done > kHalf && count > kFull) {
+    return multiply_tiles<Arithmetic, kFull, kVectors>(product, product.pixels + count - kFull, 1);
+  }
+  for (; count - done > 1 && count >= kHalf; done += kHalf) {
+    multiply_tiles<Arithmetic, kHalf, kVectors>(product, product.pixels + HWY_MIN(done, count - kHalf), 1);
+  }
+  if (done < count) multiply_tiles<Arithmetic, 1, kVectors>(product, product.pixels + done, count - done);
+}
+
+template <class Arithmetic>
+constexpr Gemm gemm_of(decltype(Gemm::count_extra_steps) count, decltype(Gemm::pack) pack) {
+  return {.input = Arithmetic::kInput,
+          .lanes = kLanes,
+          .max_vectors = Arithmetic::kMaxVectors,
+          .step_depth = kStepDepth<Arithmetic>,
+          .step_bytes = kStepBytes<Arithmetic>,
+          .count_extra_steps = count,
+          .pack = pack,
+          .multiply = multiply<Arithmetic>};
+}
+
+}  // namespace
+
+NNSHIM_EXPORT_KERNELS(GemmKernels, .floats = gemm_of<FloatArithmetic>(count_no_extra_steps, pack_floats),
+                      .bytes = gemm_of<ByteArithmetic>(count_extra_steps, pack_bytes))
+
+}  // namespace nnshim::kernels

@@ -1,0 +1,207 @@
+// Takes a tile of sums, pixels by vectors of channels, through an Epilogue and into memory.
+#pragma once
+
+#include "kernels/epilogue.h"
+#include "kernels/simd/simd.h"
+
+namespace nnshim::kernels {
+namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
+
+// Where a tile goes. `Places` has output(pixel) and residual(pixel), the addresses of the tile's first channel.
+struct TileChannels {
+  int first;
+  int count;  // how many may be written
+};
+
+HWY_INLINE Vec<float> load_floats(const std::byte* from) {
+  return hn::LoadU(kF32, reinterpret_cast<const float*>(from));
+}
+
+HWY_INLINE Vec<float> clamp(Vec<float> x, const Range& range) {
+  return clamp(x, hn::Set(kF32, range.low), hn::Set(kF32, range.high));
+}
+
+// The numbers as they are in memory, with no zero taken off.
+HWY_INLINE Vec<float> load_as_floats(Storage storage, const std::byte* from) {
+  const auto widen = [from]<class T>(T /*type*/) {
+    return hn::ConvertTo(kF32, hn::PromoteTo(kI32, hn::LoadU(Narrow<T>(), reinterpret_cast<const T*>(from))));
+  };
+  switch (storage) {
+    case Storage::kUInt8: return widen(uint8_t{});
+    case Storage::kInt8: return widen(int8_t{});
+    case Storage::kInt16: return widen(int16_t{});
+    case Storage::kFloat: break;
+  }
+  return load_floats(from);
+}
+
+// `x` has the origin added, so its low bits are the integer to store.
+template <class T>
+HWY_INLINE auto encode(Vec<float> x, Vec<float> origin) {
+  if constexpr (sizeof(T) == sizeof(float)) {
+    return hn::Sub(x, origin);
+  } else {
+#if defined(__AVX512F__)
+    if constexpr (sizeof(T) == 1) {
+      return hn::Vec<Narrow<T>>{_mm512_maskz_cvtepi32_epi8(0xFFFF, _mm512_castps_si512(x.raw))};
+    } else
+#endif
+      return hn::TruncateTo(Narrow<T>(), hn::BitCast(Tag<uint32_t>(), x));
+  }
+}
+
+// Calls `visit` with a zero of a type as wide as `storage`.
+HWY_INLINE void with_width(Storage storage, auto visit) {
+  if (storage == Storage::kFloat) {
+    visit(float{});
+  } else if (storage == Storage::kInt16) {
+    visit(uint16_t{});
+  } else {
+    visit(uint8_t{});
+  }
+}
+
+// Lanes past `channels` are zero.
+HWY_INLINE Vec<float> keep_first(int channels, Vec<float> x) {
+  return hn::IfThenElseZero(hn::FirstN(kF32, channels < kLanes ? channels : kLanes), x);
+}
+
+HWY_INLINE Vec<float> hard_swish(const Epilogue& epilogue, Vec<float> x) {
+  const Vec<float> gate = hn::MulAdd(x, hn::Set(kF32, epilogue.slope), hn::Set(kF32, epilogue.gain / 2));
+  return hn::Mul(x, clamp(gate, hn::Zero(kF32), hn::Set(kF32, epilogue.gain)));
+}
+
+HWY_INLINE Vec<float> prelu(const Epilogue& epilogue, Vec<float> x, int channel) {
+  const Vec<float> slopes = hn::LoadU(kF32, epilogue.slopes + channel);
+  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, hn::Zero(kF32)), slopes, hn::Set(kF32, epilogue.gain)));
+}
+
+// The stages after the first, and a store that may be partial, for a tile that has been put in memory. Keeping these
+// out of line keeps the many unrolled tiles small.
+[[gnu::noinline, maybe_unused]] void finish_spilled(const Epilogue& shared, float* tile, int pixels, int vectors,
+                                                    std::byte* const* outputs, const std::byte* const* residuals,
+                                                    TileChannels channels) {
+  const Epilogue epilogue = shared;  // a copy, which no store can alias
+  const Vec<float> origin = hn::Set(kF32, epilogue.origin);
+  for (int vector = 0; vector < vectors; ++vector) {
+    const int lane = vector * kLanes;
+    const auto each_pixel = [&](auto visit) {
+      float* at = tile + lane;
+      for (int pixel = 0; pixel < pixels; ++pixel, at += ptrdiff_t{vectors} * kLanes) visit(pixel, at);
+    };
+    const auto stage = [&](Range range, auto compute) {
+      range = {range.low + epilogue.origin, range.high + epilogue.origin};
+      each_pixel([&](int pixel, float* at) {
+        hn::Store(clamp(hn::Add(compute(pixel, hn::Sub(hn::Load(kF32, at), origin)), origin), range), kF32, at);
+      });
+    };
+
+    if (epilogue.quantized && epilogue.residual_channels > 0) {
+      const int left = epilogue.residual_channels - channels.first - lane;
+      const Vec<float> scale = keep_first(left > 0 ? left : 0, hn::Set(kF32, epilogue.residual_scale));
+      const Vec<float> zero = hn::Set(kF32, static_cast<float>(epilogue.residual.zero));
+      const Storage storage = epilogue.residual.storage;
+      stage(epilogue.sum_range, [&](int pixel, Vec<float> x) {
+        const Vec<float> other = left > 0 ? load_as_floats(storage, residuals[pixel] + lane * size_of(storage)) : zero;
+        return hn::MulAdd(x, hn::Set(kF32, epilogue.own_scale), hn::Mul(hn::Sub(other, zero), scale));
+      });
+    }
+    if (epilogue.quantized && epilogue.curve != Curve::kNone) {
+      stage(epilogue.curve_range, [&](int /*pixel*/, Vec<float> x) {
+        return epilogue.curve == Curve::kPrelu ? prelu(epilogue, x, channels.first + lane) : hard_swish(epilogue, x);
+      });
+    }
+    with_width(epilogue.output.storage, [&]<class T>(T /*type*/) {
+      const int count = channels.count - lane;
+      each_pixel([&](int pixel, const float* at) {
+        const auto result = encode<T>(hn::Load(kF32, at), origin);
+        T* to = reinterpret_cast<T*>(outputs[pixel]) + lane;
+        count >= kLanes ? hn::StoreU(result, Narrow<T>(), to) : store_first(result, Narrow<T>(), to, count);
+      });
+    });
+  }
+}
+
+#define NNSHIM_EACH_OF_TILE                                   \
+  NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) \
+      NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector)
+
+template <int kPixels, int kVectors>
+HWY_INLINE void clamp(Vec<float> (&tile)[kPixels][kVectors], const Range& range) {
+  const Vec<float> low = hn::Set(kF32, range.low);
+  const Vec<float> high = hn::Set(kF32, range.high);
+  NNSHIM_EACH_OF_TILE tile[pixel][vector] = clamp(tile[pixel][vector], low, high);
+}
+
+template <int kPixels, int kVectors, class Places>
+HWY_INLINE void spill(const Epilogue& epilogue, Vec<float> (&tile)[kPixels][kVectors], const Places& places,
+                      TileChannels channels) {
+  HWY_ALIGN float spilled[kPixels][kVectors][kLanes];
+  NNSHIM_EACH_OF_TILE hn::Store(tile[pixel][vector], kF32, spilled[pixel][vector]);
+  std::byte* outputs[kPixels];
+  const std::byte* residuals[kPixels];
+  for (int pixel = 0; pixel < kPixels; ++pixel) {
+    outputs[pixel] = places.output(pixel);
+    residuals[pixel] = places.residual(pixel);
+  }
+  finish_spilled(epilogue, &spilled[0][0][0], kPixels, kVectors, outputs, residuals, channels);
+}
+
+template <class T, int kPixels, int kVectors, class Places>
+HWY_INLINE void store(const Places& places, auto result) {
+  NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
+    T* to = reinterpret_cast<T*>(places.output(pixel));
+    NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
+      hn::StoreU(result(pixel, vector), Narrow<T>(), to + vector * kLanes);
+    }
+  }
+}
+
+template <int kPixels, int kVectors, class Places>
+HWY_INLINE void finish_floats(const Epilogue& epilogue, Vec<float> (&tile)[kPixels][kVectors], const Places& places,
+                              TileChannels channels) {
+  if (epilogue.clamps) clamp(tile, epilogue.range);
+  if (epilogue.residual_channels > 0) {
+    NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
+      const int left = epilogue.residual_channels - channels.first - vector * kLanes;
+      if (left <= 0) break;
+      NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
+        const Vec<float> other = load_floats(places.residual(pixel) + vector * sizeof(Vec<float>));
+        tile[pixel][vector] = hn::Add(tile[pixel][vector], keep_first(left, other));
+      }
+    }
+    if (epilogue.clamps_sum) clamp(tile, epilogue.sum_range);
+  }
+  if (epilogue.curve == Curve::kHardSwish) {
+    NNSHIM_EACH_OF_TILE tile[pixel][vector] = hard_swish(epilogue, tile[pixel][vector]);
+  } else if (epilogue.curve == Curve::kPrelu) {
+    NNSHIM_EACH_OF_TILE tile[pixel][vector] = prelu(epilogue, tile[pixel][vector], channels.first + vector * kLanes);
+  }
+  if (channels.count < kVectors * kLanes) [[unlikely]] {
+    spill(epilogue, tile, places, channels);
+  } else {
+    store<float, kPixels, kVectors>(places, [&](int pixel, int vector) { return tile[pixel][vector]; });
+  }
+}
+
+// `scales` has one float for each of the tile's channels.
+template <int kPixels, int kVectors, class Places>
+HWY_INLINE void finish_quantized(const Epilogue& epilogue, Vec<float> (&tile)[kPixels][kVectors],
+                                 const std::byte* scales, const Places& places, TileChannels channels) {
+  const Vec<float> origin = hn::Set(kF32, epilogue.origin);
+  NNSHIM_EACH_OF_TILE {
+    tile[pixel][vector] = hn::MulAdd(tile[pixel][vector], load_floats(scales + vector * sizeof(Vec<float>)), origin);
+  }
+  clamp(tile, epilogue.range);
+  if (epilogue.residual_channels > 0 || epilogue.curve != Curve::kNone || channels.count < kVectors * kLanes) {
+    spill(epilogue, tile, places, channels);
+    return;
+  }
+  const auto store_as = [&]<class T>(T /*type*/) __attribute__((always_inline)) {
+    store<T, kPixels, kVectors>(places, [&](int pixel, int vector) { return encode<T>(tile[pixel][vector], origin); });
+  };
+  with_width(epilogue.output.storage, store_as);
+}
+
+}  // namespace
+}  // namespace nnshim::kernels
