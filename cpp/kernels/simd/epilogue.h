@@ -112,7 +112,7 @@ HWY_INLINE Vec<float> prelu(const Epilogue& epilogue, Vec<float> x, int channel)
       });
     }
     with_width(epilogue.output.storage, [&]<class T>(T /*type*/) {
-      const int count = channels.count - lane;
+      const auto count = static_cast<unsigned>(channels.count - lane);
       each_pixel([&](int pixel, const float* at) {
         const auto result = encode<T>(hn::Load(kF32, at), origin);
         T* to = reinterpret_cast<T*>(outputs[pixel]) + lane;

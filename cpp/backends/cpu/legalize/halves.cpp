@@ -66,7 +66,8 @@ class Widener {
     for (ValueId& input : inputs) input = wide(input, jumps(node.layer));
     std::vector<ElementType> types;
     types.reserve(node.outputs.size());
-    for (const ValueId output : node.outputs) types.push_back(is_half(output) ? ElementType{} : ElementType(source_.type(output)));
+    for (const ValueId output : node.outputs)
+      types.push_back(is_half(output) ? ElementType{} : ElementType(source_.type(output)));
     const std::vector<ValueId> results = builder_.add_node(node.layer, std::move(inputs), types);
     for (size_t i = 0; i < results.size(); ++i) {
       if (is_half(node.outputs[i])) {

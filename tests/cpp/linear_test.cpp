@@ -1,0 +1,187 @@
+// Holds the cpu backend's convolutions and products to the reference, and its fusions to the unfused graph.
+#include "backends/cpu/cpu_backend.h"
+#include "random_network.h"
+
+namespace nnshim::test {
+namespace {
+
+constexpr std::array kTypes = {DType::kFloat32, DType::kQUInt8, DType::kQInt8};
+
+double tolerance(DType dtype) { return is_quantized(dtype) ? 1 : (dtype == DType::kFloat16 ? 4e-3 : 1e-5); }
+
+uint32_t awkward_channels(RandomNetwork& net) { return net.one_in(3) ? 8 * net.between(1, 10) : net.between(1, 70); }
+
+// Adds a layer with weights and a bias that keep its results near 1.
+ValueId weighted(RandomNetwork& net, Layer layer, ValueId x, const Shape& shape, int channel_axis, bool has_bias) {
+  const TensorType input = net.type(x);
+  const int64_t channels = shape[channel_axis];
+  const double extent = 1 / std::sqrt(static_cast<double>(shape.elements()) / static_cast<double>(channels));
+  TensorType weights{net.element(input.dtype, extent), shape};
+  if (is_quantized(input.dtype) && net.one_in(2)) {
+    ChannelScales scales{channel_axis, std::vector<float>(channels)};
+    for (float& scale : scales.scales) scale = static_cast<float>(extent / net.between(100, 300));
+    weights = {{DType::kQSymm8, 0, 0, std::make_shared<const ChannelScales>(scales)}, shape};
+  }
+  const bool must_be_constant = layer.as<TransposeConvolution2d>() != nullptr;
+  std::vector inputs{x,
+                     net.one_in(5) && !must_be_constant ? net.input(weights, extent) : net.constant(weights, extent)};
+  if (has_bias) {
+    const bool quantized = is_quantized(input.dtype);
+    inputs.push_back(net.constant({{quantized ? DType::kInt32 : input.dtype}, {channels}}, quantized ? 5000 : 0.3));
+  }
+  return net.add(std::move(layer), std::move(inputs), net.element(input.dtype, 1.5));
+}
+
+enum class Kind : uint8_t { kPointwise, kPlain, kThreeByThree, kGrouped, kDepthwise, kTransposed };
+
+ValueId convolution(RandomNetwork& net, ValueId x, Kind kind, Layout layout = Layout::kNhwc) {
+  const ImageDims image = image_dims(net.type(x).shape, layout);
+  const auto size = [&] { return kind == Kind::kPointwise ? 1 : net.pick({1U, 2U, 3U, 3U, 3U, 5U, 5U, 7U}); };
+  const auto step = [&] { return kind == Kind::kThreeByThree ? 1 : net.pick({1U, 1U, 1U, 1U, 2U, 2U, 3U}); };
+  const Size2d window = kind == Kind::kThreeByThree ? Size2d{3, 3} : Size2d{size(), size()};
+  const Size2d stride{step(), step()};
+  const Size2d dilation{step(), step()};
+  const Size2d span{(window.width - 1) * dilation.width, (window.height - 1) * dilation.height};
+  Pads pads{net.between(0, span.width), net.between(0, span.width), net.between(0, span.height),
+            net.between(0, span.height)};
+  pads.right += std::max<int64_t>(0, span.width + 1 - image.width - pads.left - pads.right);
+  pads.bottom += std::max<int64_t>(0, span.height + 1 - image.height - pads.top - pads.bottom);
+  const bool has_bias = !net.one_in(4);
+  const auto filters = [&](int64_t count, int64_t depth) {
+    return image_shape({count, window.height, window.width, depth}, layout);
+  };
+
+  if (kind == Kind::kDepthwise) {
+    const Shape shape{1, window.height, window.width, image.channels * (net.one_in(8) ? 3 : 1)};
+    return weighted(net, DepthwiseConvolution2d{pads, stride, dilation, has_bias, layout}, x, shape, 3, has_bias);
+  }
+  if (kind == Kind::kTransposed) {
+    const Pads crops{net.between(0, window.width / 2), net.between(0, (window.width - 1) / 2),
+                     net.between(0, window.height / 2), 0};
+    const Size2d spread{std::min(stride.width, 2 * window.width), std::min(stride.height, 2 * window.height)};
+    return weighted(net, TransposeConvolution2d{crops, spread, has_bias, layout}, x,
+                    filters(net.between(1, 20), image.channels), 0, has_bias);
+  }
+  const Convolution2d layer{pads, stride, dilation, has_bias, layout};
+  if (kind == Kind::kGrouped) {
+    const auto groups = static_cast<uint32_t>(std::gcd(image.channels, 12));
+    return weighted(net, GroupedConvolution2d{layer, groups}, x,
+                    filters(groups * net.between(1, 20), image.channels / groups), 0, has_bias);
+  }
+  return weighted(net, layer, x, filters(awkward_channels(net), image.channels), 0, has_bias);
+}
+
+ValueId product(RandomNetwork& net, DType dtype) {
+  const int64_t rows = net.between(1, 30);
+  const int64_t depth = awkward_channels(net);
+  const int64_t columns = awkward_channels(net);
+  const bool flip = net.one_in(2);
+  const Shape right = flip ? Shape{columns, depth} : Shape{depth, columns};
+  if (net.one_in(2)) {
+    return weighted(net, FullyConnected{true, flip}, net.input({net.element(dtype, 1), {rows, depth}}), right,
+                    flip ? 0 : 1, true);
+  }
+  const BatchMatMul layer{.transpose_x = net.one_in(3), .transpose_y = flip};
+  const Shape left = layer.transpose_x ? Shape{depth, rows} : Shape{rows, depth};
+  const auto matrices = [&](const Shape& shape, double extent) {
+    return net.input({net.element(dtype, extent), {net.pick({1, 2}), net.pick({1, 3}), shape[0], shape[1]}}, extent);
+  };
+  return net.add(layer, {matrices(left, 1), matrices(right, 1 / std::sqrt(depth))}, net.element(dtype, 1.5));
+}
+
+// Convolutions with the layers around them that the backend fuses. At most one stage that rounds apart from a
+// convolution, since a step of difference there could grow in the next.
+void build_chain(RandomNetwork& net, DType dtype, int longest_side) {
+  const Shape shape{net.pick({1, 1, 2}), net.between(1, longest_side), net.between(1, longest_side),
+                    awkward_channels(net)};
+  ValueId x = net.input({net.element(dtype, 1), shape});
+  for (uint32_t layers = net.between(1, 5); layers > 0; --layers) {
+    if (net.one_in(4)) {
+      const Pad pad{{0, 0, net.between(0, 2), net.between(0, 2), net.between(0, 2), net.between(0, 2), 0, 0},
+                    static_cast<float>(net.type(x).zero_point)};
+      x = net.add(pad, {x}, net.type(x));
+    }
+    const ValueId before = x;
+    x = convolution(net, x,
+                    net.pick({Kind::kPointwise, Kind::kPointwise, Kind::kDepthwise, Kind::kDepthwise, Kind::kPlain,
+                              Kind::kThreeByThree}));
+    if (net.one_in(2)) x = net.add(Activation{ActivationFunction::kBoundedRelu, 1, -0.5F}, {x}, net.type(x));
+    if (net.one_in(6) && layers == 1) x = convolution(net, before, Kind::kPointwise);  // gives `before` two readers
+  }
+
+  const TensorType type = net.type(x);
+  const uint32_t ending = net.between(0, 4);
+  if (ending <= 1) {
+    const uint32_t missing = ending == 0 ? 0 : net.between(0, type.shape[3] - 1);
+    TensorType other{net.element(dtype, 1), type.shape};
+    other.shape[3] -= missing;
+    ValueId residual = net.input(other);
+    if (net.one_in(2)) {
+      const Convolution2d same{.stride = {1, 1}, .layout = Layout::kNhwc};
+      residual = weighted(net, same, residual, {other.shape[3], 1, 1, other.shape[3]}, 0, false);
+    }
+    residual = net.add(Pad{{0, 0, 0, 0, 0, 0, 0, missing}, static_cast<float>(net.type(residual).zero_point)},
+                       {residual}, net.type(residual));
+    x = net.add(ElementwiseBinary{BinaryOperation::kAdd}, {residual, x}, net.element(dtype, 2));
+    if (net.one_in(2)) x = net.add(Activation{ActivationFunction::kRelu}, {x}, net.type(x));
+  }
+  if (ending > 1 || dtype == DType::kFloat32) {
+    if (net.one_in(2)) {
+      x = net.add(Activation{ActivationFunction::kHardSwish}, {x}, net.element(dtype, 1));
+    } else if (net.one_in(2)) {
+      x = net.add(Prelu{}, {x, net.constant({net.element(dtype, 1), {type.shape[3]}})}, net.element(dtype, 1));
+    }
+  }
+  net.finish(x);
+}
+
+void check_against_reference(const RandomNetwork& net, DType dtype) {
+  INFO(net.description());
+  const std::vector<double> expected = net.run({&reference_backend()});
+  for (const Backend* backend : cpu_backends()) {
+    INFO(backend->name());
+    CHECK(largest_difference(net.run({backend, &reference_backend()}), expected) <= tolerance(dtype));
+  }
+}
+
+TEST_CASE("each kind of convolution agrees with the reference") {
+  for (unsigned seed = 0; seed < 480; ++seed) {
+    CAPTURE(seed);
+    RandomNetwork net(seed);
+    const DType dtype = seed % 16 == 0 ? DType::kFloat16 : kTypes[seed % 3];
+    const Layout layout = net.one_in(5) ? Layout::kNchw : Layout::kNhwc;
+    const ImageDims image{net.pick({1, 1, 2}), net.between(1, 12), net.between(1, 19),
+                          net.one_in(4) ? net.between(1, 4) : awkward_channels(net)};
+    const ValueId x = net.input({net.element(dtype, 1), image_shape(image, layout)});
+    net.finish(convolution(net, x, static_cast<Kind>(net.between(0, 5)), layout));
+    check_against_reference(net, dtype);
+  }
+}
+
+TEST_CASE("matrix products agree with the reference") {
+  for (unsigned seed = 0; seed < 150; ++seed) {
+    CAPTURE(seed);
+    RandomNetwork net(seed);
+    net.finish(product(net, kTypes[seed % 3]));
+    check_against_reference(net, kTypes[seed % 3]);
+  }
+}
+
+TEST_CASE("fused chains agree with their layers run apart, on any number of threads") {
+  for (unsigned seed = 0; seed < 240; ++seed) {
+    const DType dtype = kTypes[seed % 3];
+    RandomNetwork fused(seed);
+    RandomNetwork apart(seed, /*exposed=*/true);
+    // Only large images are run in bands.
+    for (RandomNetwork* net : {&fused, &apart}) build_chain(*net, dtype, seed % 4 == 0 ? 120 : 20);
+    INFO("seed ", seed, ":\n", fused.description());
+    const Backend* backend = cpu_backends()[seed / 12 % cpu_backends().size()];
+    const Backends backends{backend, &reference_backend()};
+    const std::vector<double> result = fused.run(backends);
+    CHECK(largest_difference(result, apart.run(backends)) <= tolerance(dtype));
+    CHECK(largest_difference(result, fused.run(backends, 3)) == 0);
+  }
+}
+
+}  // namespace
+}  // namespace nnshim::test
