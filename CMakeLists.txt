@@ -20,6 +20,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra -Wshadow -Wno-psabi -ffunction-sections -fdata-sections
                     $<$<BOOL:${NNSHIM_WERROR}>:-Werror>)
+# GCC 12 reports the cleanup of any brace-initialised base class.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 add_link_options(-Wl,--gc-sections)
 
 include(cmake/Sanitizers.cmake)
