@@ -167,9 +167,7 @@ bool is_control_flow(const nnapi::Operation& operation) {
 }
 
 std::string describe_operation(const nnapi::Model& model, uint32_t operation) {
-  const nnapi::Operation& described = model.operations()[operation];
-  return str("operation ", operation, " (", described.code,
-             described.name.empty() ? "" : str(" '", described.name, "'"), ")");
+  return describe(model.operations()[operation], operation);
 }
 
 }  // namespace nnshim

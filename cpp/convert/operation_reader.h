@@ -13,6 +13,8 @@ class OperationReader {
  public:
   OperationReader(Converter& converter, uint32_t operation);
 
+  const nnapi::Model& model() const { return converter_.model_; }
+  const nnapi::Operation& operation() const { return operation_; }
   nnapi::OperationCode code() const { return operation_.code; }
   size_t input_count() const { return operation_.inputs.size(); }
   size_t output_count() const { return operation_.outputs.size(); }

@@ -71,7 +71,7 @@ void run(const Reduce& layer, const Operands& operands) {
 }
 
 // For each line along an axis, the indices of its `count` first elements in order. Ties keep their order.
-Integers rank_lines(const Operands& operands, int axis, Extreme first, int64_t count) {
+Integers rank_lines(const Operands& operands, int axis, Extreme first, int64_t count, bool reverse_ties = false) {
   Integers ranks;
   const auto rank = [&](auto values) {
     for_each_line(values, split_at(operands.input(0).shape, axis), [&](const auto& line) {
@@ -81,7 +81,7 @@ Integers rank_lines(const Operands& operands, int axis, Extreme first, int64_t c
         // A NaN comes last, which keeps this a strict order.
         if (std::isnan(line[i]) != std::isnan(line[j])) return std::isnan(line[j]);
         if (line[i] < line[j]) return first == Extreme::kMin;
-        return line[i] > line[j] ? first == Extreme::kMax : i < j;
+        return line[i] > line[j] ? first == Extreme::kMax : reverse_ties ? i > j : i < j;
       });
       ranks.insert(ranks.end(), order.begin(), order.begin() + count);
     });
@@ -95,7 +95,7 @@ void run(const ArgMinMax& layer, const Operands& operands) {
 }
 
 void run(const TopK& layer, const Operands& operands) {
-  const Integers indices = rank_lines(operands, -1, Extreme::kMax, layer.k);
+  const Integers indices = rank_lines(operands, -1, Extreme::kMax, layer.k, layer.reverse_ties);
   const int64_t length = operands.input(0).shape.innermost();
   Mover(operands).move(0, [&](const Coordinate& /*at*/, int64_t offset) {
     return Mover::Source{0, offset / layer.k * length + indices[offset]};

@@ -42,14 +42,18 @@ struct ArgMinMax {
 };
 Shapes infer(const ArgMinMax& layer, Inputs inputs);
 
-// Outputs: the k largest along the last axis, in descending order, and their indices. Ties keep their order.
+// Outputs: the k largest along the last axis, in descending order, and their indices.
 struct TopK {
   static constexpr std::string_view kName = "TopK";
   static constexpr bool kExtension = true;
 
   uint32_t k = 0;
+  bool reverse_ties = false;  // of equal values the higher index comes first, as in NNAPI
 
-  static void fields(auto& self, auto&& visit) { visit("k", self.k); }
+  static void fields(auto& self, auto&& visit) {
+    visit("k", self.k);
+    visit("reverse_ties", self.reverse_ties);
+  }
 };
 Shapes infer(const TopK& layer, Inputs inputs);
 

@@ -37,7 +37,7 @@ void add_samplers(Table& table) {
 void add_makers(Table& table) {
   table.add(Op::kFill, "FILL", 4, Takes(kFloat | kI32).beyond(kAny))
       .form({integers("shape"), Spec("value", Kind::kReal, as_element)}, {output().decides_types()});
-  table.add(Op::kRange, "RANGE", kNoLevel, Takes(kFloat | kInteger))
+  table.add(Op::kRange, "RANGE", kNoLevel, Takes(kInteger | kF32))
       .form({data("start"), tensor("limit"), tensor("delta")}, {output()});
   table.add(Op::kRank, "RANK", 4, Takes(kAny | kPerChannel)).form({data()}, {Spec("output", Kind::kInteger, as_rank)});
   table.add(Op::kShape, "SHAPE", kNoLevel, Takes(kAny | kPerChannel)).form({data()}, {output(one_of<kI32, kI64>)});

@@ -64,5 +64,5 @@ TRANSLATORS: dict[str, Translator] = {
     "LOG_SOFTMAX": lambda op: op.add(Code.LOG_SOFTMAX, op.input(), real_scalar(1.0, op.input()), -1),
     "SOFTMAX": lambda op: op.add(Code.SOFTMAX, op.input(), real_scalar(op.options("Softmax").beta, op.input())),
     "SUM": partial(_reduce, Code.REDUCE_SUM),
-    "TOPK_V2": lambda op: op.add_many(Code.TOPK_V2, [op.input(), op.scalar(1)], op.outputs()),
+    "TOPK_V2": lambda op: op.add_many(Code.TOPK_V2, [op.input(), op.scalar(1), True], op.outputs()),
 }

@@ -1,0 +1,77 @@
+// Converts the operations that map each element on its own.
+#include <numbers>
+#include <utility>
+
+#include "convert/families.h"
+#include "convert/operands.h"
+
+namespace nnshim {
+namespace {
+
+ValueId add_binary(OperationReader& op, BinaryOperation operation, ValueId a, ValueId b, const ElementType& result) {
+  return op.add(ElementwiseBinary{operation}, with_equal_ranks(op, {a, b}), result);
+}
+
+// A formula of several layers keeps its intermediate values in float32, so that it rounds once.
+ElementType working_type(const ElementType& type) { return is_integer(type.dtype) ? type : ElementType{}; }
+
+}  // namespace
+
+void convert_map(OperationReader& op, Layer layer) {
+  std::vector<ValueId> inputs;
+  while (!op.at_end()) inputs.push_back(op.tensor());
+  finish(op, std::move(layer), with_equal_ranks(op, std::move(inputs)));
+}
+
+void convert_arithmetic(OperationReader& op, BinaryOperation operation) {
+  const ValueId a = op.tensor();
+  const ValueId b = op.tensor();
+  const FusedActivation activation = read_fused_activation(op);
+  require(!activation || !is_integer(op.type(a).dtype) || op.model().dialect() == nnapi::Dialect::kExtended,
+          "input 2: NNAPI fuses no activation on integers");
+  op.set_output(0, fuse(op, add_binary(op, operation, a, b, op.output_element()), activation));
+}
+
+void convert_div(OperationReader& op) {
+  convert_arithmetic(op, is_integer(op.output_element().dtype) ? BinaryOperation::kFloorDiv : BinaryOperation::kDiv);
+}
+
+void convert_floor_mod(OperationReader& op) {
+  const ValueId a = op.tensor();
+  const ValueId b = op.tensor();
+  const ElementType working = working_type(op.type(a));
+  const ValueId quotient = add_binary(op, BinaryOperation::kFloorDiv, a, b, working);
+  const ValueId multiple = add_binary(op, BinaryOperation::kMul, quotient, b, working);
+  op.set_output(0, add_binary(op, BinaryOperation::kSub, a, multiple, op.output_element()));
+}
+
+void convert_add_n(OperationReader& op) {
+  ValueId sum = op.tensor();
+  if (op.at_end()) return finish_reshaped(op, sum, op.shape(sum));
+  while (!op.at_end()) sum = add_binary(op, BinaryOperation::kAdd, sum, op.tensor(), op.output_element());
+  op.set_output(0, sum);
+}
+
+void convert_elu(OperationReader& op) {
+  const ValueId input = op.tensor();
+  finish(op, Activation{ActivationFunction::kElu, op.real()}, {input});
+}
+
+void convert_gelu(OperationReader& op) {
+  const ValueId input = op.tensor();
+  if (!op.flag()) return finish(op, Activation{ActivationFunction::kGelu}, {input});
+
+  // x / 2 * (1 + tanh(y)) is x * sigmoid(2 * y), where y = sqrt(2 / pi) * (x + 0.044715 * x^3).
+  constexpr float kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  const ElementType real;
+  const ValueId x = op.type(input).dtype == real.dtype ? input : op.add(Dequantize{}, {input}, real);
+  const ValueId square = op.add(Activation{ActivationFunction::kSquare}, {x}, real);
+  const ValueId factor = op.add(Activation{ActivationFunction::kLinear, kSlope * 0.044715F, kSlope}, {square}, real);
+  const ValueId logit = add_binary(op, BinaryOperation::kMul, x, factor, real);
+  const ValueId gate = op.add(Activation{ActivationFunction::kSigmoid}, {logit}, real);
+  const ValueId result = add_binary(op, BinaryOperation::kMul, x, gate, real);
+  if (x == input) return op.set_output(0, result);
+  finish(op, is_float(op.output_element().dtype) ? Layer(Cast{}) : Layer(Quantize{}), {result});
+}
+
+}  // namespace nnshim
