@@ -18,6 +18,8 @@ inline constexpr size_t kMaxOperands = 8'000'000;
 inline constexpr int kMaxSubgraphDepth = 32;
 // For each point at which a model's stages depend on run-time shapes or values.
 inline constexpr size_t kMaxCachedPlans = 16;
+// The detection post-processor takes a layer for each image.
+inline constexpr int64_t kMaxDetectionBatch = 4096;
 inline constexpr int kMaxThreads = 64;
 
 }  // namespace nnshim

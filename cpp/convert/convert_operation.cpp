@@ -121,7 +121,33 @@ void convert_operation(OperationReader& op) {
     case Op::kRank: return convert_rank(op);
     case Op::kShape: return convert_shape(op);
 
-    default: break;
+    case Op::kRnn: return convert_rnn(op);
+    case Op::kUnidirectionalSequenceRnn: return convert_sequence_rnn(op);
+    case Op::kBidirectionalSequenceRnn: return convert_bidirectional_rnn(op);
+    case Op::kSvdf: return convert_svdf(op);
+    case Op::kLstm: return convert_lstm(op);
+    case Op::kUnidirectionalSequenceLstm: return convert_sequence_lstm(op);
+    case Op::kBidirectionalSequenceLstm: return convert_bidirectional_lstm(op);
+    case Op::kQuantizedLstm:
+    case Op::kQuantizedSequenceLstm: return convert_quantized_lstm(op);
+    case Op::kQuantized16bitLstm: return convert_quantized_16bit_lstm(op);
+
+    case Op::kAxisAlignedBboxTransform: return convert_bbox_transform(op);
+    case Op::kBoxWithNmsLimit: return convert_box_with_nms_limit(op);
+    case Op::kGenerateProposals: return convert_generate_proposals(op);
+    case Op::kHeatmapMaxKeypoint: return convert_heatmap_max_keypoint(op);
+    case Op::kRoiAlign:
+    case Op::kRoiPooling: return convert_roi(op);
+    case Op::kDetectionPostprocessing: return convert_detection_postprocessing(op);
+    case Op::kTfliteDetectionPostprocess: return convert_tflite_detection_postprocess(op);
+
+    case Op::kLshProjection: return convert_lsh_projection(op);
+    case Op::kRandomMultinomial: return convert_random_multinomial(op);
+    case Op::kHashtableLookup: return convert_hashtable_lookup(op);
+
+    case Op::kIf:
+    case Op::kWhile:
+    case Op::kOpaque: break;
   }
   fail(ErrorKind::kUnsupported, "nnshim has no layers for this operation");
 }

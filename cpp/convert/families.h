@@ -65,4 +65,29 @@ void convert_range(OperationReader& op);
 void convert_rank(OperationReader& op);
 void convert_shape(OperationReader& op);
 
+// recurrent.cpp
+void convert_rnn(OperationReader& op);
+void convert_sequence_rnn(OperationReader& op);
+void convert_bidirectional_rnn(OperationReader& op);
+void convert_svdf(OperationReader& op);
+void convert_lstm(OperationReader& op);
+void convert_sequence_lstm(OperationReader& op);
+void convert_bidirectional_lstm(OperationReader& op);
+void convert_quantized_lstm(OperationReader& op);
+void convert_quantized_16bit_lstm(OperationReader& op);
+
+// detection.cpp
+void convert_bbox_transform(OperationReader& op);
+void convert_box_with_nms_limit(OperationReader& op);
+void convert_generate_proposals(OperationReader& op);
+void convert_heatmap_max_keypoint(OperationReader& op);
+void convert_roi(OperationReader& op);
+void convert_detection_postprocessing(OperationReader& op);
+void convert_tflite_detection_postprocess(OperationReader& op);
+
+// sampling.cpp
+void convert_lsh_projection(OperationReader& op);
+void convert_random_multinomial(OperationReader& op);
+void convert_hashtable_lookup(OperationReader& op);
+
 }  // namespace nnshim

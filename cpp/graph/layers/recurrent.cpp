@@ -102,7 +102,10 @@ Shapes integer_lstm_shapes(const QLstm& cell, Inputs inputs, int rank, bool time
   expect_dtype(kInputNames[kOutputState], inputs[kOutputState], DType::kQInt8);
   for (size_t input = kCellState; input < kInputCount; ++input) {
     const DType dtype = is_matrix(input) ? DType::kQSymm8 : is_bias(input) ? DType::kInt32 : DType::kQSymm16;
-    if (inputs.has(input)) expect_dtype(kInputNames[input], inputs[input], dtype);
+    if (!inputs.has(input)) continue;
+    const TensorType& type = inputs[input];
+    const bool is_symmetric_in_effect = is_matrix(input) && type.dtype == DType::kQInt8 && type.zero_point == 0;
+    expect_dtype(kInputNames[input], type, is_symmetric_in_effect ? type.dtype : dtype);
   }
 
   // The fixed-point tanh takes up to six integer bits.
