@@ -1,0 +1,42 @@
+# As near to Android as a Linux machine gets: 64-bit Arm under QEMU, and the NDK's kind of C++ library.
+
+CROSS_PACKAGES := g++-aarch64-linux-gnu qemu-user clang libc++-dev libc++abi-dev
+# Plain NEON, dot product, and i8mm.
+ARM_CORES ?= cortex-a53 neoverse-n1 max
+ARM_ROOT := $(CURDIR)/build/arm64-root
+NNSHIM_TEST_DATA ?= ../shared
+
+.PHONY: build-arm test-arm conformance-arm test-libcxx
+
+build-arm:
+	cmake --preset aarch64
+	cmake --build --preset aarch64
+
+test-arm: build-arm
+	for core in $(ARM_CORES); do \
+	  QEMU_CPU=$$core ctest --test-dir build/aarch64 --output-on-failure || exit; \
+	done
+
+# The conformance runner needs Python and NumPy for Arm. APT unpacks Debian's here, and installs nothing.
+ARM_APT := apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Debug::NoLocking=true \
+  -o Dir::State=$(ARM_ROOT)/apt -o Dir::State::status=/dev/null -o Dir::Cache=$(ARM_ROOT)/apt
+$(ARM_ROOT)/unpacked:
+	mkdir -p $(ARM_ROOT)/apt/lists/partial $(ARM_ROOT)/apt/archives/partial $(ARM_ROOT)/packages
+	$(ARM_APT) update
+	$(ARM_APT) -o Dir::Cache::archives=$(ARM_ROOT)/packages install --download-only --no-install-recommends \
+	  python3-numpy libstdc++6
+	for package in $(ARM_ROOT)/packages/*.deb; do dpkg-deb -x $$package $(ARM_ROOT) || exit; done
+	touch $@
+
+ARM_LIBRARIES := $(ARM_ROOT)/usr/lib/aarch64-linux-gnu
+conformance-arm: build-arm $(ARM_ROOT)/unpacked
+	for core in $(ARM_CORES); do \
+	  qemu-aarch64 -cpu $$core -L $(ARM_ROOT) -E LD_LIBRARY_PATH=$(ARM_LIBRARIES)/blas:$(ARM_LIBRARIES)/lapack \
+	    $(ARM_ROOT)/usr/bin/python3 $(NNSHIM_TEST_DATA)/tools/nnapi_cts.py \
+	    build/aarch64/cpp/capi/libneuralnetworks.so --entry sl --device nnshim-cpu || exit; \
+	done
+
+test-libcxx:
+	cmake --preset libcxx
+	cmake --build --preset libcxx
+	ctest --test-dir build/libcxx --output-on-failure
