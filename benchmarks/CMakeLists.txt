@@ -1,7 +1,8 @@
-# Each file is a program: run_graph.cpp builds nnshim_run_graph.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-foreach(source IN LISTS sources)
-  cmake_path(GET source STEM name)
-  add_executable(nnshim_${name} ${source})
-  target_link_libraries(nnshim_${name} PRIVATE nnshim_core)
-endforeach()
+add_executable(nnshim_run_graph run_graph.cpp)
+target_link_libraries(nnshim_run_graph PRIVATE nnshim_core)
+
+# Android's library exports its table alone.
+if(NOT ANDROID)
+  add_executable(nnshim_execution_overhead execution_overhead.cpp)
+  target_link_libraries(nnshim_execution_overhead PRIVATE neuralnetworks)
+endif()
