@@ -72,8 +72,8 @@ void bind_survey(py::module_& module) {
   const py::class_<Program, std::shared_ptr<Program>> program(module, "Program");
   module.def(
       "compile",
-      [](std::shared_ptr<Model> model, const CompileOptions& options) {
-        return std::const_pointer_cast<Program>(compile(std::move(model), options));
+      [](const std::shared_ptr<Model>& model, const CompileOptions& options) {
+        return std::const_pointer_cast<Program>(compile(model, options));
       },
       Unlocked());
   module.def("compile", unlocked(+[](const Graph& graph, const CompileOptions& options) {

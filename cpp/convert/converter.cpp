@@ -61,7 +61,6 @@ void Converter::skip(uint32_t operation) {
 Stage Converter::finish(std::span<const uint32_t> outputs) {
   Graph& graph = stage_.graph;
   for (const uint32_t operand : outputs) {
-    if (!converted_.contains(operand)) value_of(operand);
     const auto [value, row_count] = converted_.at(operand);
     StageOutput& output = stage_.outputs.emplace_back(StageOutput{operand, graph.outputs().size()});
     graph.add_output(value, model_.operands()[operand].name);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <unordered_map>
 #include <utility>
 
 #include "convert/converter.h"
@@ -13,20 +12,6 @@ namespace {
 constexpr size_t kFirstIfArgument = 3;
 constexpr size_t kFirstWhileArgument = 2;
 
-// The levels of subgraphs below a model that is itself at `depth`.
-int height_of(const nnapi::Model& model, int depth, std::unordered_map<const nnapi::Model*, int>& heights) {
-  const auto known = heights.find(&model);
-  int height = known == heights.end() ? 0 : known->second;
-  if (depth + height > kMaxSubgraphDepth) {
-    fail(ErrorKind::kLimit, "subgraphs may nest at most ", kMaxSubgraphDepth, " deep");
-  }
-  if (known != heights.end()) return height;
-  for (const nnapi::Operand& operand : model.operands()) {
-    if (operand.subgraph) height = std::max(height, 1 + height_of(*operand.subgraph, depth + 1, heights));
-  }
-  return heights[&model] = height;
-}
-
 void check_condition(const Shape& shape) {
   require(shape.elements() == 1, "the condition has shape ", shape, ", expected one element");
 }
@@ -35,17 +20,8 @@ void check_condition(const Shape& shape) {
 
 std::array<const nnapi::Model*, 2> subgraphs_of(const nnapi::Model& model, const nnapi::Operation& operation) {
   const size_t first = operation.code == nnapi::OperationCode::kIf ? 1 : 0;
-  const auto subgraph = [&](size_t input) {
-    const nnapi::Model* referenced = model.operands()[operation.inputs[input]].subgraph.get();
-    require(referenced != nullptr, "input ", input, " refers to no model");
-    return referenced;
-  };
+  const auto subgraph = [&](size_t input) { return model.operands()[operation.inputs[input]].subgraph.get(); };
   return {subgraph(first), subgraph(first + 1)};
-}
-
-void check_nesting(const nnapi::Model& model) {
-  std::unordered_map<const nnapi::Model*, int> heights;
-  height_of(model, 0, heights);
 }
 
 ControlFlow::ControlFlow(const nnapi::Model& model, uint32_t operation, RoutineCompiler& compiler)

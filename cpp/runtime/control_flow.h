@@ -13,9 +13,6 @@ namespace nnshim {
 // IF's then and else, or WHILE's condition and body.
 std::array<const nnapi::Model*, 2> subgraphs_of(const nnapi::Model& model, const nnapi::Operation& operation);
 
-// Throws if subgraphs nest past kMaxSubgraphDepth.
-void check_nesting(const nnapi::Model& model);
-
 class ControlFlow {
  public:
   ControlFlow(const nnapi::Model& model, uint32_t operation, RoutineCompiler& compiler);

@@ -11,7 +11,7 @@ using nnapi::Lifetime;
 
 std::vector<int32_t> output_positions(const nnapi::Model& model) {
   std::vector<int32_t> positions(model.operands().size(), kNone);
-  for (size_t i = model.outputs().size(); i-- > 0;) positions[model.outputs()[i]] = static_cast<int32_t>(i);
+  for (size_t i = 0; i < model.outputs().size(); ++i) positions[model.outputs()[i]] = static_cast<int32_t>(i);
   return positions;
 }
 
@@ -59,28 +59,12 @@ void* Frame::allocate(uint32_t operand, const Shape& shape) {
 }
 
 void Frame::adopt(uint32_t operand, Slot slot) {
-  checked_type(operand, slot.shape);
+  const TensorType type = checked_type(operand, slot.shape);
+  if (const int32_t output = output_positions_[operand]; output != kNone) {
+    auto* address = static_cast<std::byte*>(place_(output, type));
+    if (address != nullptr) std::copy_n(slot.data.data(), type.bytes(), address);
+  }
   storage_.slots[operand] = std::move(slot);
-  if (output_positions_[operand] != kNone) deliver(output_positions_[operand]);
-}
-
-void Frame::finish() {
-  for (size_t output = 0; output < model_.outputs().size(); ++output) {
-    const uint32_t operand = model_.outputs()[output];
-    const Lifetime lifetime = model_.operands()[operand].lifetime;
-    const bool computed = lifetime == Lifetime::kOutput || lifetime == Lifetime::kTemporary;
-    if (!computed || std::cmp_not_equal(output_positions_[operand], output)) deliver(output);
-  }
-}
-
-void Frame::deliver(size_t output) {
-  const uint32_t operand = model_.outputs()[output];
-  const Argument value = argument(operand);
-  require(!value.omitted, "output ", output, " is omitted");
-  const TensorType type = checked_type(operand, value.shape);
-  if (void* address = place_(output, type)) {
-    std::copy_n(static_cast<const std::byte*>(value.data), type.bytes(), static_cast<std::byte*>(address));
-  }
 }
 
 }  // namespace nnshim

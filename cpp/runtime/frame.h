@@ -26,7 +26,7 @@ struct FrameStorage {
   LoopState next;
 };
 
-// For each operand, the first of the model's outputs that it is, or kNone.
+// For each operand, its position among the model's outputs, or kNone.
 std::vector<int32_t> output_positions(const nnapi::Model& model);
 
 class Frame {
@@ -47,12 +47,8 @@ class Frame {
   // Takes data that outlasts the run as an operand's value.
   void adopt(uint32_t operand, Slot slot);
 
-  // Hands over the outputs that no operation wrote: inputs, constants and repeats.
-  void finish();
-
  private:
   TensorType checked_type(uint32_t operand, const Shape& shape) const;
-  void deliver(size_t output);
 
   const nnapi::Model& model_;
   std::span<const int32_t> output_positions_;

@@ -1,6 +1,5 @@
 #include "runtime/program.h"
 
-#include "runtime/control_flow.h"
 #include "runtime/recycler.h"
 #include "runtime/routine.h"
 #include "runtime/survey.h"
@@ -32,8 +31,8 @@ class CompiledProgram final : public Program {
 
 }  // namespace
 
-std::shared_ptr<const Program> compile(std::shared_ptr<const nnapi::Model> model, const CompileOptions& options) {
-  check_nesting(*model);
+std::shared_ptr<const Program> compile(const std::shared_ptr<const nnapi::Model>& model,
+                                       const CompileOptions& options) {
   return std::make_shared<CompiledProgram>(*model, options);
 }
 

@@ -31,7 +31,7 @@ class Program {
 };
 
 // These do all the work that the declared shapes and constants allow. The model must be finished.
-std::shared_ptr<const Program> compile(std::shared_ptr<const nnapi::Model> model, const CompileOptions& options);
+std::shared_ptr<const Program> compile(const std::shared_ptr<const nnapi::Model>& model, const CompileOptions& options);
 std::shared_ptr<const Program> compile(const Graph& graph, const CompileOptions& options);
 
 }  // namespace nnshim

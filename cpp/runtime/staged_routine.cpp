@@ -78,7 +78,6 @@ void StagedRoutine::run(std::span<const Argument> inputs, OutputPlacer place, co
     run_stage(*stage, frame, context);
     position = stage->end;
   }
-  frame.finish();
 }
 
 }  // namespace nnshim

@@ -150,7 +150,6 @@ class Surveyor {
 }  // namespace
 
 Survey survey(const nnapi::Model& model, const CompileOptions& options) {
-  check_nesting(model);
   return Surveyor(options).survey(model, options.expected_shapes);
 }
 

@@ -60,9 +60,10 @@ TEST_CASE("a folded constant is folded and packed once for all stages and shapes
   const uint32_t x = builder.input({nnapi::kUnknownDim});
   // A shape that is computed from the input ends the first stage.
   const uint32_t shape = builder.apply(
-      Op::kCast, {builder.apply(Op::kReduceMax,
-                                {x, builder.constant(Bytes::copy_of(std::vector<int32_t>{0}), {1}, Code::kTensorInt32),
-                                 builder.constant(Bytes::copy_of("\1", 1), {}, Code::kBool)})},
+      Op::kCast,
+      {builder.apply(Op::kReduceMax,
+                     {x, builder.constant(Bytes::copy_of(std::vector<int32_t>{0}), {1}, Code::kTensorInt32),
+                      builder.constant(Bytes::copy_of("\1", 1), {}, Code::kBool)})},
       {Code::kTensorInt32});
   const uint32_t sum = builder.apply(Op::kAdd, {builder.apply(Op::kReshape, {x, shape}), weights, zero});
 

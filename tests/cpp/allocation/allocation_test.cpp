@@ -21,7 +21,7 @@ void* operator new(size_t size, std::align_val_t alignment) {
   }
   return memory;
 }
-void* operator new(size_t size) { return operator new(size, std::align_val_t{alignof(std::max_align_t)}); }
+void* operator new(size_t size) { return operator new (size, std::align_val_t{alignof(std::max_align_t)}); }
 [[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*size*/) noexcept { operator delete(memory); }
 void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { operator delete(memory); }
