@@ -1,0 +1,10 @@
+from functools import partial
+
+import pytest
+
+import nnshim
+
+
+@pytest.fixture(params=[("cpu", "reference"), ("reference",)], ids=["cpu", "reference"])
+def compile_(request):
+    return partial(nnshim.compile, backends=request.param)
