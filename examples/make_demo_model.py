@@ -4,9 +4,8 @@ import argparse
 import math
 from pathlib import Path
 
-import numpy as np
-
 import nnshim
+import numpy as np
 from nnshim import Model, Tensor
 
 # The output channels and the stride of each inverted residual block.

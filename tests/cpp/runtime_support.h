@@ -35,8 +35,9 @@ class SpyBackend final : public Backend {
     for (Step& step : std::span(schedule.steps()).subspan(first)) {
       step.overreads = overreads;
       step.kernel = [this, kernel = std::move(step.kernel)](const KernelContext& context) {
-        if (watch) watch(context);
+        if (before_kernel) before_kernel(context);
         kernel(context);
+        if (after_kernel) after_kernel(context);
       };
     }
     return outputs;
@@ -44,7 +45,8 @@ class SpyBackend final : public Backend {
 
   std::string_view declined;
   bool overreads = false;
-  Kernel watch;
+  Kernel before_kernel;
+  Kernel after_kernel;
 
   mutable std::vector<size_t> partitions;  // the size of each graph that it was given
   mutable int packings = 0;

@@ -99,7 +99,7 @@ TEST_CASE("kernels work in the caller's memory, unless it is misaligned, dropped
     SpyBackend spy;
     const void* read = nullptr;
     const void* written = nullptr;
-    spy.watch = [&](const KernelContext& context) {
+    spy.before_kernel = [&](const KernelContext& context) {
       read = context.input(0);
       written = context.output();
     };
@@ -133,7 +133,7 @@ TEST_CASE("an output that a later step overreads stays in the arena") {
   SpyBackend spy;
   spy.overreads = true;
   const void* read = nullptr;
-  spy.watch = [&](const KernelContext& context) { read = context.input(0); };
+  spy.before_kernel = [&](const KernelContext& context) { read = context.input(0); };
   const Floats output = run(*compile(builder.finish({negated, builder.apply(Op::kAbs, {negated})}), {{&spy}}), {1, 2});
   CHECK(output == Floats{-1, -2});
   CHECK(read != output.data());

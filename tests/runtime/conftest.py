@@ -1,8 +1,7 @@
 from functools import partial
 
-import pytest
-
 import nnshim
+import pytest
 
 
 @pytest.fixture(params=[("cpu", "reference"), ("reference",)], ids=["cpu", "reference"])

@@ -1,11 +1,10 @@
 """IF and WHILE."""
 
+import nnshim
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-
-import nnshim
 from nnshim import Model
+from numpy.testing import assert_array_equal
 
 MAX_DEPTH = 32
 
@@ -30,7 +29,7 @@ def counted_loop(step, state=VECTOR):
     signature = function(state, COUNTER, COUNTER)
     condition = signature(lambda m, x, i, n: m.less(i, n))
     body = signature(lambda m, x, i, n: (step(m, x), m.add(i, np.int32([1]))))
-    return function(state, COUNTER)(lambda m, x, n: m.while_(condition, body, [x, np.int32([0]), n])[0])
+    return function(state, COUNTER)(lambda m, x, n: m.while_(condition, body, [x, m.constant(np.int32([0])), n])[0])
 
 
 def test_if_runs_one_branch_between_other_operations(compile_):
@@ -70,7 +69,7 @@ def test_loops_nest(compile_):
     signature = function(VECTOR, COUNTER)
     condition = signature(lambda m, x, i: m.less(i, np.int32([3])))
     body = signature(lambda m, x, i: (m.add(x, [1.0]), m.add(i, np.int32([1]))))
-    model = counted_loop(lambda m, x: m.while_(condition, body, [x, np.int32([0])])[0])
+    model = counted_loop(lambda m, x: m.while_(condition, body, [x, m.constant(np.int32([0]))])[0])
     assert_array_equal(compile_(model).run([0.5], [4])[0], [12.5])
 
 

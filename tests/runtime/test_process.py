@@ -5,12 +5,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import nnshim
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-
-import nnshim
 from nnshim import Model
+from numpy.testing import assert_array_equal
 
 forks_among_threads = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 

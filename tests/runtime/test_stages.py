@@ -1,13 +1,12 @@
 """Shapes, parameters and omissions that are known only at run time."""
 
+import nnshim
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
-
-import nnshim
 from nnshim import Model
+from numpy.testing import assert_allclose, assert_array_equal
 
 
 def floats(*shape, seed=0):
@@ -180,5 +179,5 @@ def test_random_graphs_agree_with_numpy(data, flexible):
         values = [floats(length, seed=seed), floats(5, seed=9)]
         for compute, a, b in program:
             values.append(compute(values[a], values[b]))
-        for actual, index in zip(compiled.run(values[0], ints(-1)), outputs, strict=True):
+        for actual, index in zip(compiled.run(ints(-1), values[0]), outputs, strict=True):
             assert_array_equal(actual, values[index], strict=True)

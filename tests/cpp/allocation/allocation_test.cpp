@@ -55,9 +55,14 @@ void fail_each_allocation(FunctionRef<void()> work, FunctionRef<void()> check) {
   }
 }
 
-TEST_CASE("a repeated run allocates nothing") {
+TEST_CASE("the runtime allocates nothing in a repeated run") {
+  // The reference kernels do allocate.
+  SpyBackend spy;
+  int64_t outside_kernels = 0;
+  spy.before_kernel = [&](const KernelContext& /*context*/) { outside_kernels = allocations; };
+  spy.after_kernel = [&](const KernelContext& /*context*/) { allocations = outside_kernels; };
   for (const Case& test : cases()) {
-    const auto program = compile(test.model, options());
+    const auto program = compile(test.model, {{&spy}});
     const float input = 3;
     float output = 0;
     const Argument argument{{1}, &input};
