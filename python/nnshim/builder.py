@@ -170,7 +170,7 @@ class _Call:
             # A cell's next state, and its output, are quantized as its state is.
             state = self._arguments.get("output_state" if parameter.name == "output" else parameter.name)
             is_state = isinstance(state, Tensor) and parameter.quantization == "free"
-            types.append(state.element if state and is_state else usual_element(parameter, data))
+            types.append(state.element if is_state and state else usual_element(parameter, data))
         splits = self._arguments.get("num_splits", 1)
         return types * (min(splits, _core.MAX_OPERATIONS) if isinstance(splits, int | np.integer) else 1)
 
