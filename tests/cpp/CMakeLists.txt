@@ -26,6 +26,8 @@ if(NOT (CMAKE_CROSSCOMPILING OR SKBUILD OR NNSHIM_SANITIZE))
            COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DEXAMPLES=${PROJECT_SOURCE_DIR}/examples
                    -DGENERATOR=${CMAKE_GENERATOR} -P ${CMAKE_CURRENT_SOURCE_DIR}/installed_example.cmake)
   set_tests_properties(installed_example PROPERTIES PASS_REGULAR_EXPRESSION "11 22 0 44")
+endif()
+
 if(NOT NNSHIM_SANITIZE)  # a sanitizer has its own operator new
   nnshim_test_program(allocation_tests allocation nnshim_core)
 endif()
