@@ -6,7 +6,8 @@
 
 namespace nnshim {
 
-inline constexpr int kMaxRank = 8;
+// NNAPI sets no bound for most operations, and its conformance cases go up to 10.
+inline constexpr int kMaxRank = 12;
 // Every dimension, element count and index fits an int32, so a product of two cannot overflow an int64.
 inline constexpr int64_t kMaxElements = INT32_MAX;
 // NNAPI's own bound on an operand.

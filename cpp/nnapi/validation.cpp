@@ -97,7 +97,9 @@ void check_rank(Judge& judge, const Placed& placed) {
   if (*rank >= lowest && *rank <= highest) return;
   if (placed.operand.lifetime == Lifetime::kOmitted && placed.parameter.presence == Presence::kOmittable) return;
   const auto describe_rank = [&] {
-    const std::string ranks = lowest == highest ? str(lowest) : str(std::max(lowest, 1), " to ", highest);
+    const std::string ranks = lowest == highest     ? str(lowest)
+                              : highest == kMaxRank ? str(lowest, " or more")
+                                                    : str(std::max(lowest, 1), " to ", highest);
     return finding(placed, str("rank ", *rank), str(judge.name(), " takes rank ", ranks),
                    *rank > highest ? str("merge dimensions until there are ", highest) : "add dimensions of size 1");
   };
@@ -132,7 +134,10 @@ void check_quantization(Judge& judge, const Placed& placed, const OperandType& d
                    str(judge.name(), " needs scale ", required.scale, " and zero point ", required.zero_point, " here"),
                    "requantize in an operation of its own");
   };
-  judge.note(kNoLevel, describe_scale, parameter.quantization_phase);
+  // When Android runs an operation, it overwrites what a temporary output declares.
+  const bool is_overwritten = parameter.quantization_phase == Phase::kCompiling && placed.is_output &&
+                              placed.operand.lifetime == Lifetime::kTemporary;
+  judge.note(kNoLevel, describe_scale, is_overwritten ? Phase::kNever : parameter.quantization_phase);
 }
 
 void check_presence(Judge& judge, const Placed& placed) {

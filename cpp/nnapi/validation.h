@@ -26,8 +26,9 @@ std::string to_string(const Finding& finding);
 // Throws if the operation is malformed in any dialect: a wrong count of operands, a tensor for a scalar.
 std::vector<Finding> validate(std::span<const Operand> operands, const Operation& operation);
 
-// NNAPI refuses a wrong signature as the model is built, and the rest only when it comes to run the operation.
-enum class Phase : uint8_t { kBuilding, kCompiling };
+// NNAPI refuses a wrong signature as the model is built, and more when it comes to run the operation. A few rules of
+// its specification it never checks: a driver may rely on them, so a report lists them, but nnshim lets them pass.
+enum class Phase : uint8_t { kBuilding, kCompiling, kNever };
 
 // Throws at the first thing that the dialect refuses by that phase. Gives the feature level of validate()'s findings,
 // without the cost of their text.

@@ -67,7 +67,7 @@ void add_reshapers(Table& table) {
   table.add(Op::kTile, "TILE", 3, movable(kI32)).form({data(), integers("multiples")}, same);
   table.add(Op::kBroadcastTo, "BROADCAST_TO", kNoLevel, movable()).form({data(), integers("shape")}, same);
   table.add(Op::kReverse, "REVERSE", 7, movable(kI32))
-      .form({data(), integers("axes")}, {same_output(Phase::kBuilding)})
+      .form({data().ranks(0, 8, Phase::kNever), integers("axes")}, {same_output(Phase::kBuilding)})
       .rule(check_reverse);
 }
 
