@@ -33,6 +33,16 @@ void write(const Operands& operands, size_t output, const Integers& values, int3
   operands.write(reals, output);
 }
 
+Integers side_by_side(const Integers& left, const Integers& right, int64_t rows) {
+  Integers joined;
+  for (int64_t row = 0; row < rows; ++row) {
+    for (const Row part : {row_of(left, row, std::ssize(left) / rows), row_of(right, row, std::ssize(right) / rows)}) {
+      joined.insert(joined.end(), part.begin(), part.end());
+    }
+  }
+  return joined;
+}
+
 int64_t rescale(const Multiplier& multiplier, int64_t sum) { return multiplier(saturate<int32_t>(sum)); }
 
 int16_t activate(Gate gate, int16_t sum) {
@@ -136,18 +146,17 @@ void run(const QuantizedLstm& /*layer*/, const Operands& operands) {
   const TensorType& type = operands.input(kInputToInputWeights);
   const Multiplier to_gate = Multiplier::of(std::ldexp(type.scale, 15 - kGateIntegerBits - 7));
   const int64_t units = type.shape[0];
-  const Integers x = read(operands, kInput, kZeroPoint);
   Integers output = read(operands, QuantizedLstm::kOutputState, kZeroPoint);
+  const Integers rows = side_by_side(read(operands, kInput, kZeroPoint), output, operands.input(kInput).shape[0]);
   Integers cell = read(operands, QuantizedLstm::kCellState);
 
   std::array<Sums, 4> gates;
   for (const Gate gate : kGates) {
-    const Integers weights = read(operands, input_weights(gate), type.zero_point);
-    const Integers recurrent = read(operands, recurrent_weights(gate), type.zero_point);
+    const Integers weights = side_by_side(read(operands, recurrent_weights(gate), type.zero_point),
+                                          read(operands, input_weights(gate), type.zero_point), units);
     const Integers biases = read(operands, bias(gate));
     for (int64_t i = 0; i < std::ssize(cell); ++i) {
-      const int64_t sum = dot(weights, i % units, row_of(x, i / units, type.shape[1])) +
-                          dot(recurrent, i % units, row_of(output, i / units, units)) + biases[i % units];
+      const int64_t sum = dot(weights, i % units, row_of(rows, i / units, type.shape[1] + units)) + biases[i % units];
       gates[gate].push_back(activate(gate, saturate<int16_t>(rescale(to_gate, sum))));
     }
   }

@@ -159,6 +159,9 @@ Shapes infer(const SequenceQLstm& layer, Inputs inputs);
 // One step on uint8 activations in [-1, 1), with an int16 cell state in [-16, 16), all four gates and nothing optional.
 // As in the file, and unlike in the other LSTMs, input 1 is the cell state and input 2 the output state.
 // Outputs: cell state, output.
+//
+// The weights' names mislead. Android and Arm NN both multiply [recurrent weights, input weights], side by side, by
+// [input, output state], and the conformance cases demand it.
 struct QuantizedLstm {
   static constexpr std::string_view kName = "QuantizedLstm";
   static constexpr size_t kCellState = 1;

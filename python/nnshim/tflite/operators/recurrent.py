@@ -144,7 +144,9 @@ def _basic_lstm(op: Op) -> None:
         biases = replace(biases, scale=x.scale * weights.scale) if biases.data is not None else biases
     # TFLite's bands are input, cell, forget, output; NNAPI has the middle two the other way round.
     rows = [band * units for band in (0, 2, 1, 3)]
-    matrices = [cut(op, weights, [row, at], [units, size]) for at, size in ((0, width), (width, units)) for row in rows]
+    # QUANTIZED_16BIT_LSTM joins its matrices again with the recurrent one first, whatever their columns meet.
+    columns = ((0, width), (width, units)) if x.code == FLOAT32 else ((units, width), (0, units))
+    matrices = [cut(op, weights, [row, at], [units, size]) for at, size in columns for row in rows]
     gate_biases = [cut(op, biases, [row], [units]) for row in rows]
     output, cell = op.output(0), op.output(1)
     if x.code == FLOAT32:
