@@ -12,6 +12,8 @@ namespace nnshim::kernels {
 struct Strides {
   ptrdiff_t pixel = 0;  // in bytes
   ptrdiff_t row = 0;
+
+  ptrdiff_t at(ptrdiff_t y, ptrdiff_t x) const { return y * row + x * pixel; }
 };
 
 // How a window slides along one axis.

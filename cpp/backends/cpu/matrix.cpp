@@ -31,7 +31,7 @@ Matrix::Matrix(const kernels::Gemm& gemm, MatrixSpec spec, const std::byte* weig
   if (spec_.encoding.storage == kernels::Storage::kFloat) return;
   const Buffer scratch(scratch_bytes());
   for (Panel& panel : panels_) {
-    panel.extra_steps = gemm.count_extra_steps(source(panel, weights, nullptr), scratch.data());
+    panel.extra_steps = gemm.count_extra_steps(source(panel, rows_in(weights, panel), nullptr), scratch.data());
     panel.extras_offset = packed_bytes_;
     const size_t step_bytes = static_cast<size_t>(panel.vectors) * gemm.step_bytes + sizeof(int32_t);
     packed_bytes_ += round_up(panel.extra_steps * step_bytes, Buffer::kAlignment);
@@ -50,13 +50,16 @@ std::string Matrix::recipe() const {
   return text.append(reinterpret_cast<const char*>(spec_.scales.data()), spec_.scales.size() * sizeof(float));
 }
 
-kernels::PanelSource Matrix::source(const Panel& panel, const std::byte* weights, const std::byte* bias) const {
-  const ptrdiff_t row_stride = spec_.depth_major ? 1 : ptrdiff_t{spec_.runs} * spec_.run_length;
+const std::byte* Matrix::rows_in(const std::byte* weights, const Panel& panel) const {
+  return weights != nullptr ? weights + panel.first_row * row_stride() * size_of(spec_.encoding.storage) : nullptr;
+}
+
+kernels::PanelSource Matrix::source(const Panel& panel, const std::byte* rows, const std::byte* bias) const {
   const ptrdiff_t first = panel.first_row;
-  return {.weights = weights != nullptr ? weights + first * row_stride * size_of(spec_.encoding.storage) : nullptr,
+  return {.weights = rows,
           .encoding = spec_.encoding,
           .rows = panel.rows,
-          .row_stride = row_stride,
+          .row_stride = row_stride(),
           .depth_stride = spec_.depth_major ? spec_.rows : 1,
           .runs = spec_.runs,
           .run_length = spec_.run_length,
@@ -67,8 +70,13 @@ kernels::PanelSource Matrix::source(const Panel& panel, const std::byte* weights
 
 void Matrix::pack(int panel, const std::byte* weights, const std::byte* bias, std::byte* packed,
                   std::byte* scratch) const {
+  pack_rows(panel, rows_in(weights, panels_[panel]), bias, packed, scratch);
+}
+
+void Matrix::pack_rows(int panel, const std::byte* rows, const std::byte* bias, std::byte* packed,
+                       std::byte* scratch) const {
   const Panel& at = panels_[panel];
-  gemm_->pack(source(at, weights, bias), packed + at.offset, packed + at.extras_offset, at.extra_steps, scratch);
+  gemm_->pack(source(at, rows, bias), packed + at.offset, packed + at.extras_offset, at.extra_steps, scratch);
 }
 
 std::vector<ptrdiff_t> Matrix::step_offsets(const std::vector<ptrdiff_t>& run_offsets) const {

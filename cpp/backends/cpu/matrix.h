@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "kernels/gemm.h"
@@ -36,6 +37,10 @@ class Matrix {
 
   // `bias` may be null. `packed` is aligned to 64 bytes, and must stay where it is.
   void pack(int panel, const std::byte* weights, const std::byte* bias, std::byte* packed, std::byte* scratch) const;
+  // The same, for weights that are made a panel at a time: `rows` holds only the panel's own.
+  void pack_rows(int panel, const std::byte* rows, const std::byte* bias, std::byte* packed, std::byte* scratch) const;
+  // The panel's first row, and its count of them.
+  std::pair<int, int> rows_of(int panel) const { return {panels_[panel].first_row, panels_[panel].rows}; }
 
   // The table for PanelProduct::step_offsets, given the byte offset at which each run's inputs start.
   std::vector<ptrdiff_t> step_offsets(const std::vector<ptrdiff_t>& run_offsets) const;
@@ -55,7 +60,9 @@ class Matrix {
     int extra_steps = 0;
   };
 
-  kernels::PanelSource source(const Panel& panel, const std::byte* weights, const std::byte* bias) const;
+  ptrdiff_t row_stride() const { return spec_.depth_major ? 1 : ptrdiff_t{spec_.runs} * spec_.run_length; }
+  const std::byte* rows_in(const std::byte* weights, const Panel& panel) const;
+  kernels::PanelSource source(const Panel& panel, const std::byte* rows, const std::byte* bias) const;
 
   const kernels::Gemm* gemm_;
   MatrixSpec spec_;

@@ -22,8 +22,7 @@ class Convolution final : public WeightedKernel {
     std::vector<ptrdiff_t> runs;
     for (ptrdiff_t y = 0; y < down.size; ++y) {
       for (ptrdiff_t x = 0; x < (taps_touch() ? 1 : across.size); ++x) {
-        runs.push_back((y * down.dilation - down.padding) * input.strides.row +
-                       (x * across.dilation - across.padding) * input.strides.pixel);
+        runs.push_back(input.strides.at(y * down.dilation - down.padding, x * across.dilation - across.padding));
       }
     }
     step_offsets_ = matrix_.step_offsets(runs);
@@ -94,11 +93,8 @@ class Convolution final : public WeightedKernel {
   }
 
   kernels::Pixel pixel_at(int64_t y, int64_t x) const {
-    const auto offset = [](kernels::Strides strides, int64_t row, int64_t column) {
-      return row * strides.row + column * strides.pixel;
-    };
-    return {offset(wiring().input.strides, y * linear_.down.stride, x * linear_.across.stride),
-            offset(wiring().output.strides, y, x), offset(wiring().residual, y, x)};
+    return {wiring().input.strides.at(y * linear_.down.stride, x * linear_.across.stride),
+            wiring().output.strides.at(y, x), wiring().residual.at(y, x)};
   }
 
   Linear linear_;

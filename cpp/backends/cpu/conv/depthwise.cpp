@@ -69,8 +69,7 @@ class Depthwise final : public WeightedKernel {
           .weights = reinterpret_cast<const float*>(band.packed) + first * floats_per_channel(),
           .first_channel = static_cast<int>(first),
           .channels = static_cast<int>(std::min(room, int64_t{band.end_part} * kPartChannels) - first),
-          .input = band.input + input_row * wires.input.strides.row -
-                   linear_.across.padding * wires.input.strides.pixel + first * sizeof(float),
+          .input = band.input + wires.input.strides.at(input_row, -linear_.across.padding) + first * sizeof(float),
           .input_strides = wires.input.strides,
           .first_input_row = static_cast<int>(input_row),
           .input_height = static_cast<int>(linear_.input.height),

@@ -34,7 +34,7 @@ ImageFormat ImageFormat::padded(const ImageDims& dims, kernels::Encoding encodin
 void ImageFormat::fill_halo(std::byte* origin, int64_t first, int64_t end) const {
   // Wider storage always has a zero of 0, so a byte says it all.
   const auto fill = [&](int64_t row, int64_t column, ptrdiff_t bytes) {
-    if (bytes > 0) std::memset(origin + row * strides.row + column * strides.pixel, encoding.zero, bytes);
+    if (bytes > 0) std::memset(origin + strides.at(row, column), encoding.zero, bytes);
   };
   if (halo == Pads{}) return;
   const int64_t left = halo.left;

@@ -31,9 +31,7 @@ struct ImageFormat {
   ptrdiff_t image_bytes() const { return (end_row() - first_row()) * strides.row; }
   size_t bytes() const { return dims.batches * image_bytes(); }
   // From a buffer's start to pixel (0, 0) of an image.
-  ptrdiff_t origin(int64_t image) const {
-    return image * image_bytes() + halo.top * strides.row + halo.left * strides.pixel;
-  }
+  ptrdiff_t origin(int64_t image) const { return image * image_bytes() + strides.at(halo.top, halo.left); }
 
   // Writes the zeros that rows [first, end) have.
   void fill_halo(std::byte* origin, int64_t first, int64_t end) const;

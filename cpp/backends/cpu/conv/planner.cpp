@@ -124,12 +124,17 @@ class Planner : public std::enable_shared_from_this<Planner> {
     return output->private_buffer;
   }
 
+  bool uses_winograd(const Block& block) const {
+    return constant_weights(graph_, block) != nullptr && suits_winograd(block.linear);
+  }
+
   // Roughly, once packed.
   size_t weight_bytes(const Block& block) const {
     if (constant_weights(graph_, block) == nullptr) return 0;
     const Linear& linear = block.linear;
     const Storage storage = linear.depthwise || !linear.quantized() ? Storage::kFloat : gemms_.bytes.input;
-    return round_up(linear.output.channels, gemms_.floats.lanes) * (linear.depth() * size_of(storage) + 12);
+    const int64_t depth = uses_winograd(block) ? (linear.input.channels + 3) * 16 : linear.depth();
+    return round_up(linear.output.channels, gemms_.floats.lanes) * (depth * size_of(storage) + 12);
   }
 
   // Joins blocks at the largest tensors first, so that chains break where little goes to memory.
@@ -137,7 +142,9 @@ class Planner : public std::enable_shared_from_this<Planner> {
     std::vector<const Output*> joints;
     for (const Block& block : blocks_) {
       const Output& output = outputs_[block.output];
-      if (output.private_format && lowering_.uses(block.output) == 1 && output.readers.size() == 1 &&
+      // Winograd's pairs of rows would not fit what the next link asks for.
+      if (output.private_format && !uses_winograd(block) && lowering_.uses(block.output) == 1 &&
+          output.readers.size() == 1 &&
           static_cast<size_t>(output.private_format->image_bytes()) > private_cache_bytes() * knob("K_JOIN", 0.25)) {
         joints.push_back(&output);
       }
@@ -197,6 +204,12 @@ class Planner : public std::enable_shared_from_this<Planner> {
     return loaded;
   }
 
+  std::unique_ptr<WeightedKernel> make_kernel(const Block& block, Wiring wiring) const {
+    if (block.linear.depthwise) return make_depthwise(std::move(wiring), block.linear);
+    if (uses_winograd(block)) return make_winograd(std::move(wiring), block.linear);
+    return make_convolution(std::move(wiring), block.linear, constant_weights(graph_, block));
+  }
+
   Link make_link(const Block& block, const ImageFormat& input, std::vector<BufferId>& inputs) {
     const Linear& linear = block.linear;
     Link link{.kernel = nullptr, .down = linear.down, .work = linear.work()};
@@ -219,9 +232,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
       epilogue.residual = link.residual.encoding;
     }
 
-    const std::shared_ptr<const WeightedKernel> kernel =
-        linear.depthwise ? make_depthwise(std::move(wiring), linear)
-                         : make_convolution(std::move(wiring), linear, constant_weights(graph_, block));
+    const std::shared_ptr<const WeightedKernel> kernel = make_kernel(block, std::move(wiring));
     supply_weights(lowering_, block, kernel, link, inputs);
     link.kernel = kernel;
     return link;

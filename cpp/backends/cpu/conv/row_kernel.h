@@ -71,4 +71,7 @@ std::unique_ptr<RowKernel> make_loader(Wiring wiring);
 std::unique_ptr<WeightedKernel> make_convolution(Wiring wiring, const Linear& linear, const std::byte* weights);
 std::unique_ptr<WeightedKernel> make_depthwise(Wiring wiring, const Linear& linear);
 
+bool suits_winograd(const Linear& linear);
+std::unique_ptr<WeightedKernel> make_winograd(Wiring wiring, const Linear& linear);
+
 }  // namespace nnshim::cpu

@@ -1,0 +1,42 @@
+// The transforms of Winograd's F(2x2, 3x3), which takes 16 multiplies for four outputs instead of 36.
+// Larger tiles would save more, but their rounding error breaks NNAPI's float32 tolerance.
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/depthwise.h"
+
+namespace nnshim::kernels {
+
+inline constexpr int kWinogradPoints = 16;
+
+// A tile of 2x2 outputs. At the edge of an image of odd size, it has only one column or row.
+struct WinogradTile {
+  bool has_second_column = true;
+  bool has_second_row = true;
+  const std::byte* input = nullptr;  // the corner of its 4x4 inputs
+  std::byte* output = nullptr;
+  const std::byte* residual = nullptr;
+};
+
+struct WinogradLayer {
+  Strides input;
+  Strides output;
+  Strides residual;
+  int input_channels = 0;
+  int output_channels = 0;  // rounded up to whole vectors
+  int writable_channels = 0;
+  const float* bias = nullptr;
+  const Epilogue* epilogue = nullptr;
+};
+
+struct WinogradKernels {
+  // One point of one filter: `channels` floats from [3, 3, channels].
+  void (*transform_filter)(const float* filter, int channels, int point, float* to);
+  // Into [point, input channel]. There is at least a vector of channels.
+  void (*transform_input)(const WinogradLayer& layer, const WinogradTile& tile, float* to);
+  // From [point, output channel].
+  void (*transform_output)(const WinogradLayer& layer, const WinogradTile& tile, const float* from);
+};
+
+}  // namespace nnshim::kernels
