@@ -57,7 +57,7 @@ class Graph:
         self.outputs += tensors
         return self
 
-    def add(self, name, inputs, outputs, *, version=1, custom=None, intermediates=(), **options):
+    def add(self, name, inputs, outputs, /, *, version=1, custom=None, intermediates=(), **options):
         """Add an operator and return `outputs`, a tensor or a list of them.
 
         An input is a Tensor, None if it is absent, or the values of a constant. `options` are the fields of the

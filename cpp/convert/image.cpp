@@ -44,7 +44,7 @@ void convert_resize(OperationReader& op, ResizeMethod method) {
 
   op.seek(1);
   const ImageDims image = image_dims(op.shape(input), layer.layout);
-  layer.size = op.declared_input(1).code == nnapi::OperandCode::kInt32
+  layer.size = is_integer(op.declared_input(1).element().dtype)
                    ? read_size_2d(op, "the output's size")
                    : Size2d{scaled_size(image.width, op.real()), scaled_size(image.height, op.real())};
   finish(op, layer, {input});

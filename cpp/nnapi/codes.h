@@ -29,13 +29,14 @@ enum class OperandCode : int32_t {
   kTensorInt64 = kBeyondNnapi,
 };
 
-// signatures.h lists every operation's operands. Beyond NNAPI, four of its operations take more at the end:
+// signatures.h lists every operation's operands. Beyond NNAPI, five of its operations take more at the end:
 //   BATCH_TO_SPACE_ND  input, block, nchw, crops (indices, [spatial axes, 2])
 //   GATHER             input, axis, indices, batch_dims (INT32)
+//   GROUPED_CONV_2D    either of its lists, dilation_width, dilation_height (INT32s)
 //   STRIDED_SLICE      its seven, ellipsis_mask, new_axis_mask (INT32s)
 //   TOPK_V2            input, k, stable (BOOL: of equal values the lower index comes first, as in TFLite)
-// and a tensor may have rank 0 (Shape{}), a bias may be omitted, a tensor of sizes or axes may be int64, and the value
-// of FILL or PAD_V2 may be a tensor of one element.
+// and a tensor may have rank 0 (Shape{}), a bias may be omitted, a tensor of sizes or axes may be int64, and an INT32
+// parameter, or the value of FILL or PAD_V2, may be a tensor of one element.
 enum class OperationCode : int32_t {
   kAdd,
   kAveragePool2d,

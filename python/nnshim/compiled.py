@@ -145,4 +145,6 @@ def compile(
     """
     model = as_model(source, signature)
     options = make_options(backends, threads, model.expected_shapes(shapes))
+    if isinstance(model, Model):
+        model.require_whole()
     return Compiled(model, _core.compile(model.core, options), shapes, loop_timeout)

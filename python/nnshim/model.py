@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from nnshim import _core
-from nnshim.errors import InvalidError, about
+from nnshim.errors import InvalidError, UnsupportedError, about
 from nnshim.graph import Graph
 from nnshim.operands import code_of, declare, shape_of
 from nnshim.operations import Operations
@@ -98,6 +98,12 @@ class Model(Operations):
             self._finished = model
         return self._finished
 
+    def require_whole(self) -> None:
+        """Raises UnsupportedError, with the reason, if one of the file's operators could not be imported."""
+        for operator in self.imported.operators if self.imported else ():
+            if operator.failure:
+                raise UnsupportedError(f"operator {operator.index} ({operator.name}): {operator.failure}")
+
     @property
     def inputs(self) -> tuple[Port, ...]:
         if self.imported:
@@ -134,6 +140,7 @@ class Model(Operations):
         Raises:
             UnsupportedError: It has control flow, or shapes or parameters that are known only at run time.
         """
+        self.require_whole()
         return Graph(_core.to_graph(self.core, make_options(shapes=self.expected_shapes(shapes))), self.name)
 
     def _edit(self) -> _core.Model:

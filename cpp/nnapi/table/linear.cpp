@@ -83,6 +83,8 @@ void add_linear(Table& table) {
   const List multiplier = {integer("depth_multiplier").defaults_to(1)};
   const List groups = {integer("groups")};
   const List ending = {activation(), nchw()};
+  const List grouped_ending = ending + List{integer("dilation_width").defaults_to(1).trailing(kNoLevel),
+                                            integer("dilation_height").defaults_to(1)};
 
   table.add(Op::kConv2d, "CONV_2D", 1, reals)
       .form("explicit padding", weighted_image(0, Phase::kBuilding) + pads + options, result)
@@ -93,8 +95,8 @@ void add_linear(Table& table) {
       .form("implicit padding", weighted_image(3) + scheme + multiplier + options, result)
       .rule(check_multiplier);
   table.add(Op::kGroupedConv2d, "GROUPED_CONV_2D", 3, reals)
-      .form("explicit padding", weighted_image(0) + pads + groups + ending, result)
-      .form("implicit padding", weighted_image(0) + scheme + groups + ending, result);
+      .form("explicit padding", weighted_image(0) + pads + groups + grouped_ending, result)
+      .form("implicit padding", weighted_image(0) + scheme + groups + grouped_ending, result);
   table.add(Op::kTransposeConv2d, "TRANSPOSE_CONV_2D", 3, reals)
       .form("explicit padding", weighted_image(0) + pads + ending, result)
       .form("implicit padding", weighted_image(0) + List{integers("output_shape")} + scheme + ending, result);

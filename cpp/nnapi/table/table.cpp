@@ -54,7 +54,7 @@ Spec data(std::string_view name) { return tensor(name).decides_types(); }
 Spec data4(std::string_view name) { return data(name).ranks(0, 4); }
 Spec image(std::string_view name) { return data(name).ranks(4, 4, Phase::kCompiling); }
 Spec integers(std::string_view name) { return {name, Kind::kIntegers, as_index}; }
-Spec integer(std::string_view name) { return {name, Kind::kInteger, one_of<OperandCode::kInt32>}; }
+Spec integer(std::string_view name) { return {name, Kind::kInteger, as_integer}; }
 Spec real(std::string_view name) { return {name, Kind::kReal, as_real}; }
 Spec flag(std::string_view name) { return Spec(name, Kind::kFlag, one_of<OperandCode::kBool>).defaults_to(0); }
 Spec activation() { return Spec("activation", Kind::kActivation, one_of<OperandCode::kInt32>).defaults_to(0); }

@@ -42,6 +42,8 @@ Choice one_of(OperandCode /*data*/) {
 }
 inline Choice as_data(OperandCode data) { return {data}; }
 inline Choice as_index(OperandCode /*data*/) { return {kI32, {}, kI64}; }
+// TFLite has no scalar types: what it computes at run time is a tensor of one element.
+inline Choice as_integer(OperandCode /*data*/) { return {OperandCode::kInt32, {}, kInteger}; }
 inline Choice as_real(OperandCode data) { return {data == kF16 ? OperandCode::kFloat16 : OperandCode::kFloat32}; }
 // One element of the data, as a scalar.
 inline Choice as_element(OperandCode data) {

@@ -71,7 +71,7 @@ def integers(numbers: ArrayLike) -> Value:
 
 
 def omitted(code: OperandCode = FLOAT32) -> Value:
-    return Value(code, scale=1.0 if code in QUANTIZED else 0.0, omitted=True)
+    return Value(code, (UNKNOWN,), 1.0 if code in QUANTIZED else 0.0, omitted=True)
 
 
 # Python's own scalars stand for constant BOOL, INT32 and FLOAT32 operands, and NumPy's float16 for FLOAT16.

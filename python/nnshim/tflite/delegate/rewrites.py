@@ -33,9 +33,6 @@ _TAKE_INT8_AS_UINT8 = """
     RELU_N1_TO_1 RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR SELECT SLICE SOFTMAX SPACE_TO_BATCH_ND SPACE_TO_DEPTH
     STRIDED_SLICE SUB TANH TILE TOPK_V2 TRANSPOSE TRANSPOSE_CONV
 """
-_TAKE_SCALARS = """
-    ADD DIV EQUAL GREATER GREATER_EQUAL LEAKY_RELU LESS LESS_EQUAL MAXIMUM MINIMUM MUL NOT_EQUAL POW PRELU SUB
-"""
 
 
 def rewrite(op: Op) -> Rewrite | None:
@@ -85,10 +82,6 @@ def _int8_as_uint8(steps: Steps) -> Steps | None:
 
 def _int8_as_symmetric(steps: Steps) -> Steps | None:
     return _retype(steps, lambda x: x.code == INT8 and x.zero_point == 0, lambda x: replace(x, code=SYMMETRIC_INT8))
-
-
-def _scalars_as_vectors(steps: Steps) -> Steps | None:
-    return _retype(steps, lambda x: x.shape == (), lambda x: replace(x, shape=(1,)))
 
 
 def _zero_bias(steps: Steps) -> Steps | None:
@@ -164,7 +157,6 @@ _RULES: list[tuple[str, str, Callable[[Steps], Steps | None]]] = [
     ("UNIDIRECTIONAL_SEQUENCE_LSTM", _FORGETS, _without_states(2)),
     ("BIDIRECTIONAL_SEQUENCE_LSTM", _FORGETS, _without_states(4)),
     ("DEQUANTIZE", "int8 is passed as symmetric", _int8_as_symmetric),
-    (_TAKE_SCALARS, "a scalar is passed with shape [1]", _scalars_as_vectors),
     (_TAKE_INT8_AS_UINT8, "int8 is passed as uint8", _int8_as_uint8),
 ]
 _CHANGES: dict[str, list[tuple[str, Callable[[Steps], Steps | None]]]] = {}

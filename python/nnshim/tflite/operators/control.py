@@ -5,65 +5,42 @@ from __future__ import annotations
 from nnshim import _core
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError, UnsupportedError
-from nnshim.tflite.operators.common import reshape
 from nnshim.tflite.scope import Carried, Op, Scope, Translator
-from nnshim.tflite.steps import BOOL, UNKNOWN, ModelWriter, Step, Value, integers
+from nnshim.tflite.steps import BOOL, UNKNOWN, ModelWriter, Value
 
 
 def _callee(op: Op, index: int, arguments: list[Value]) -> Scope:
     return Scope(op.scope.context, index, op.scope.depth + 1, arguments)
 
 
-def _subgraph(op: Op, index: int, role: str, inputs: list[Value], outputs: list[Value]) -> _core.Model:
-    """A subgraph as a Model with these very types, as NNAPI demands. TFLite also ignores those that it declares."""
-    scope = _callee(op, index, [value.like(value.shape) for value in inputs])
-    steps, results = scope.translate_all(role), scope.results()
-    if len(results) != len(outputs):
-        raise InvalidError(f"its {role} has {len(results)} outputs; expected {len(outputs)}")
-    for position, (result, wanted) in enumerate(zip(results, outputs, strict=True)):
-        if result.shape != wanted.shape:
-            results[position] = own = result.like(wanted.shape)
-            is_flag = role == "condition"
-            steps.append(
-                Step(Code.RESHAPE, (result, integers([1])), (own,)) if is_flag else Step(Code.CAST, (result,), (own,))
-            )
-    writer = ModelWriter()
-    writer.write(steps, role)
-    return writer.finish(scope.inputs, results)
+def _subgraph(op: Op, index: int, role: str, inputs: list[Value]) -> _core.Model:
+    """As in TFLite, a subgraph's inputs take the shapes that it is given, not those that it declares."""
+    scope, writer = _callee(op, index, [value.like(value.shape) for value in inputs]), ModelWriter()
+    writer.write(scope.translate_all(role), role)
+    return writer.finish(scope.inputs, scope.results())
 
 
 def _if(op: Op) -> None:
-    options, condition, inputs, outputs = op.options("If"), op.input(), op.inputs()[1:], op.outputs()
-    branches = [
-        _subgraph(op, options.then_graph, "then branch", inputs, outputs),
-        _subgraph(op, options.else_graph, "else branch", inputs, outputs),
-    ]
-    flag = condition if condition.shape == (1,) else reshape(op, condition, [1])
-    op.add_many(Code.IF, [flag, *branches, *inputs], outputs)
+    options, condition, inputs = op.options("If"), op.input(), op.inputs()[1:]
+    then_branch = _subgraph(op, options.then_graph, "then branch", inputs)
+    else_branch = _subgraph(op, options.else_graph, "else branch", inputs)
+    op.add_many(Code.IF, [condition, then_branch, else_branch, *inputs], op.outputs())
 
 
 def _while(op: Op) -> None:
     options, inputs, outputs = op.options("While"), op.inputs(), op.outputs()
     if len(inputs) != len(outputs):
         raise InvalidError(f"it has {len(inputs)} inputs and {len(outputs)} outputs")
-    # A variable may change size in the loop, so it keeps only the dimensions on which its start and its end agree.
-    carried = [_common(start, end) for start, end in zip(inputs, outputs, strict=True)]
-    condition = _subgraph(op, options.cond_graph, "condition", carried, [Value(BOOL, (1,))])
-    body = _subgraph(op, options.body_graph, "body", carried, carried)
-    starts = [_retyped(op, start, like) for start, like in zip(inputs, carried, strict=True)]
-    for end, like in zip(outputs, carried, strict=True):
-        end.shape = like.shape
-    op.add_many(Code.WHILE, [condition, body, *starts], outputs)
+    carried = [_throughout(start, end) for start, end in zip(inputs, outputs, strict=True)]
+    condition = _subgraph(op, options.cond_graph, "condition", carried)
+    op.add_many(Code.WHILE, [condition, _subgraph(op, options.body_graph, "body", carried), *inputs], outputs)
 
 
-def _common(start: Value, end: Value) -> Value:
+def _throughout(start: Value, end: Value) -> Value:
+    """A loop's variable may change size, so it keeps only the dimensions on which its start and its end agree."""
     if start.shape is None or end.shape is None or len(start.shape) != len(end.shape):
-        return start.like(None)
+        return start.like(start.blurred())
     return start.like(tuple(a if a == b else UNKNOWN for a, b in zip(start.shape, end.shape, strict=True)))
-
-
-def _retyped(op: Op, value: Value, like: Value) -> Value:
-    return value if value.shape == like.shape else op.add(Code.CAST, value, out=value.like(like.shape))
 
 
 def _composite(op: Op) -> None:

@@ -52,6 +52,7 @@ def _local_response_normalization(op: Op) -> None:
     op.add(Code.LOCAL_RESPONSE_NORMALIZATION, x, options.radius, *reals)
 
 
+_STABLE = True  # of equal values, the lower index comes first
 _REDUCERS = ("MEAN", "REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD")
 
 TRANSLATORS: dict[str, Translator] = {
@@ -64,5 +65,5 @@ TRANSLATORS: dict[str, Translator] = {
     "LOG_SOFTMAX": lambda op: op.add(Code.LOG_SOFTMAX, op.input(), real_scalar(1.0, op.input()), -1),
     "SOFTMAX": lambda op: op.add(Code.SOFTMAX, op.input(), real_scalar(op.options("Softmax").beta, op.input())),
     "SUM": partial(_reduce, Code.REDUCE_SUM),
-    "TOPK_V2": lambda op: op.add_many(Code.TOPK_V2, [op.input(), op.scalar(1), True], op.outputs()),
+    "TOPK_V2": lambda op: op.add_many(Code.TOPK_V2, [op.input(), op.scalar(1), _STABLE], op.outputs()),
 }

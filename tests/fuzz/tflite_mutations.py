@@ -1,0 +1,122 @@
+#!/usr/bin/env python3
+"""Cuts and alters `.tflite` files, then loads, checks, compiles and runs each. Only `nnshim.Error` may come of it.
+
+    PYTHONPATH=tests python tests/fuzz/tflite_mutations.py --count 3000 [MODEL.tflite ...]
+
+A file of every operator is always among the originals. With a core built with NNSHIM_SANITIZE, preload ASan's library.
+"""
+
+import argparse
+import collections
+import faulthandler
+import itertools
+import resource
+import struct
+import time
+import traceback
+from pathlib import Path
+
+import nnshim
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from tflite_cases import CASES, Draw
+from tflite_cases.graphs import GRAPHS
+from tflite_peer import BACKENDS
+from tflite_writer import write
+
+EXTREMES = [0, 1, -1, 2, 3, 5, 9, 127, 255, 65535, 65536, 2**24, 2**30, 2**31 - 1, -(2**31), 0x7F800000, 0x7FC00000]
+MAX_INPUT_ELEMENTS = 1 << 22
+HANG_SECONDS = 120
+
+
+def operator_file(name, variant, trial=0):
+    """With its outputs' shapes declared, as in a real file."""
+    draw = Draw(name, variant, trial)
+    outputs = nnshim.compile(write(draw.graph)).run(*(source() for source in draw.sources))
+    for tensor, array in zip(draw.graph.outputs, outputs, strict=True):
+        tensor.shape = array.shape
+    return write(draw.graph)
+
+
+def structure(data):
+    """The offsets of the words that are not weights, since a changed weight breaks nothing."""
+    model, whole = schema.Model.GetRootAs(data), np.frombuffer(data, np.uint8)
+    matters = np.ones(len(data) // 4, bool)
+    for buffer in map(model.Buffers, range(model.BuffersLength())):
+        if buffer.DataLength() > 64:
+            start = buffer.DataAsNumpy().ctypes.data - whole.ctypes.data
+            matters[start // 4 : (start + buffer.DataLength()) // 4] = False
+    return 4 * np.flatnonzero(matters)
+
+
+def mutate(data, words, rng):
+    if rng.random() < 0.1:
+        return data[: rng.integers(len(data))]
+    altered = bytearray(data)
+    for at in rng.choice(words, rng.choice([1, 1, 1, 2, 4])):
+        if (kind := rng.random()) < 0.5:
+            altered[at + rng.choice([0, 0, 1, 2, 3])] ^= 1 << rng.integers(8)
+        elif kind < 0.9:
+            struct.pack_into("<i", altered, at, rng.choice(EXTREMES))
+        else:
+            source = rng.choice(words)
+            altered[at : at + 4] = data[source : source + 4]
+    return bytes(altered)
+
+
+def exercise(data):
+    """Returns how far the file got."""
+    stage = "refused by load"
+    try:
+        model = nnshim.load(data)
+        stage = "refused by check"
+        str(nnshim.check(model))
+        for backends in BACKENDS:
+            stage = "refused by compile"
+            compiled = nnshim.compile(model, backends=backends, loop_timeout=0.1)
+            if sum(np.prod(port.default_shape or (), dtype=float) for port in compiled.inputs) > MAX_INPUT_ELEMENTS:
+                return "compiled, with inputs too large to make"
+            stage = "refused by run"
+            compiled.run(*compiled.sample_inputs())
+    except nnshim.Error:
+        return stage
+    return "ran"
+
+
+def mutants(originals, seed):
+    rng = np.random.default_rng(seed)
+    prepared = [(data, structure(data)) for data in originals]
+    while True:
+        yield mutate(*prepared[rng.integers(len(prepared))], rng)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="*", type=Path)
+    parser.add_argument("--count", type=int, help="stop after this many files")
+    parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--keep", type=Path, default=Path("build/fuzz"), help="where failing files are left")
+    args = parser.parse_args()
+
+    originals = [operator_file(*key, args.seed) for key in CASES] + [make() for make in GRAPHS] * 8
+    originals += [path.read_bytes() for path in args.models] * 16
+    args.keep.mkdir(parents=True, exist_ok=True)
+    current, outcomes, deadline = args.keep / "current.tflite", collections.Counter(), time.time() + 60 * args.minutes
+    for number, data in enumerate(itertools.islice(mutants(originals, args.seed), args.count)):
+        current.write_bytes(data)  # so that it outlives a crash
+        faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
+        try:
+            outcomes[exercise(data)] += 1
+        except Exception:
+            outcomes["FAILED"] += 1
+            print(current.rename(args.keep / f"failure-{args.seed}-{number}.tflite"), traceback.format_exc(limit=-3))
+        if time.time() > deadline:
+            break
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    print(f"{outcomes.total()} files, {peak} MB at most: {dict(outcomes.most_common())}")
+    return int("FAILED" in outcomes)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

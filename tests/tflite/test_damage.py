@@ -1,0 +1,87 @@
+"""Damaged and hostile files end in an `nnshim.Error` that names the cause."""
+
+import collections
+import itertools
+
+import flatbuffers
+import nnshim
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+from fuzz.tflite_mutations import exercise, mutants, operator_file
+from tflite_cases import CASES
+from tflite_cases.graphs import GRAPHS, binary, floats
+from tflite_writer import Graph, Tensor, constant, write
+
+
+def test_altered_files():
+    originals = [operator_file(*key) for key in list(CASES)[::3]] + [make() for make in GRAPHS] * 3
+    outcomes = collections.Counter(map(exercise, itertools.islice(mutants(originals, seed=0), 1000)))
+    assert min(outcomes[stage] for stage in ("refused by load", "refused by compile", "ran")) > 50
+
+
+def test_every_cut_of_a_file_whose_end_is_weights():
+    graph = Graph()
+    y = graph.add("ADD", [graph.input(floats(2)), [1.0, 2.0]], floats(2), activation=0)
+    data = write(graph.output(y), buffers_outside=True)
+    for size in range(8, len(data)):
+        with pytest.raises(nnshim.InvalidError, match="cut short"):
+            nnshim.load(data[:size])
+
+
+def adding(weights):
+    graph = Graph()
+    return write(graph.output(graph.add("ADD", [graph.input(floats(1)), weights], Tensor("float32"), activation=0)))
+
+
+def test_a_constant_with_too_little_data():
+    with pytest.raises(nnshim.InvalidError, match=r'"w", float32\[1000, 1000\], needs 4000000 bytes and has 4'):
+        nnshim.load(adding(floats(1000, 1000, data=np.float32([1]), name="w")))
+
+
+def test_a_tiny_file_cannot_expand_to_gigabytes():
+    weights = constant([1.0], sparsity=schema.SparsityParametersT())
+    weights.shape = [30000, 30000]
+    for tensor in (weights, floats(30000, 30000, is_variable=True)):
+        with pytest.raises(nnshim.LimitError, match="times its file"):
+            nnshim.load(adding(tensor))
+
+
+def calling(callee):
+    graph = Graph()
+    inputs = [graph.input(floats(2)), graph.input(floats(2))]
+    return graph.output(
+        graph.add("IF", [True, *inputs], floats(2), then_subgraph_index=callee, else_subgraph_index=callee)
+    )
+
+
+def test_a_subgraph_that_calls_itself():
+    with pytest.raises(nnshim.LimitError, match="call themselves"):
+        nnshim.load(write(calling(0)))
+
+
+def test_calls_that_double_at_each_level():
+    with pytest.raises(nnshim.LimitError, match="too many times"):
+        nnshim.load(write(*(calling(level + 1) for level in range(30)), binary("ADD")))
+
+
+def test_tables_that_share_one_long_vector():
+    builder = flatbuffers.Builder()
+    tensor = schema.TensorT(name="x" * 100_000).Pack(builder)
+
+    def vector(tables):
+        builder.StartVector(4, len(tables), 4)
+        for table in tables:
+            builder.PrependUOffsetTRelative(table)
+        return builder.EndVector()
+
+    tensors = vector([tensor] * 20_000)
+    schema.SubGraphStart(builder)
+    schema.SubGraphAddTensors(builder, tensors)
+    subgraphs = vector([schema.SubGraphEnd(builder)])
+    schema.ModelStart(builder)
+    schema.ModelAddVersion(builder, 3)
+    schema.ModelAddSubgraphs(builder, subgraphs)
+    builder.Finish(schema.ModelEnd(builder), b"TFL3")
+    with pytest.raises(nnshim.InvalidError, match="same data over and over"):
+        nnshim.load(builder.Output())
