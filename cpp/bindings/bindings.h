@@ -50,6 +50,8 @@ const T& item(std::string_view what, const std::vector<T>& items, int64_t index)
 }
 
 py::tuple to_python(const Shape& shape);
+Shape to_shape(py::handle dims);
+
 // (dtype, scale, zero_point, axis): `nnshim.ElementType`, whose scale is a tuple if it has an axis.
 py::tuple to_python(const ElementType& type);
 ElementType to_element_type(py::handle type);
@@ -60,10 +62,8 @@ template <>
 struct pybind11::detail::type_caster<nnshim::Shape> {
   PYBIND11_TYPE_CASTER(nnshim::Shape, const_name("tuple[int, ...]"));
 
-  bool load(handle source, bool convert) {
-    make_caster<std::vector<int64_t>> dims;
-    if (!dims.load(source, convert)) return false;
-    value = nnshim::Shape::of(cast_op<const std::vector<int64_t>&>(dims));
+  bool load(handle source, bool /*convert*/) {
+    value = nnshim::bindings::to_shape(source);
     return true;
   }
   static handle cast(const nnshim::Shape& shape, return_value_policy /*policy*/, handle /*parent*/) {

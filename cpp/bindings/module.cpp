@@ -41,6 +41,7 @@ void translate(std::exception_ptr exception) {
 
 void bind_files(py::module_& module) {
   module.def("map_file", &map_file);
+  module.def("require_unchanged", [](const py::buffer& file) { require_unchanged(to_bytes(file)); });
   module.def("replace_file", [](const std::filesystem::path& path, const py::buffer& contents) {
     const Bytes bytes = to_bytes(contents);
     replace_file(path, {&bytes, 1});
@@ -83,6 +84,14 @@ py::tuple to_python(const Shape& shape) {
   py::tuple dims(shape.rank());
   for (int axis = 0; axis < shape.rank(); ++axis) dims[axis] = shape[axis];
   return dims;
+}
+
+Shape to_shape(py::handle dims) {
+  try {
+    return Shape::of(dims.cast<std::vector<int64_t>>());
+  } catch (const py::cast_error&) {
+    fail(ErrorKind::kInvalid, "shape ", std::string(py::repr(dims)), " is not a list of sizes within the limits");
+  }
 }
 
 py::tuple to_python(const ElementType& type) {

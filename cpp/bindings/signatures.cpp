@@ -34,8 +34,8 @@ std::vector<uint32_t> copy_operands(const Model& model, const std::vector<uint32
 }
 
 // Validates and converts the operation alone, leaving `model` as it is. Returns the outputs' shapes where known.
-std::vector<std::optional<Shape>> try_operation(const Model& model, int32_t code, const std::vector<uint32_t>& inputs,
-                                                const std::vector<std::pair<int32_t, ElementType>>& outputs) {
+std::vector<std::optional<Shape>> infer_shapes(const Model& model, int32_t code, const std::vector<uint32_t>& inputs,
+                                               const std::vector<std::pair<int32_t, ElementType>>& outputs) {
   Model trial(model.dialect());
   // A model needs an input even if the operation reads only constants.
   std::vector<uint32_t> trial_inputs{trial.add_operand({.shape = Shape{1}})};
@@ -53,18 +53,6 @@ std::vector<std::optional<Shape>> try_operation(const Model& model, int32_t code
   const Survey found = survey(trial, {.backends = {&reference_backend()}});
   for (const Refusal& refusal : found.operations[0].refusals) require(refusal.by != "converter", refusal.reason);
   return {found.shapes.end() - std::ssize(outputs), found.shapes.end()};
-}
-
-std::vector<std::optional<Shape>> infer_shapes(const Model& model, int32_t code, const std::vector<uint32_t>& inputs,
-                                               const std::vector<std::pair<int32_t, ElementType>>& outputs) {
-  try {
-    return try_operation(model, code, inputs, outputs);
-  } catch (const Error& error) {
-    // Its index in the trial would only mislead.
-    const std::string prefix = str("operation 0 (", static_cast<nnapi::OperationCode>(code), "): ");
-    const std::string_view message = error.what();
-    fail(error.kind(), message.starts_with(prefix) ? message.substr(prefix.size()) : message);
-  }
 }
 
 py::list types_of(const Signature& signature) {

@@ -11,10 +11,12 @@ namespace {
 
 using nnapi::Model;
 
-CompileOptions make_options(const std::vector<std::string>& backends, int64_t threads, std::vector<Shape> shapes) {
+CompileOptions make_options(const std::vector<std::string>& backends, const py::int_& threads,
+                            std::vector<Shape> shapes) {
   require(!backends.empty(), "no backend is given; the backends are ", backend_names());
-  require(threads >= 1 && threads <= kMaxThreads, "threads is ", threads, ", expected 1 to ", kMaxThreads);
-  CompileOptions options{.backends = {}, .threads = static_cast<int>(threads), .expected_shapes = std::move(shapes)};
+  require(threads >= py::int_(1) && threads <= py::int_(kMaxThreads), "threads is ", std::string(py::repr(threads)),
+          ", expected 1 to ", kMaxThreads);
+  CompileOptions options{.backends = {}, .threads = threads.cast<int>(), .expected_shapes = std::move(shapes)};
   for (const std::string& name : backends) options.backends.push_back(&find_backend(name));
   return options;
 }

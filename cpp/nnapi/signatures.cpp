@@ -27,8 +27,8 @@ ElementType required_element(const Parameter& parameter, OperandCode code, const
   const DType dtype = OperandType{code}.element().dtype;
   const bool is_unsigned = dtype == DType::kQUInt8;
   if (parameter.quantization == Quantization::kEighths) return {dtype, 0.125F, 0};
-  // TFLite's int16 activations are symmetric, so both ranges map to the same scale.
-  const bool is_wide = dtype == DType::kQSymm16;
+  // TFLite's 16-bit activations have no zero point, so both ranges map to the same scale.
+  const bool is_wide = size_of(dtype) == 2;
   switch (parameter.quantization) {
     case Quantization::kZeroToOne:
       return is_wide ? ElementType{dtype, 0x1p-15F} : ElementType{dtype, 0x1p-8F, is_unsigned ? 0 : -128};

@@ -166,6 +166,9 @@ class Memory:
     def __buffer__(self, flags: int, /) -> memoryview: ...
 
 def map_file(path: Path, /) -> Memory: ...
+def require_unchanged(file: Buffer, /) -> None:
+    """Raises if the bytes lie in a mapped file that has since been cut or written to."""
+
 def replace_file(path: Path, contents: Buffer, /) -> None:
     """Write a whole file in one step, or leave the old one as it was."""
 

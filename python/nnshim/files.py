@@ -54,7 +54,7 @@ def _parse(contents: memoryview, name: str, signature: str | None) -> Model | Gr
     if bytes(contents[4:8]) == b"TFL3":
         from nnshim.tflite import import_model
 
-        return Model.from_import(import_model(contents, signature=signature), name)
+        return Model.from_import(import_model(contents, signature=signature), name, contents)
     for start, what in _OTHER_FORMATS.items():
         if re.match(start, contents[:64], re.DOTALL):
             raise InvalidError(f"the file is {what}")

@@ -9,7 +9,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from nnshim import _core
-from nnshim.errors import InvalidError, about
+from nnshim.errors import about
 from nnshim.options import Shapes, expected_shapes
 from nnshim.tensors import Array, ElementLike, ElementType, Port, Tensor, as_constant, as_element
 
@@ -55,8 +55,6 @@ class Graph:
         self, element: ElementLike, shape: Sequence[int], name: str = "", binding_id: int | None = None
     ) -> Tensor:
         """Add an input. Its binding id in a `.armnn` file defaults to its position."""
-        if any(dim is None for dim in shape):
-            raise InvalidError(f"a Graph's shapes are fixed, and {list(shape)} is not")
         return self._tensor(self.core.add_input(as_element(element), shape, name, binding_id))
 
     def constant(self, values: ArrayLike, element: ElementLike | None = None, name: str = "") -> Tensor:

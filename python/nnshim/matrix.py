@@ -93,7 +93,8 @@ def example(signature: _core.Signature, dtype: str, *, extended: bool = False) -
         return model
 
     form = min(signature.forms, key=lambda form: len(form.inputs))
-    arguments = {p.name: _argument(model, signature.name, p, data) for p in form.inputs if is_required(p)}
+    needed = [parameter for parameter in form.inputs if is_required(parameter) and not parameter.may_stop_before]
+    arguments = {p.name: _argument(model, signature.name, p, data) for p in needed}
     if signature.name in ("FILL", "QUANTIZE"):
         arguments["output"] = data if signature.name == "FILL" else ElementType("quint8", 0.5, 128)
     if signature.name == "FILL":

@@ -14,6 +14,7 @@ from nnshim.operands import code_of, declare, shape_of
 from nnshim.operations import Operations
 from nnshim.options import Shapes, expected_shapes, make_options
 from nnshim.tensors import ElementLike, ElementType, Port, Tensor, as_constant, as_element
+from nnshim.text import without_operation
 
 if TYPE_CHECKING:
     from nnshim import tflite
@@ -38,14 +39,15 @@ class Model(Operations):
         self._draft = _core.Model(extended)
         self._draft.relax(relaxed)
         self._finished: _core.Model | None = None
+        self._file: _core.Buffer = b""  # what an imported model's constants point into
         self._inputs: list[int] = []
         self._outputs: list[int] = []
         self._unread: dict[int, None] = {}  # an ordered set
 
     @classmethod
-    def from_import(cls, imported: tflite.Imported, name: str) -> Model:
+    def from_import(cls, imported: tflite.Imported, name: str, file: _core.Buffer) -> Model:
         model = cls(name)
-        model.imported, model._finished = imported, imported.model
+        model.imported, model._finished, model._file = imported, imported.model, file
         return model
 
     def input(self, element: ElementLike, shape: Sequence[int | None] | None, name: str = "") -> Tensor:
@@ -80,7 +82,10 @@ class Model(Operations):
         with about(operation.upper()):
             draft = self._edit()
             code, inputs, types = plan_operation(self, draft, operation.upper(), operands, named)
-            shapes = _core.infer_shapes(draft, code, inputs, types)
+            try:
+                shapes = _core.infer_shapes(draft, code, inputs, types)
+            except InvalidError as error:
+                raise InvalidError(without_operation(str(error))) from None
         outputs = [declare(draft, *type_, shape, name) for type_, shape in zip(types, shapes, strict=True)]
         draft.add_operation(code, inputs, outputs, name)
         for index in inputs:
@@ -91,6 +96,7 @@ class Model(Operations):
     @property
     def core(self) -> _core.Model:
         """The finished model as it stands. Building may go on afterwards."""
+        _core.require_unchanged(self._file)
         if self._finished is None:
             model = self._draft.copy()
             model.identify(self._inputs, self._outputs or list(self._unread))

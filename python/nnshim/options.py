@@ -47,4 +47,4 @@ def expected_shapes(inputs: Sequence[Port], shapes: Shapes | None) -> list[tuple
 def make_options(
     backends: Sequence[str] = DEFAULT_BACKENDS, threads: int = 1, shapes: Sequence[Sequence[int]] = ()
 ) -> _core.Options:
-    return _core.Options([backends] if isinstance(backends, str) else list(backends), threads, shapes)
+    return _core.Options([backends] if isinstance(backends, str) else list(backends), int(threads), shapes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 
@@ -16,6 +17,11 @@ def printable(text: object, limit: int | None = None) -> str:
     if shown.isprintable():
         return shown
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in shown)
+
+
+def without_operation(message: str) -> str:
+    """A message of the core's without its "operation 3 (ADD 'sum'): ", for a reader who has another name for that."""
+    return re.sub(r"\Aoperation \d+ \(\w+( '.*?')?\): ", "", message, flags=re.DOTALL)
 
 
 def count(number: int, noun: str) -> str:

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from nnshim.cli.console import print_json, working, write_output
 from nnshim.report import check
+from nnshim.report.terminal import show
 
 
 def main(arguments: Namespace) -> int:
@@ -22,7 +23,5 @@ def main(arguments: Namespace) -> int:
     if arguments.json:
         print_json(report.to_dict())
     else:
-        from nnshim.report.terminal import show
-
         show(report, everything=arguments.all)
     return 0 if report else 1

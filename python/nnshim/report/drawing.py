@@ -15,9 +15,11 @@ MOST_DRAWN = 2000
 
 
 def drawn_operators(report: Report) -> list[Operator]:
-    """Those that do work in a run; of a larger model, the stretch around its first finding."""
+    """Those that do work in a run; of a larger model, the stretch around its gravest finding."""
     operators = [operator for operator in report.operators if not operator.folded]
-    first = next((i for i, operator in enumerate(operators) if operator.reasons(report.level)), 0)
+    level = report.level
+    gravity = [(o.backend is None, not o.fits(level), bool(o.declined)) for o in operators]
+    first = gravity.index(max(gravity)) if gravity else 0
     start = max(0, min(first - MOST_DRAWN // 10, len(operators) - MOST_DRAWN))
     return operators[start : start + MOST_DRAWN]
 

@@ -17,6 +17,7 @@ from nnshim.report.partition import TFLITE_PARTITIONS, android_versions
 from nnshim.report.result import Edge, Finding, Operator, Report
 from nnshim.report.versions import feature_level_of
 from nnshim.tensors import ElementType, describe
+from nnshim.text import without_operation
 
 if TYPE_CHECKING:
     from nnshim import tflite
@@ -68,7 +69,8 @@ def _edge(index: int, element: _core.Element, shape: tuple[int, ...] | None) -> 
 
 
 def _declined(supports: Iterable[_core.Support]) -> tuple[Finding, ...]:
-    return tuple(dict.fromkeys(Finding(by, reason) for support in supports for by, reason in support.refusals))
+    refusals = (refusal for support in supports for refusal in support.refusals)
+    return tuple(dict.fromkeys(Finding(by, without_operation(reason)) for by, reason in refusals))
 
 
 def _barriers(by: str, findings: Iterable[_core.Finding | tflite.Refusal]) -> tuple[Finding, ...]:

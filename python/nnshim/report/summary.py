@@ -17,7 +17,6 @@ from nnshim.text import count, percent, printable, scaled
 Tone = Literal["good", "mixed", "bad", "plain"]
 
 _NUMBERS = re.compile(r"\[[^\]]*\]|(?<![\w.])-?\d[\d.e+-]*")
-_SPEAKERS = {"nnapi": "NNAPI", "delegate": "TFLite's delegate"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,9 @@ def mention(operator: Operator) -> str:
 
 
 def explain(finding: Finding) -> str:
-    return printable(f"{_SPEAKERS.get(finding.by, finding.by)}: {finding.statement}"[:500])
+    """The finding, and who it is from unless its words say so."""
+    speaker = "NNAPI" if finding.by == "nnapi" else finding.by
+    return printable(finding.statement if speaker in finding.rule else f"{speaker}: {finding.statement}", 500)
 
 
 def android_outcome(level: int | None) -> str:
@@ -109,14 +110,19 @@ def _android(report: Report) -> Section:
         rows.append([versions, levels, *cells])
 
     level = report.target.feature_level if report.target else 1
-    # Of an operator's barriers, those that decide its outcome say the most.
-    barriers = [(o, f) for o in report.operators for f in o.barriers if f.bars(level) and f.level == o.fits_from]
+    barriers = [(o, f) for o in report.operators if not o.fits(level) for f in _decisive(o)]
     groups = _group((o, f, "mixed" if f.level else "bad", android_outcome(f.level)) for o, f in barriers)
     notes = []
     if any(version.partitions_found > len(version.partitions) for version in report.android):
         notes.append(f"TFLite delegates only the {TFLITE_PARTITIONS} partitions that have the most operators.")
-    header = ["Android", "level", "operators fit", "MACs fit", "partitions", "MACs delegated", "crossing"]
+    header = ["Android", "level", "ops fit", "MACs fit", "partitions", "MACs delegated", "crossing"]
     return Section(question, *_android_answer(report), header, rows, groups, notes)
+
+
+def _decisive(operator: Operator) -> list[Finding]:
+    """The barriers that are the last to lift. One against the whole operator makes the others moot."""
+    last = [finding for finding in operator.barriers if finding.level == operator.fits_from]
+    return [finding for finding in last if not finding.operand][:1] or last
 
 
 def _version_cells(version: Android, total: int, macs: int) -> list[str]:
@@ -163,7 +169,7 @@ def _group(entries: Iterable[tuple[Operator, Finding, Tone, str]]) -> list[Group
     """Findings that differ only in their numbers and their operator's name go together, the gravest first."""
     members: defaultdict[tuple[Tone, str, str, str], dict[int, tuple[Operator, Finding]]] = defaultdict(dict)
     for operator, finding, tone, outcome in entries:
-        pattern = _NUMBERS.sub("", finding.rule.replace(operator.name, ""))
+        pattern = _NUMBERS.sub("", (finding.rule + finding.fix).replace(operator.name, ""))
         members[tone, outcome, finding.by, pattern].setdefault(operator.index, (operator, finding))
 
     ranked = []

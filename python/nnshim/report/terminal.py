@@ -1,13 +1,10 @@
-"""A Report on a terminal."""
+"""A Report as lines of text, in colour on a terminal."""
 
 from __future__ import annotations
 
-import io
+import sys
 from collections.abc import Iterator
-
-from rich.console import Console, RenderableType
-from rich.padding import Padding
-from rich.text import Text
+from typing import NamedTuple
 
 from nnshim.report.result import Report
 from nnshim.report.summary import Group, Section, headline, mention, sections
@@ -18,43 +15,56 @@ _STYLES = {"good": "bold green", "mixed": "bold yellow", "bad": "bold red", "pla
 _GROUPS_SHOWN = 4
 
 
-def show(report: Report, console: Console | None = None, everything: bool = False) -> None:
-    console = console or Console()
-    console.print(Text.assemble((printable(report.name), "bold"), ": ", headline(report)))
+class _Line(NamedTuple):
+    indent: int
+    parts: list[tuple[str, str]]  # text and style
+    wraps: bool = True
+
+
+def plain_text(report: Report, everything: bool = False) -> str:
+    """Long lines stay whole, for logs and `grep`."""
+    return "\n".join(" " * line.indent + "".join(text for text, _ in line.parts) for line in _lines(report, everything))
+
+
+def show(report: Report, everything: bool = False) -> None:
+    if not sys.stdout.isatty():
+        print(plain_text(report, everything))
+        return
+    from rich.console import Console
+    from rich.padding import Padding
+    from rich.text import Text
+
+    console = Console()
+    for line in _lines(report, everything):
+        text = Text.assemble(*line.parts, no_wrap=not line.wraps, overflow="fold" if line.wraps else "ellipsis")
+        console.print(Padding.indent(text, line.indent))
+
+
+def _lines(report: Report, everything: bool) -> Iterator[_Line]:
+    yield _Line(0, [(printable(report.name), "bold"), (f": {headline(report)}", "")])
     for section in sections(report):
-        console.print()
-        console.print(Text.assemble((section.question, "bold"), " ", (section.answer, _STYLES[section.tone])))
-        for part in _body(section, None if everything else _GROUPS_SHOWN):
-            console.print(part)
+        yield _Line(0, [])
+        yield from _section(section, len(section.groups) if everything else _GROUPS_SHOWN)
 
 
-def plain_text(report: Report) -> str:
-    text = io.StringIO()
-    show(report, Console(file=text, width=100, color_system=None, force_jupyter=False))
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
-
-
-def _indented(text: Text, by: int) -> Padding:
-    return Padding(text, (0, 0, 0, by), expand=False)
-
-
-def _body(section: Section, limit: int | None) -> Iterator[RenderableType]:
+def _section(section: Section, limit: int) -> Iterator[_Line]:
+    yield _Line(0, [(f"{section.question} ", "bold"), (section.answer, _STYLES[section.tone])])
     if section.rows:
         header, *rows = table([section.header, *section.rows], "<" + ">" * (len(section.header) - 1))
-        yield Text(f"  {header}", "dim")
-        yield from (Text(f"  {row}") for row in rows)
-    yield from (_indented(Text(note, "dim"), 2) for note in section.notes)
+        yield _Line(2, [(header, "dim")], wraps=False)
+        yield from (_Line(2, [(row, "")], wraps=False) for row in rows)
+    yield from (_Line(2, [(note, "dim")]) for note in section.notes)
     if section.groups:
-        yield Text()
+        yield _Line(0, [])
     for group in section.groups[:limit]:
         yield from _finding(group)
-    if limit is not None and len(section.groups) > limit:
-        yield Text(f"  and {count(len(section.groups) - limit, 'more finding')}; see --all, --html or --json", "dim")
+    if hidden := len(section.groups[limit:]):
+        yield _Line(2, [(f"and {count(hidden, 'more finding')}; see --all, --html or --json", "dim")])
 
 
-def _finding(group: Group) -> Iterator[RenderableType]:
+def _finding(group: Group) -> Iterator[_Line]:
     example = ("such as " if len(group.operators) > 1 else "") + mention(group.operators[0])
-    yield _indented(Text.assemble((group.outcome, _STYLES[group.tone]), f": {group.names}, ", (example, "dim")), 2)
-    yield _indented(Text(group.reason), 4)
+    yield _Line(2, [(group.outcome, _STYLES[group.tone]), (f": {group.names}, ", ""), (example, "dim")])
+    yield _Line(4, [(group.reason, "")])
     if group.fix:
-        yield _indented(Text.assemble(("fix: ", "bold cyan"), group.fix), 4)
+        yield _Line(4, [("fix: ", "bold cyan"), (group.fix, "")])

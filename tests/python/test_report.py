@@ -1,0 +1,181 @@
+import json
+from dataclasses import replace
+
+import nnshim
+import pytest
+import tflite_writer as tflite
+from hypothesis import given
+from hypothesis import strategies as st
+from nnshim.report import verify
+from nnshim.report.layout import BOX_WIDTH, lay_out
+from nnshim.report.partition import android_versions
+from nnshim.report.result import Edge, Operator
+
+
+def test_a_model_that_runs_everywhere(dense):
+    report = nnshim.check(dense, shapes={"x": [5, 4]})
+    assert report
+    assert report.fits(8.1)
+    assert (report.macs, report.share("cpu")) == (80, 1)
+    assert "Does nnshim run it? Yes, all on cpu." in str(report)
+    assert "Yes, all of it from Android 8.1." in str(report)
+
+
+def test_rank_5_runs_but_does_not_fit_nnapi(chain):
+    report = nnshim.check(chain("LOGISTIC", shape=(1, 3, 2, 2, 2)))
+    assert report.runs
+    assert not report.fits()
+    (entry,) = json.loads(json.dumps(report.to_dict()))["operations"]
+    assert (entry["index"], entry["name"], entry["feature_level"]) == (0, "LOGISTIC", None)
+    assert "nnapi: input 0 (input) is rank 5; LOGISTIC takes rank 1 to 4 (fix: merge" in " ".join(entry["reasons"])
+    for part in ("#0 y0", "input 0 (input) is rank 5", "takes rank 1 to 4", "fix: merge dimensions"):
+        assert part in str(report)
+
+
+def test_the_rest_is_judged_past_an_operator_that_nothing_runs(chain):
+    report = nnshim.check(chain("RELU", "Mystery", "TANH"))
+    assert not report
+    assert [operator.backend is not None for operator in report.operators] == [True, False, True]
+    assert "No: nothing runs 1 of 3 operators." in repr(report)
+
+
+def test_a_faster_backends_reason_is_given():
+    model = nnshim.Model()
+    model.random_multinomial(model.input("float32", [1, 4]), 1, [1, 2])
+    (operator,) = nnshim.check(model).operators
+    assert (operator.backend, [finding.by for finding in operator.declined]) == ("reference", ["cpu"])
+    assert not nnshim.check(model, backends=["cpu"])
+
+
+def test_what_nnapi_can_express_is_told_from_what_the_delegate_hands_over(chain):
+    square, hard_swish = nnshim.check(chain("SQUARE", "HARD_SWISH")).operators
+    assert (square.feature_level, square.fits_from) == (1, None)
+    assert (hard_swish.feature_level, hard_swish.fits_from) == (4, 1)
+
+
+@pytest.mark.parametrize(
+    ("android", "fits"), [(8.1, False), ("9", False), (28, False), (10, True), (29, True), (15, True)]
+)
+def test_a_version_or_an_api_level_is_the_target(chain, android, fits):
+    assert bool(nnshim.check(chain("RELU", "EXP"), android=android)) == fits
+
+
+@pytest.mark.parametrize("android", [8, 26, "pie", "nan"])
+def test_a_version_without_nnapi_is_refused(dense, android):
+    with pytest.raises(nnshim.InvalidError, match="expected a version from"):
+        nnshim.check(dense, android=android)
+
+
+def test_only_the_three_largest_partitions_are_delegated(chain):
+    runs = (["RELU"] * length + ["EXP"] for length in (2, 1, 4, 3))
+    report = nnshim.check(chain(*(name for run in runs for name in run)))
+    old, new = report.android[0], report.android[-1]
+    assert (old.operators_fit, old.partitions_found, old.operators_delegated) == (10, 4, 9)
+    assert old.partitions == ((0, 1), (5, 6, 7, 8), (10, 11, 12))
+    assert old.crossing_bytes == 5 * 16
+    assert (new.partitions, new.crossing_bytes) == ((tuple(range(14)),), 0)
+
+
+@st.composite
+def graphs(draw):
+    operators = []
+    for index in range(draw(st.integers(1, 25))):
+        inputs, level = draw(st.lists(st.integers(-1, index - 1), max_size=3)), draw(st.sampled_from([1, None]))
+        operators.append(Operator(index, "", "", 0, "cpu", (), level, level, (), (), inputs, (Edge(index, "", 1),)))
+    return operators
+
+
+@given(graphs())
+def test_partitions_are_those_of_tflites_greedy_sweeps(operators):
+    ready, left, expected = {-1}, list(operators), []
+    while left:
+        subset = []
+        for operator in list(left):
+            if ready.issuperset(operator.inputs) and operator.fits_from == (subset or [operator])[0].fits_from:
+                subset.append(operator)
+                ready.add(operator.index)
+                left.remove(operator)
+        if subset[0].fits_from:
+            expected.append(tuple(operator.index for operator in subset))
+    assert android_versions(operators, keep=None)[0].partitions == tuple(expected)
+
+
+@given(graphs())
+def test_boxes_do_not_overlap_and_edges_run_down(operators):
+    layout = lay_out(operators)
+    for operator in operators:
+        x, y = layout.boxes[operator.index]
+        assert BOX_WIDTH / 2 <= x <= layout.width - BOX_WIDTH / 2
+        assert sum(y == v and abs(x - u) < BOX_WIDTH for u, v in layout.boxes.values()) == 1
+        assert all(layout.boxes[source][1] < y for source in operator.inputs if source >= 0)
+
+
+def test_many_findings_still_fit_one_screen(chain):
+    names = ["RELU", "EXP", "CEIL", "SQUARE", "GELU", "SIN", "ROUND", *(f"Custom{letter}" for letter in "abcdef")]
+    text = str(nnshim.check(chain(*names * 40)))
+    assert len(text.splitlines()) <= 50
+    assert "40 SQUARE" in text or "more finding" in text
+
+
+def test_names_cannot_steer_a_terminal(chain):
+    text = str(nnshim.check(chain("Evil\x1b[2J", label="[red]\x07\n\u202e:smile:")))
+    assert r"Evil\x1b[2J" in text
+    assert r"[red]\x07\n\u202e:smile:" in text
+    assert text.replace("\n", "").isprintable()
+
+
+def test_a_graph_has_no_android_version(dense):
+    graph = nnshim.load(dense).to_graph()
+    assert nnshim.check(graph).android == ()
+    with pytest.raises(nnshim.InvalidError, match="Arm NN layers"):
+        nnshim.check(graph, android=11)
+
+
+def test_verify_passes_layers_that_agree(chain):
+    seen = []
+    report = nnshim.check(chain("TANH", "ABS", "SQRT"), verify=True, progress=lambda *done: seen.append(done))
+    assert report
+    assert (report.verification.layers, seen[-1]) == (3, (3, 3))
+
+
+def test_verify_names_the_first_layer_that_departs(chain, monkeypatch):
+    """No real kernel is wrong, so a stand-in for the faster backend gets SQRT wrong."""
+
+    def faulty_compile(graph, backends, **options):
+        if backends[0] == "cpu" and len(graph.nodes) == 1 and graph.nodes[0].fields.get("operation") == "Sqrt":
+            wrong = nnshim.Graph()
+            wrong.output(wrong.add("Floor", wrong.input("float32", graph.inputs[0].shape)))
+            graph = wrong
+        return nnshim.compile(graph, backends=backends, **options)
+
+    monkeypatch.setattr(verify, "compile", faulty_compile)
+    report = nnshim.check(chain("ABS", "SQRT", "SQRT"), verify=True)
+    assert not report
+    assert report.verification.departure.operator == 1
+    assert "of #1 departs first" in str(report)
+    assert replace(report, verification=None)
+
+
+def test_verify_compares_only_the_outputs_of_a_dynamic_model(write_model):
+    graph = tflite.Graph()
+    x, axis = graph.input(tflite.Tensor("float32", [2, 3])), graph.input(tflite.Tensor("int32", [1]))
+    graph.output(graph.add("MEAN", [x, axis], tflite.Tensor("float32", [1], flexible=(0,)), keep_dims=False))
+    report = nnshim.check(write_model(graph), verify=True)
+    assert report
+    assert "only the outputs" in report.verification.note
+
+
+@pytest.mark.parametrize(
+    ("name", "level", "left_out"),
+    [
+        ("mobilenet_v2_uint8", 1, []),
+        ("mobilenet_v2_int8", 4, []),
+        ("ssd_mobilenet_v1_uint8", 3, ["TFLite_Detection_PostProcess"]),
+    ],
+)
+def test_real_models(shared, name, level, left_out):
+    report = nnshim.check(shared / "models" / f"{name}.tflite")
+    assert report
+    assert [operator.name for operator in report.operators if not operator.fits(level)] == left_out
+    if name.startswith("mobilenet_v2"):
+        assert report.macs == pytest.approx(300e6, rel=0.01)  # as in its paper
