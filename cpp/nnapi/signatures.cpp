@@ -31,6 +31,7 @@ ElementType required_element(const Parameter& parameter, OperandCode code, const
   const bool is_wide = size_of(dtype) == 2;
   switch (parameter.quantization) {
     case Quantization::kZeroToOne:
+      if (dtype == DType::kQSymm8) return {dtype, 0x1p-7F};
       return is_wide ? ElementType{dtype, 0x1p-15F} : ElementType{dtype, 0x1p-8F, is_unsigned ? 0 : -128};
     case Quantization::kMinusOneToOne: return {dtype, is_wide ? 0x1p-15F : 0x1p-7F, is_unsigned ? 128 : 0};
     default: return {dtype, data.scale, data.zero_point};
