@@ -53,7 +53,11 @@ Layer read_alias(const Table& /*owner*/) {
 }
 
 // Files from before Gather had an axis have no descriptor for it.
-Layer read_gather(const Table& owner) { return owner.has(kDescriptor) ? read_fields<Gather>(owner) : Gather{}; }
+Layer read_gather(const Table& owner) {
+  Gather gather = owner.has(kDescriptor) ? *read_fields<Gather>(owner).as<Gather>() : Gather{};
+  gather.counts_from_back = true;
+  return gather;
+}
 
 Layer read_mean(const Table& owner) {
   const Table table = owner.child(kDescriptor);

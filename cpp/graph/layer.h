@@ -56,6 +56,11 @@ class Layer {
     return ((as<Layers>() != nullptr && (visit(*as<Layers>()), true)) || ...);
   }
 
+  template <class... Layers>
+  bool is_in(Family<Layers...> /*family*/) const {
+    return ((as<Layers>() != nullptr) || ...);
+  }
+
   std::string_view name() const;
   bool is_extension() const;
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backends/cpu/conv/planner.h"
+#include "backends/cpu/elementwise.h"
 #include "backends/cpu/legalize/legalize.h"
 #include "backends/cpu/select.h"
 #include "graph/rewrite.h"
@@ -70,6 +71,7 @@ class CpuBackend final : public Backend {
   std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs, Schedule& schedule) const override {
     Lowering lowering(graph, inputs, schedule, isa_.value());
     fuse_linear_layers(lowering);
+    fuse_elementwise(lowering);
     fuse_clamps(lowering);
     lowering.emit([&](const Node& node) { emit(lowering, node); });
     return lowering.buffers().outputs();

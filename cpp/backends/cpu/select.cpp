@@ -1,10 +1,34 @@
 #include "backends/cpu/select.h"
 
 namespace nnshim::cpu {
+namespace {
+
+// This spares every selector the thought of an empty tensor.
+std::optional<Choice> select_empty(const Site& site) {
+  bool writes = false;
+  for (size_t i = 0; i < site.output_count(); ++i) writes = writes || site.output(i).elements() > 0;
+  if (site.layer().is_in(OpaqueLayers{})) return std::nullopt;
+  if (!writes) return run([](const KernelContext& /*context*/) {});
+  if (site.layer().as<Concat>() != nullptr) return std::nullopt;
+  for (size_t i = 0; i < site.input_count(); ++i) {
+    if (site.has_input(i) && site.input(i).elements() == 0) return decline("input ", i, " is empty");
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 Choice select(const Site& site) {
   for (const auto selector : {
+           select_empty,
            select_linear,
+           select_elementwise,
+           select_movement,
+           select_lines,
+           select_pooling,
+           select_resize,
+           select_gather,
+           select_top_k,
        }) {
     if (std::optional<Choice> choice = selector(site)) return std::move(*choice);
   }

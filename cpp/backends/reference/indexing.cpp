@@ -44,7 +44,7 @@ void run(const Gather& layer, const Operands& operands) {
   Mover(operands).move(0, [&](const Coordinate& /*at*/, int64_t offset) {
     const int64_t slice = offset / split.inner;
     const int64_t outer = slice / std::ssize(indices);
-    const int64_t index = checked_index(indices[slice % std::ssize(indices)], split.length);
+    const int64_t index = checked_index(indices[slice % std::ssize(indices)], split.length, layer.counts_from_back);
     return Mover::Source{0, (outer * split.length + index) * split.inner + offset % split.inner};
   });
 }

@@ -91,8 +91,7 @@ void run(const Tile& /*layer*/, const Operands& operands) {
 
 void run(const Reverse& /*layer*/, const Operands& operands) {
   const Shape& shape = operands.input(0).shape;
-  AxisSet reversed;
-  for (const int64_t axis : operands.integers(1)) reversed.set(shape.resolve_axis(axis));
+  const AxisSet reversed = axis_set(operands.integers(1), shape);
   map_axes(Mover(operands), [&](int axis, int64_t index) { return reversed[axis] ? shape[axis] - 1 - index : index; });
 }
 

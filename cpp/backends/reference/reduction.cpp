@@ -155,9 +155,7 @@ void run(const Normalization& layer, const Operands& operands) {
 }
 
 void run(const InstanceNormalization& layer, const Operands& operands) {
-  const auto [n, h, w, c] = image_dims(operands.input(0).shape, layer.layout);
-  const AxisSplit pixels = layer.layout == Layout::kNhwc ? AxisSplit{n, h * w, c} : AxisSplit{n * c, h * w, 1};
-  map_lines(operands, pixels, [&](Reals& line) {
+  map_lines(operands, split_at_pixels(operands.input(0).shape, layer.layout), [&](Reals& line) {
     const auto count = static_cast<double>(line.size());
     const double mean = std::accumulate(line.begin(), line.end(), 0.0) / count;
     for (double& x : line) x -= mean;

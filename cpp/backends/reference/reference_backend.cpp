@@ -1,8 +1,5 @@
-#include <algorithm>
-#include <utility>
-
 #include "backends/backend.h"
-#include "backends/reference/families.h"
+#include "backends/reference/evaluate.h"
 
 namespace nnshim {
 namespace reference {
@@ -19,12 +16,7 @@ OperandTypes types_of(NodeView node) {
 
 Kernel kernel_for(NodeView node) {
   return [layer = node.layer(), types = types_of(node)](const KernelContext& context) {
-    const auto is_empty = [](const TensorType& type) { return type.elements() == 0; };
-    if (std::all_of(types.outputs.begin(), types.outputs.end(), is_empty)) return;
-    for (const auto run : kFamilies) {
-      if (run(layer, Operands(types, context))) return;
-    }
-    fail(ErrorKind::kUnsupported, "no reference kernel for ", layer.name());
+    run_layer(layer, types, context);
   };
 }
 

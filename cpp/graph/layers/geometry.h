@@ -10,6 +10,13 @@ namespace nnshim {
 
 using AxisSet = std::bitset<kMaxRank>;
 
+// The axes may count from the back, and repeat. Throws if one is out of range.
+AxisSet axis_set(const auto& axes, const Shape& shape) {
+  AxisSet set;
+  for (const int64_t axis : axes) set.set(shape.resolve_axis(axis));
+  return set;
+}
+
 // For dimensions and parameters of any size. Throws past kMaxElements.
 int64_t checked_product(int64_t a, int64_t b);
 

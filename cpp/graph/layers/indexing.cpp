@@ -29,11 +29,6 @@ void expect_dimensions_of(const TensorType& dimensions, const Shape& shape) {
 
 }  // namespace
 
-int64_t checked_index(int64_t index, int64_t length) {
-  require(index >= 0 && index < length, "index ", index, " is out of range for an axis of ", length);
-  return index;
-}
-
 Shapes infer(const Gather& layer, Inputs inputs) {
   inputs.expect(2);
   const Shape& x = inputs[0].shape;

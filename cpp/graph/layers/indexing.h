@@ -5,14 +5,19 @@
 
 namespace nnshim {
 
-// `index` itself. Throws unless it lies in [0, length).
-int64_t checked_index(int64_t index, int64_t length);
+// An index within [0, length). Throws if it is out of range.
+inline int64_t checked_index(int64_t index, int64_t length, bool counts_from_back = false) {
+  require(index >= (counts_from_back ? -length : 0) && index < length, "index ", index,
+          " is out of range for an axis of ", length);
+  return index < 0 ? index + length : index;
+}
 
 // Inputs: x, indices.
 struct Gather {
   static constexpr std::string_view kName = "Gather";
 
   int32_t axis = 0;
+  bool counts_from_back = false;  // a negative index does in Arm NN, so in a file; NNAPI forbids one
 
   static void fields(auto& self, auto&& visit) { visit("axis", self.axis); }
 };

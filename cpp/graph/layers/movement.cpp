@@ -15,9 +15,7 @@ void expect_entries(const char* field, const std::vector<uint32_t>& values, int 
 
 void expect_permutation(const std::vector<uint32_t>& order, const Shape& shape) {
   expect_entries("the permutation", order, shape.rank(), shape);
-  AxisSet seen;
-  for (const uint32_t axis : order) seen.set(shape.resolve_axis(axis));
-  require(seen.count() == order.size(), "permutation ", order, " names an axis twice");
+  require(axis_set(order, shape).count() == order.size(), "permutation ", order, " names an axis twice");
 }
 
 Shape box_within(const Shape& shape, const std::vector<uint32_t>& begin, const std::vector<uint32_t>& size) {

@@ -8,15 +8,18 @@ Shape at_least_1d(const Shape& shape) { return shape.rank() == 0 ? Shape{1} : sh
 }  // namespace
 
 AxisSet reduced_axes(const Reduce& layer, const Shape& input) {
-  AxisSet axes;
-  for (const uint32_t axis : layer.axes) axes.set(input.resolve_axis(axis));
-  return layer.axes.empty() ? ~axes : axes;
+  return layer.axes.empty() ? ~AxisSet() : axis_set(layer.axes, input);
 }
 
 AxisSplit split_at_channels(const Shape& shape, Layout layout) {
   require(layout == Layout::kNhwc || layout == Layout::kNchw, "layout ", layout, " is not one of an image");
   const int from_back = layout == Layout::kNhwc ? 1 : 3;
   return shape.rank() < from_back ? AxisSplit{.inner = shape.elements()} : split_at(shape, -from_back);
+}
+
+AxisSplit split_at_pixels(const Shape& image, Layout layout) {
+  const auto [n, h, w, c] = image_dims(image, layout);
+  return layout == Layout::kNhwc ? AxisSplit{n, h * w, c} : AxisSplit{n * c, h * w, 1};
 }
 
 Shapes infer(const Reduce& layer, Inputs inputs) {

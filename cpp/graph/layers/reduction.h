@@ -146,6 +146,8 @@ struct InstanceNormalization {
   }
 };
 Shapes infer(const InstanceNormalization& layer, Inputs inputs);
+// With height and width as one axis.
+AxisSplit split_at_pixels(const Shape& image, Layout layout);
 
 // Inputs: x, mean, variance, beta, gamma.
 struct BatchNormalization {

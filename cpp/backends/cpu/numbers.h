@@ -1,0 +1,19 @@
+#pragma once
+
+#include "backends/cpu/choice.h"
+#include "kernels/numbers.h"
+
+namespace nnshim::cpu {
+
+// Whether numbers_of() can describe the type: it has one scale at most, and is not int64.
+bool has_numbers(const ElementType& type);
+
+// A bool is a byte of 0 or 1.
+kernels::Numbers numbers_of(const ElementType& type, const Clamp& clamp = {});
+
+inline bool is_8_bit(const ElementType& type) { return is_quantized(type.dtype) && size_of(type.dtype) == 1; }
+
+// Why the node's tensors cannot be taken through float32, if they cannot.
+std::optional<Choice> decline_unless_real(NodeView node, size_t outputs = 1);
+
+}  // namespace nnshim::cpu

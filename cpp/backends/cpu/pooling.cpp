@@ -1,0 +1,112 @@
+#include <algorithm>
+
+#include "backends/cpu/elementwise.h"
+#include "backends/cpu/lines.h"
+#include "backends/cpu/numbers.h"
+#include "backends/cpu/parallel.h"
+#include "backends/cpu/select.h"
+#include "base/math.h"
+#include "kernels/images.h"
+
+namespace nnshim::cpu {
+namespace {
+
+struct Pool {
+  kernels::PoolKernel kernel = nullptr;
+  kernels::Numbers input;
+  kernels::Numbers output;
+  int64_t element_size = 0;
+  Window window;
+  PoolPadding padding = PoolPadding::kExcluded;
+
+  void run_row(const KernelContext& context, int64_t batch, int64_t y) const {
+    const auto& [batches, channels, depth, height, width] = window;
+    const int64_t pixel = channels * element_size;
+    const std::byte* end = context.input(0) + batches * height.input * width.input * pixel;
+    const Range rows = height.taps(y);
+    const std::byte* top =
+        context.input(0) + (batch * height.input + height.source(y, rows.begin)) * width.input * pixel;
+    const float row_gain = input.scale / output.scale / static_cast<float>(averaged_taps(height, y, padding));
+    for (int64_t x = 0, pixels = 0; x < width.output; x += pixels) {
+      // Windows that lie wholly within the row go together.
+      const Range columns = width.taps(x);
+      const int64_t room = width.input - width.source(x, width.window);
+      pixels =
+          columns.size() < width.window ? 1 : std::min(room / std::max<int64_t>(width.stride, 1) + 1, width.output - x);
+      kernel(input, output,
+             {.input = top + width.source(x, columns.begin) * pixel,
+              .input_end = end,
+              .output = context.output() + ((batch * height.output + y) * width.output + x) * pixel,
+              .pixels = static_cast<size_t>(pixels),
+              .channels = static_cast<size_t>(channels),
+              .rows = static_cast<size_t>(rows.size()),
+              .columns = static_cast<size_t>(columns.size()),
+              .row_stride = static_cast<size_t>(width.input * channels),
+              .window_stride = static_cast<size_t>(width.stride * channels),
+              .gain = row_gain / static_cast<float>(averaged_taps(width, x, padding))});
+    }
+  }
+
+  void operator()(const KernelContext& context) const {
+    const int64_t rows = window.height.output;
+    const int64_t bytes = window.batches * window.height.input * window.width.input * window.channels * element_size;
+    for_ranges(context.team(), window.batches * rows, 2 * bytes, [&](int64_t begin, int64_t end, int /*thread*/) {
+      for (int64_t row = begin; row < end; ++row) run_row(context, row / rows, row % rows);
+    });
+  }
+};
+
+bool has_empty_window(const WindowAxis& axis) {
+  return axis.taps(0).size() == 0 || axis.taps(axis.output - 1).size() == 0;
+}
+
+bool is_whole(const WindowAxis& axis, PoolPadding padding) {
+  return axis.output == 1 && axis.taps(0).size() == axis.input && averaged_taps(axis, 0, padding) == axis.input;
+}
+
+Choice choose(const Pooling2d& layer, const Site& site) {
+  if (std::optional<Choice> refusal = decline_unless_real(site)) return std::move(*refusal);
+  if (layer.layout != Layout::kNhwc) return decline("no kernel for ", layer.layout);
+  const TensorType& input = site.input(0);
+  const TensorType& output = site.output();
+  const Window window = window_of(layer, input.shape);
+  if (has_empty_window(window.height) || has_empty_window(window.width)) return decline("a window holds only padding");
+  const bool is_max = layer.kind == PoolKind::kMax;
+  if (layer.kind != PoolKind::kL2 && is_whole(window.height, layer.padding) && is_whole(window.width, layer.padding)) {
+    return choose_reduction({.axes = {1, 2}, .operation = is_max ? ReduceOperation::kMax : ReduceOperation::kMean},
+                            site);
+  }
+
+  // A sum of more bytes than this may not be exact in a float.
+  constexpr int64_t kMaxSummedBytes = 1 << 16;
+  const int64_t taps =
+      std::min(window.height.window, window.height.input) * std::min(window.width.window, window.width.input);
+  const bool keeps_bytes =
+      is_8_bit(input) && is_8_bit(output) &&
+      (is_max ? same_encoding(input, output) : layer.kind == PoolKind::kAverage && taps <= kMaxSummedBytes);
+  const bool is_direct = keeps_bytes || (input.dtype == DType::kFloat32 && output.dtype == DType::kFloat32);
+  Pool pool = {.input = is_direct ? numbers_of(input) : kernels::Numbers{},
+               .output = is_direct ? numbers_of(output, site.clamp) : kernels::Numbers{},
+               .element_size = keeps_bytes ? 1 : 4,
+               .window = window,
+               .padding = layer.padding};
+  const auto& family = site.kernels<kernels::ImageKernels>();
+  switch (layer.kind) {
+    case PoolKind::kMax: pool.kernel = family.max_pool(pool.input.format); break;
+    case PoolKind::kAverage: pool.kernel = family.average_pool(pool.input.format); break;
+    case PoolKind::kL2: pool.kernel = family.l2_pool; break;
+  }
+  if (!is_direct) return run_in_float32(pool);
+  Choice choice = run(pool);
+  choice.takes_clamp = true;
+  return choice;
+}
+
+}  // namespace
+
+std::optional<Choice> select_pooling(const Site& site) {
+  const auto* layer = site.layer().as<Pooling2d>();
+  return layer == nullptr ? std::nullopt : std::optional(choose(*layer, site));
+}
+
+}  // namespace nnshim::cpu

@@ -1,0 +1,62 @@
+// Kernels that work along one axis of a tensor.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/numbers.h"
+
+namespace nnshim::kernels {
+
+// `count` lines of `length` elements, `stride` apart. With a stride of 1 the lines follow one another; with any other
+// they lie side by side. A reduction writes one element for each line, and the others write where they read.
+struct Lines {
+  const void* input;
+  const void* input_end;  // of the whole tensor
+  void* output;
+  size_t count;
+  size_t length;
+  size_t stride;
+};
+
+struct LineParams {
+  Numbers input = {};
+  Numbers output = {};
+  float divisor = 1;  // of a reduction
+  float beta = 0;
+  float gamma = 0;
+  float epsilon = 0;
+};
+
+using LineKernel = void (*)(const LineParams& params, const Lines& lines);
+
+enum class Fold : uint8_t { kSum, kMax, kMin, kProduct };
+
+// x / (bias + alpha * sum of squares) ^ beta, where the sum reaches `radius` steps of `stride` either way.
+struct ResponseParams {
+  size_t radius;
+  size_t stride;
+  float bias;
+  float alpha;
+  float beta;
+};
+
+struct LineKernels {
+  // An index of a longer line is not exact in a float.
+  static constexpr int64_t kMaxIndexedLength = int64_t{1} << 24;
+
+  // From kFloat32 or kInt8 to the same. Null for a product of kInt8.
+  LineKernel (*reduce)(Fold fold, Format format);
+  // The rest read float32. These two write int32.
+  LineKernel arg_max;
+  LineKernel arg_min;
+  LineKernel softmax;
+  LineKernel log_softmax;
+  LineKernel l2_normalize;
+  LineKernel standardize;
+  // For each of `planes` runs of `size` elements. `scratch` holds size + 2 * radius * stride floats.
+  void (*normalize_response)(const ResponseParams& params, const float* input, float* output, size_t planes,
+                             size_t size, float* scratch);
+};
+
+}  // namespace nnshim::kernels

@@ -1,0 +1,133 @@
+// Elementary functions of vectors of floats, each good to a few units in the last place.
+// The coefficients are minimax fits of the relative error, unless they are plainly a Taylor series'.
+#pragma once
+
+#include "kernels/simd/streams.h"
+
+namespace nnshim::kernels {
+namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
+
+constexpr float kInfinity = __builtin_inff();
+
+// c0 + c1 x + c2 x^2 + ...
+HWY_INLINE Floats polynomial(Floats /*x*/, float c0) { return splat(c0); }
+HWY_INLINE Floats polynomial(Floats x, float c0, float c1, auto... rest) {
+  return hn::MulAdd(polynomial(x, c1, rest...), x, splat(c0));
+}
+
+// For what has no vector form.
+template <class D>
+[[gnu::noinline]] hn::Vec<D> map_lanes(D d, hn::Vec<D> a, hn::Vec<D> b, auto function) {
+  HWY_ALIGN hn::TFromD<D> lanes[2][kLanes];
+  hn::Store(a, d, lanes[0]);
+  hn::Store(b, d, lanes[1]);
+  for (int lane = 0; lane < kLanes; ++lane) lanes[0][lane] = function(lanes[0][lane], lanes[1][lane]);
+  return hn::Load(d, lanes[0]);
+}
+
+// e^x is 2^n * (1 + excess).
+struct Exponential {
+  Vec<int32_t> biased;  // n + 127 in its low nine bits
+  Floats excess;
+
+  HWY_INLINE explicit Exponential(Floats x) {
+    const Floats origin = splat(0x1.8p23F + 127);
+    const Floats shifted = hn::MulAdd(x, splat(1.44269504F), origin);
+    const Floats n = shifted - origin;
+    // ln 2 comes in two parts, so that the first product is exact.
+    const Floats r = hn::MulAdd(n, splat(2.12194440e-4F), hn::MulAdd(n, splat(-0.693359375F), x));
+    biased = hn::BitCast(kI32, shifted);
+    excess = r * polynomial(r, 1.0F, 0.499992311F, 0.166671157F, 0.0418902896F, 0.00831251778F);
+  }
+
+  static HWY_INLINE Floats power_of_two(Vec<int32_t> exponent) {
+    return hn::BitCast(kF32, hn::ShiftLeft<23>(exponent));
+  }
+};
+
+// Below this, e^x is no longer a normal float.
+constexpr float kLeastExponent = -87.3F;
+
+HWY_INLINE Floats exp_of_negative(Floats x) {
+  const Exponential e(x);
+  const Floats scale = Exponential::power_of_two(e.biased);
+  return hn::IfThenZeroElse(x < splat(kLeastExponent), hn::MulAdd(e.excess, scale, scale));
+}
+
+HWY_INLINE Floats expm1_of_negative(Floats x) {
+  const Exponential e(clamp(x, splat(kLeastExponent), splat(0)));
+  const Floats scale = Exponential::power_of_two(e.biased);
+  return hn::MulAdd(e.excess, scale, scale - splat(1));
+}
+
+HWY_INLINE Floats exp(Floats x) {
+  const Exponential e(clamp(x, splat(-104), splat(89)));
+  // 2^n may be out of a float's range, so it comes in two factors.
+  const Vec<int32_t> both = e.biased + hn::Set(kI32, 127);
+  const Vec<int32_t> half = hn::ShiftRight<1>(both);
+  const Floats scale = Exponential::power_of_two(half);
+  return hn::MulAdd(e.excess, scale, scale) * Exponential::power_of_two(both - half);
+}
+
+HWY_INLINE Floats log_of_normal(Floats x, Floats extra_exponent) {
+  // x is 2^n * m, with m within a factor of sqrt(2) of 1, and log m is 2 atanh((m - 1) / (m + 1)).
+  const Vec<int32_t> bits = hn::BitCast(kI32, x);
+  const Vec<int32_t> exponent = hn::ShiftRight<23>(bits - hn::BitCast(kI32, splat(0.707106781F)));
+  const Floats m = hn::BitCast(kF32, bits - hn::ShiftLeft<23>(exponent));
+  const Floats s = (m - splat(1)) / (m + splat(1));
+  const Floats n = hn::ConvertTo(kF32, exponent) + extra_exponent;
+  return hn::MulAdd(n, splat(0.693147181F), s * polynomial(s * s, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7));
+}
+
+HWY_INLINE Floats log(Floats x) {
+  const auto is_usual = hn::And(x >= splat(0x1p-126F), x < splat(kInfinity));
+  const Floats usual = log_of_normal(x, splat(0));
+  if (hn::AllTrue(kF32, is_usual)) [[likely]]
+    return usual;
+  Floats other = hn::IfThenElse(x < splat(1), log_of_normal(x * splat(0x1p24F), splat(-24)), x);
+  other = hn::IfThenElse(x < splat(0), splat(__builtin_nanf("")), other);
+  other = hn::IfThenElse(x == splat(0), splat(-kInfinity), other);
+  return hn::IfThenElse(is_usual, usual, other);
+}
+
+HWY_INLINE Floats sigmoid(Floats x) {
+  const Floats e = exp_of_negative(hn::Neg(hn::Abs(x)));
+  return hn::IfThenElse(x < splat(0), e, splat(1)) / (e + splat(1));
+}
+
+HWY_INLINE Floats tanh(Floats x) {
+  x = clamp(x, splat(-9), splat(9));
+  const Floats z = x * x;
+  const Floats p = polynomial(z, 1.0F, 0.133810192F, 0.00349558122F, 2.0608968e-05F, 1.33545042e-08F);
+  const Floats q = polynomial(z, 1.0F, 0.467143357F, 0.0258769561F, 0.000328562339F, 7.77649348e-07F);
+  return clamp(x * p / q, splat(-1), splat(1));
+}
+
+// The normal distribution's. Its error is absolute.
+HWY_INLINE Floats cumulative_normal(Floats x) {
+  x = clamp(x, splat(-5.5F), splat(5.5F));
+  const Floats z = x * x;
+  const Floats p =
+      polynomial(z, 0.398942262F, 0.0334590487F, 0.0046514906F, 0.000164575191F, 6.30158638e-06F, 2.29309389e-08F);
+  const Floats q = polynomial(z, 1.0F, 0.250535786F, 0.0284162164F, 0.00186065421F, 7.21674223e-05F, 1.19902165e-06F);
+  return hn::MulAdd(x, p / q, splat(0.5F));
+}
+
+HWY_INLINE Floats sin(Floats x) {
+  const Floats origin = splat(0x1.8p23F);
+  const Floats shifted = hn::MulAdd(x, splat(0.318309886F), origin);
+  const Floats turns = shifted - origin;
+  // Pi comes in parts so short that their products with up to 2^12 half turns are exact.
+  Floats r = hn::NegMulAdd(turns, splat(0x1.92p1F), x);
+  r = hn::NegMulAdd(turns, splat(0x1.fb4p-11F), r);
+  r = hn::NegMulAdd(turns, splat(0x1.4442d2p-23F), r);
+  r = r ^ hn::BitCast(kF32, hn::ShiftLeft<31>(hn::BitCast(kI32, shifted)));
+  const Floats near = r * polynomial(r * r, 1.0F, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880, -1.0F / 39916800);
+  const auto is_far = hn::Abs(x) > splat(12000);
+  if (hn::AllFalse(kF32, is_far)) [[likely]]
+    return near;
+  return hn::IfThenElse(is_far, map_lanes(kF32, x, x, [](float v, float /*same*/) { return __builtin_sinf(v); }), near);
+}
+
+}  // namespace
+}  // namespace nnshim::kernels

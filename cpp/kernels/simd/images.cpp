@@ -1,0 +1,141 @@
+#include "kernels/images.h"
+
+#include "kernels/simd/functions.h"
+
+namespace nnshim::kernels {
+namespace {
+
+// Pools four vectors at once, of one pixel or of several, to hide the latency and share the window's loops.
+template <size_t kStep>
+HWY_INLINE void pool_vectors(const PoolRun& run, auto extent, auto identity, auto take, auto finish) {
+  constexpr int kGroup = 4;
+  const size_t last_channel = run.channels - HWY_MIN(run.channels, kStep);
+  const size_t outputs = run.pixels * run.channels;
+  size_t channel = 0;
+  size_t window = 0;
+  size_t pixel = 0;
+  while (pixel < outputs) {
+    size_t from[kGroup];
+    size_t to[kGroup];
+    decltype(identity) results[kGroup];
+    NNSHIM_UNROLL for (int i = 0; i < kGroup; ++i) {
+      // Past the end, the first vector is done again.
+      from[i] = i == 0 || pixel < outputs ? window + HWY_MIN(channel, last_channel) : from[0];
+      to[i] = i == 0 || pixel < outputs ? pixel + HWY_MIN(channel, last_channel) : to[0];
+      results[i] = identity;
+      channel += kStep;
+      if (channel >= run.channels) {
+        channel = 0;
+        window += run.window_stride;
+        pixel += run.channels;
+      }
+    }
+    for (size_t row = 0; row < run.rows; ++row) {
+      size_t tap = row * run.row_stride;
+      for (size_t column = 0; column < run.columns; ++column, tap += run.channels) {
+        NNSHIM_UNROLL for (int i = 0; i < kGroup; ++i) results[i] = take(results[i], from[i] + tap, extent);
+      }
+    }
+    NNSHIM_UNROLL for (int i = 0; i < kGroup; ++i) finish(results[i], to[i], extent);
+  }
+}
+
+template <size_t kStep = kLanes>
+HWY_INLINE void pool(const PoolRun run, auto identity, auto take, auto finish) {
+  if (run.channels < kStep) {
+    pool_vectors<kStep>(run, Part{run.channels}, identity, take, finish);
+  } else {
+    pool_vectors<kStep>(run, Whole{}, identity, take, finish);
+  }
+}
+
+void max_of_floats(const Numbers& input, const Numbers& output, const PoolRun& run) {
+  const Reader<float> read(run.input, input, run.input_end);
+  pool(
+      run, splat(-kInfinity),
+      [&](Floats best, size_t at, auto extent) NNSHIM_INLINE { return hn::Max(best, read(at, extent)); },
+      Writer<float>(run.output, output));
+}
+
+void max_of_bytes(const Numbers& input, const Numbers& output, const PoolRun& run) {
+  const ByteOrder order(input, output);
+  pool<ByteOrder::kLanes>(
+      run, hn::Zero(ByteOrder::kTag),
+      [&order, from = run.input, end = run.input_end](Vec<uint8_t> best, size_t at, auto extent)
+          NNSHIM_INLINE { return hn::Max(best, order.read(from, at, extent, end)); },
+      [&order, to = run.output](Vec<uint8_t> best, size_t at, auto extent)
+          NNSHIM_INLINE { order.write(best, to, at, extent); });
+}
+
+template <class T>
+void average(const Numbers& input, const Numbers& output, const PoolRun& run) {
+  const Reader<T> read(run.input, input, run.input_end);
+  const Writer<T> write(run.output, output);
+  const Floats gain = splat(run.gain);
+  pool(
+      run, splat(0), [&](Floats sum, size_t at, auto extent) NNSHIM_INLINE { return sum + read(at, extent); },
+      [&](Floats sum, size_t at, auto extent) NNSHIM_INLINE { write.scaled(sum, gain, at, extent); });
+}
+
+void l2_pool(const Numbers& input, const Numbers& output, const PoolRun& run) {
+  const Reader<float> read(run.input, input, run.input_end);
+  const Writer<float> write(run.output, output);
+  const Floats gain = splat(run.gain);
+  pool(
+      run, splat(0),
+      [&](Floats sum, size_t at, auto extent) NNSHIM_INLINE {
+        const Floats x = read(at, extent);
+        return hn::MulAdd(x, x, sum);
+      },
+      [&](Floats sum, size_t at, auto extent) NNSHIM_INLINE { write(hn::Sqrt(sum * gain), at, extent); });
+}
+
+PoolKernel max_pool(Format format) { return format == Format::kFloat32 ? max_of_floats : max_of_bytes; }
+PoolKernel average_pool(Format format) { return format == Format::kFloat32 ? average<float> : average<uint8_t>; }
+
+HWY_INLINE Floats blend(Floats low, Floats high, Floats fraction) { return hn::MulAdd(high - low, fraction, low); }
+
+template <class T>
+HWY_INLINE void blend_pixels_as(const Reader<T> read, const Blend* blends, size_t pixels, size_t channels,
+                                float* output) {
+  for (size_t pixel = 0; pixel < pixels; ++pixel, output += channels) {
+    const Blend between = blends[pixel];
+    const Floats fraction = splat(between.fraction);
+    for_each_vector(channels, [&](size_t at, auto extent) NNSHIM_INLINE {
+      // What a part writes too many, the next pixel overwrites.
+      hn::StoreU(blend(read(between.low + at, extent), read(between.high + at, extent), fraction), kF32, output + at);
+    });
+  }
+}
+
+void blend_pixels(const Numbers& input, const void* row, const void* input_end, const Blend* blends, size_t pixels,
+                  size_t channels, float* output) {
+  if (input.format == Format::kFloat32) {
+    blend_pixels_as(Reader<float>(row, input, input_end), blends, pixels, channels, output);
+  } else {
+    blend_pixels_as(Reader<uint8_t>(row, input, input_end), blends, pixels, channels, output);
+  }
+}
+
+void blend_rows(const float* low, const float* high, float fraction, float gain, const Numbers& output, void* row,
+                size_t count) {
+  const auto blended = [&](size_t at, auto extent) NNSHIM_INLINE {
+    return blend(load(kF32, low + at, extent), load(kF32, high + at, extent), splat(fraction));
+  };
+  if (output.format == Format::kFloat32) {
+    for_each_vector(count, [&](size_t at, auto extent) NNSHIM_INLINE {
+      store(blended(at, extent), kF32, static_cast<float*>(row) + at, extent);
+    });
+  } else {
+    const Writer<uint8_t> write(row, output);
+    for_each_vector(count, [&](size_t at, auto extent)
+                               NNSHIM_INLINE { write.scaled(blended(at, extent), splat(gain), at, extent); });
+  }
+}
+
+}  // namespace
+
+NNSHIM_EXPORT_KERNELS(ImageKernels, .max_pool = max_pool, .average_pool = average_pool, .l2_pool = l2_pool,
+                      .blend_pixels = blend_pixels, .blend_rows = blend_rows)
+
+}  // namespace nnshim::kernels

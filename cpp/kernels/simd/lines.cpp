@@ -1,0 +1,248 @@
+// Each algorithm is written once, for a `line` that is either a Row, whose vectors lie along it, or a bundle of
+// Columns, with a lane for each.
+#include "kernels/lines.h"
+
+#include "kernels/simd/functions.h"
+
+namespace nnshim::kernels {
+namespace {
+
+template <Fold kFold>
+HWY_INLINE Floats identity() {
+  constexpr float kIdentities[] = {0, -kInfinity, kInfinity, 1};
+  return splat(kIdentities[static_cast<int>(kFold)]);
+}
+
+// Max and Min pass over a NaN in `x`.
+template <Fold kFold>
+HWY_INLINE Floats combine(Floats x, Floats so_far) {
+  switch (kFold) {
+    case Fold::kSum: return x + so_far;
+    case Fold::kMax: return hn::Max(x, so_far);
+    case Fold::kMin: return hn::Min(x, so_far);
+    case Fold::kProduct: break;
+  }
+  return x * so_far;
+}
+
+// Four chains hide the latency, and starting them afresh now and then keeps a long sum accurate.
+template <Fold kFold>
+HWY_INLINE Floats fold_steps(size_t steps, auto term) {
+  constexpr size_t kBlock = 256;
+  Floats total = identity<kFold>();
+  size_t step = 0;
+  while (steps - step >= 4) {
+    Floats parts[4] = {identity<kFold>(), identity<kFold>(), identity<kFold>(), identity<kFold>()};
+    for (const size_t stop = HWY_MIN(steps - 3, step + kBlock); step < stop; step += 4) {
+      NNSHIM_UNROLL for (int i = 0; i < 4; ++i) parts[i] = combine<kFold>(term(step + i), parts[i]);
+    }
+    total =
+        combine<kFold>(combine<kFold>(combine<kFold>(parts[0], parts[1]), combine<kFold>(parts[2], parts[3])), total);
+  }
+  for (; step < steps; ++step) total = combine<kFold>(term(step), total);
+  return total;
+}
+
+// Both kinds of line call back with an offset in the tensor and an extent. A fold gives each lane its line's result.
+struct Row {
+  size_t line;
+  size_t length;
+
+  HWY_INLINE Part results() const { return {1}; }
+  HWY_INLINE Floats positions(size_t step) const {
+    return hn::Iota(kF32, 0) + splat(static_cast<float>(static_cast<int32_t>(step * kLanes)));
+  }
+
+  HWY_INLINE void for_each(auto visit) const {
+    size_t at = 0;
+    for (; at + kLanes <= length; at += kLanes) visit(line * length + at, Whole{});
+    if (at < length) visit(line * length + at, Part{length - at});
+  }
+
+  template <Fold kFold>
+  HWY_INLINE Floats fold(auto term) const {
+    const size_t steps = length / kLanes;
+    const size_t first = line * length;
+    Floats total =
+        fold_steps<kFold>(steps, [&](size_t step) NNSHIM_INLINE { return term(first + step * kLanes, Whole{}, step); });
+    if (const size_t rest = length % kLanes; rest != 0) {
+      const Floats last = term(first + steps * kLanes, Part{rest}, steps);
+      total = hn::IfThenElse(hn::FirstN(kF32, rest), combine<kFold>(last, total), total);
+    }
+    NNSHIM_UNROLL for (int distance = kLanes / 2; distance > 0; distance /= 2) {
+      const auto partners = hn::IndicesFromVec(kF32, hn::Iota(kI32, 0) ^ hn::Set(kI32, distance));
+      total = combine<kFold>(hn::TableLookupLanes(total, partners), total);
+    }
+    return total;
+  }
+};
+
+template <class Extent>
+struct Columns {
+  size_t line;
+  size_t length;
+  size_t stride;
+  Extent extent;
+
+  HWY_INLINE Extent results() const { return extent; }
+  HWY_INLINE Floats positions(size_t step) const { return splat(static_cast<float>(static_cast<int32_t>(step))); }
+
+  HWY_INLINE void for_each(auto visit) const {
+    for (size_t step = 0; step < length; ++step) visit(line + step * stride, extent);
+  }
+
+  template <Fold kFold>
+  HWY_INLINE Floats fold(auto term) const {
+    return fold_steps<kFold>(length,
+                             [&](size_t step) NNSHIM_INLINE { return term(line + step * stride, extent, step); });
+  }
+};
+
+HWY_INLINE void for_each_line(const Lines lines, auto visit) {
+  if (lines.stride == 1) {
+    for (size_t line = 0; line < lines.count; ++line) visit(Row{line, lines.length});
+  } else if (lines.count < kLanes) {
+    visit(Columns<Part>{0, lines.length, lines.stride, {lines.count}});
+  } else {
+    for (size_t line = 0; line < lines.count; line += kLanes) {
+      visit(Columns<Whole>{HWY_MIN(line, lines.count - kLanes), lines.length, lines.stride, {}});
+    }
+  }
+}
+
+// Folds `function` of each element.
+template <Fold kFold>
+HWY_INLINE Floats fold(const auto& line, const auto& read, auto function) {
+  return line.template fold<kFold>([&](size_t at, auto extent, size_t /*step*/)
+                                       NNSHIM_INLINE { return function(read(at, extent)); });
+}
+
+HWY_INLINE void map(const auto& line, const Reader<float>& read, float* output, auto function) {
+  line.for_each([&](size_t at, auto extent)
+                    NNSHIM_INLINE { store(function(read(at, extent)), kF32, output + at, extent); });
+}
+
+constexpr auto kItself = [](Floats x) NNSHIM_INLINE { return x; };
+
+template <Fold kFold, class T>
+void reduce_as(const LineParams& params, const Lines& lines) {
+  const Reader<T> read(lines.input, params.input, lines.input_end);
+  const Writer<T> write(lines.output, params.output);
+  const Floats divisor = splat(params.divisor * params.output.scale / params.input.scale);
+  for_each_line(lines, [&](const auto& line) NNSHIM_INLINE {
+    write(fold<kFold>(line, read, kItself) / divisor, line.line, line.results());
+  });
+}
+
+LineKernel reduce(Fold fold, Format format) {
+  const bool is_float = format == Format::kFloat32;
+  switch (fold) {
+    case Fold::kSum: return is_float ? reduce_as<Fold::kSum, float> : reduce_as<Fold::kSum, uint8_t>;
+    case Fold::kMax: return is_float ? reduce_as<Fold::kMax, float> : reduce_as<Fold::kMax, uint8_t>;
+    case Fold::kMin: return is_float ? reduce_as<Fold::kMin, float> : reduce_as<Fold::kMin, uint8_t>;
+    case Fold::kProduct: break;
+  }
+  return is_float ? reduce_as<Fold::kProduct, float> : nullptr;
+}
+
+// Calls `visit(line, read, output)` for a kernel of floats.
+HWY_INLINE void for_each_float_line(const Lines& lines, auto visit) {
+  const Reader<float> read(lines.input, {}, lines.input_end);
+  auto* output = static_cast<float*>(lines.output);
+  for_each_line(lines, [&](const auto& line) NNSHIM_INLINE { visit(line, read, output); });
+}
+
+template <Fold kFold>
+void find_extreme(const LineParams& /*params*/, const Lines& lines) {
+  for_each_float_line(lines, [&](const auto& line, const auto& read, void* output) NNSHIM_INLINE {
+    const Floats best = fold<kFold>(line, read, kItself);
+    const Floats none = splat(kInfinity);
+    const Floats first = line.template fold<Fold::kMin>([&](size_t at, auto extent, size_t step) NNSHIM_INLINE {
+      return hn::IfThenElse(read(at, extent) == best, line.positions(step), none);
+    });
+    store(hn::ConvertTo(kI32, hn::IfThenZeroElse(first == none, first)), kI32,
+          static_cast<int32_t*>(output) + line.line, line.results());
+  });
+}
+
+void softmax(const LineParams& params, const Lines& lines) {
+  const Floats beta = splat(params.beta);
+  for_each_float_line(lines, [&](const auto& line, const auto& read, float* output) NNSHIM_INLINE {
+    const Floats largest = fold<Fold::kMax>(line, read, kItself);
+    // Whole vectors wait in the output for their divisor. The rest are quicker to compute again than to read back.
+    const auto weight = [&](size_t at, auto extent)
+                            NNSHIM_INLINE { return exp_of_negative((read(at, extent) - largest) * beta); };
+    const Floats sum = line.template fold<Fold::kSum>([&]<class E>(size_t at, E extent, size_t /*step*/) NNSHIM_INLINE {
+      const Floats value = weight(at, extent);
+      if constexpr (hwy::IsSame<E, Whole>()) hn::StoreU(value, kF32, output + at);
+      return value;
+    });
+    const Floats gain = splat(1) / sum;
+    line.for_each([&]<class E>(size_t at, E extent) NNSHIM_INLINE {
+      store((hwy::IsSame<E, Whole>() ? hn::LoadU(kF32, output + at) : weight(at, extent)) * gain, kF32, output + at,
+            extent);
+    });
+  });
+}
+
+void log_softmax(const LineParams& params, const Lines& lines) {
+  const Floats beta = splat(params.beta);
+  for_each_float_line(lines, [&](const auto& line, const auto& read, float* output) NNSHIM_INLINE {
+    const Floats largest = fold<Fold::kMax>(line, read, kItself);
+    const Floats sum =
+        fold<Fold::kSum>(line, read, [&](Floats x) NNSHIM_INLINE { return exp_of_negative((x - largest) * beta); });
+    const Floats log_sum = hn::IfThenElse(hn::IsNaN(sum), sum, log_of_normal(sum, splat(0)));
+    map(line, read, output, [&](Floats x) NNSHIM_INLINE { return hn::MulSub(x - largest, beta, log_sum); });
+  });
+}
+
+void l2_normalize(const LineParams& params, const Lines& lines) {
+  const Floats epsilon = splat(params.epsilon);
+  for_each_float_line(lines, [&](const auto& line, const auto& read, float* output) NNSHIM_INLINE {
+    const Floats squares = fold<Fold::kSum>(line, read, [](Floats x) NNSHIM_INLINE { return x * x; });
+    const Floats gain = splat(1) / hn::Sqrt(clamp(squares, epsilon, splat(kInfinity)));
+    map(line, read, output, [&](Floats x) NNSHIM_INLINE { return x * gain; });
+  });
+}
+
+void standardize(const LineParams& params, const Lines& lines) {
+  const Floats count = splat(static_cast<float>(lines.length));
+  const Floats epsilon = splat(params.epsilon);
+  const Floats gamma = splat(params.gamma);
+  const Floats beta = splat(params.beta);
+  for_each_float_line(lines, [&](const auto& line, const auto& read, float* output) NNSHIM_INLINE {
+    const Floats mean = fold<Fold::kSum>(line, read, kItself) / count;
+    const Floats squares =
+        fold<Fold::kSum>(line, read, [&](Floats x) NNSHIM_INLINE { return (x - mean) * (x - mean); });
+    const Floats gain = gamma / hn::Sqrt(squares / count + epsilon);
+    map(line, read, output, [&](Floats x) NNSHIM_INLINE { return hn::MulAdd(x - mean, gain, beta); });
+  });
+}
+
+void normalize_response(const ResponseParams& shared, const float* input, float* output, size_t planes, size_t size,
+                        float* scratch) {
+  const ResponseParams params = shared;
+  const size_t margin = params.radius * params.stride;
+  std::memset(scratch, 0, (size + 2 * margin) * sizeof(float));
+  for (size_t plane = 0; plane < planes; ++plane, input += size, output += size) {
+    for_each_vector(size, [&](size_t at, auto extent) NNSHIM_INLINE {
+      const Floats x = load(kF32, input + at, extent);
+      store(x * x, kF32, scratch + margin + at, extent);
+    });
+    for_each_vector(size, [&](size_t at, auto extent) NNSHIM_INLINE {
+      Floats sum = splat(0);
+      for (size_t tap = 0; tap <= 2 * margin; tap += params.stride) sum += load(kF32, scratch + at + tap, extent);
+      const Floats base = hn::MulAdd(sum, splat(params.alpha), splat(params.bias));
+      store(load(kF32, input + at, extent) * exp(log(base) * splat(-params.beta)), kF32, output + at, extent);
+    });
+  }
+}
+
+}  // namespace
+
+NNSHIM_EXPORT_KERNELS(LineKernels, .reduce = reduce, .arg_max = find_extreme<Fold::kMax>,
+                      .arg_min = find_extreme<Fold::kMin>, .softmax = softmax, .log_softmax = log_softmax,
+                      .l2_normalize = l2_normalize, .standardize = standardize,
+                      .normalize_response = normalize_response)
+
+}  // namespace nnshim::kernels

@@ -1,0 +1,216 @@
+#include "base/half.h"
+#include "kernels/maps.h"
+#include "kernels/simd/functions.h"
+
+namespace nnshim::kernels {
+namespace {
+
+template <Unary kFunction>
+HWY_INLINE Floats apply(Floats x, Floats a, Floats b) {
+  const Floats zero = splat(0);
+  switch (kFunction) {
+    case Unary::kAbs: return hn::Abs(x);
+    case Unary::kCeil: return hn::Ceil(x);
+    case Unary::kClamp: return clamp(x, b, a);
+    case Unary::kElu: return hn::IfThenElse(x < zero, a * expm1_of_negative(x), x);
+    case Unary::kExp: return exp(x);
+    case Unary::kFloor: return hn::Floor(x);
+    case Unary::kGelu: return hn::IfThenZeroElse(x < splat(-5.5F), x * cumulative_normal(x));
+    case Unary::kHardSwish: return x * clamp(hn::MulAdd(x, splat(1.0F / 6), splat(0.5F)), zero, splat(1));
+    case Unary::kLeakyRelu: return hn::IfThenElse(x < zero, a * x, x);
+    case Unary::kLinear: return hn::MulAdd(a, x, b);
+    case Unary::kLog: return log(x);
+    case Unary::kNeg: return hn::Neg(x);
+    case Unary::kNonZero: return hn::IfThenZeroElse(x == zero, splat(1));
+    case Unary::kRsqrt: return splat(1) / hn::Sqrt(x);
+    case Unary::kSigmoid: return sigmoid(x);
+    case Unary::kSin: return sin(x);
+    case Unary::kSoftRelu:
+      return clamp(x, zero, splat(kInfinity)) + log_of_normal(splat(1) + exp_of_negative(hn::Neg(hn::Abs(x))), zero);
+    case Unary::kSqrt: return hn::Sqrt(x);
+    case Unary::kSquare: return x * x;
+    case Unary::kTanh: return a * tanh(b * x);
+    case Unary::kTrunc: break;
+  }
+  return hn::Trunc(x);
+}
+
+// For a function from a vector of `From` to one of `To`, with as many lanes as `From` has in the tag `d`.
+template <class To, class D>
+HWY_INLINE void map(D d, const void* const* inputs, void* output, size_t count, auto function) {
+  const auto* from = static_cast<const hn::TFromD<D>*>(inputs[0]);
+  for_each_vector<hn::MaxLanes(D())>(count, [&](size_t at, auto extent) NNSHIM_INLINE {
+    store(function(load(d, from + at, extent)), hn::Rebind<To, D>(), static_cast<To*>(output) + at, extent);
+  });
+}
+
+template <Unary kFunction>
+void map_floats(const MapParams& params, const void* const* inputs, void* output, size_t count) {
+  const Floats a = splat(params.a);
+  const Floats b = splat(params.b);
+  map<float>(kF32, inputs, output, count, [&](Floats x) NNSHIM_INLINE { return apply<kFunction>(x, a, b); });
+}
+
+template <int kCandidate = 0>
+MapKernel of_floats(Unary function) {
+  if constexpr (Unary{kCandidate} != Unary::kTrunc) {
+    if (function != Unary{kCandidate}) return of_floats<kCandidate + 1>(function);
+  }
+  return map_floats<Unary{kCandidate}>;
+}
+
+template <class T>
+void dequantize(const MapParams& params, const void* const* inputs, void* output, size_t count) {
+  const Reader<T> read(inputs[0], params.x);
+  const Floats scale = splat(params.x.scale);
+  for_each_vector(count, [&](size_t at, auto extent) NNSHIM_INLINE {
+    store(read(at, extent) * scale, kF32, static_cast<float*>(output) + at, extent);
+  });
+}
+
+HWY_INLINE Floats zero_if_nan(Floats x) { return hn::IfThenElseZero(x == x, x); }  // NOLINT(misc-redundant-expression)
+
+template <class T>
+void quantize(const MapParams& params, const void* const* inputs, void* output, size_t count) {
+  const Reader<float> read(inputs[0], params.x);
+  const Writer<T> write(output, params.output);
+  const Floats gain = splat(1 / params.output.scale);
+  for_each_vector(count, [&](size_t at, auto extent)
+                             NNSHIM_INLINE { write.scaled(zero_if_nan(read(at, extent)), gain, at, extent); });
+}
+
+void decode_integers(const MapParams& /*params*/, const void* const* inputs, void* output, size_t count) {
+  map<float>(kI32, inputs, output, count, [](Vec<int32_t> x) NNSHIM_INLINE { return hn::ConvertTo(kF32, x); });
+}
+
+void encode_integers(const MapParams& /*params*/, const void* const* inputs, void* output, size_t count) {
+  map<int32_t>(kF32, inputs, output, count, [](Floats x) NNSHIM_INLINE { return hn::NearestInt(zero_if_nan(x)); });
+}
+
+// Highway's stand-in for F16C neither rounds nor keeps infinities.
+#if HWY_TARGET == HWY_SSE4
+template <class From, class To>
+void convert(const MapParams& /*params*/, const void* const* inputs, void* output, size_t count) {
+  for (size_t i = 0; i < count; ++i) static_cast<To*>(output)[i] = To(static_cast<const From*>(inputs[0])[i]);
+}
+constexpr MapKernel decode_halves = convert<Half, float>;
+constexpr MapKernel encode_halves = convert<float, Half>;
+#else
+void decode_halves(const MapParams& /*params*/, const void* const* inputs, void* output, size_t count) {
+  map<float>(Narrow<uint16_t>(), inputs, output, count,
+             [](auto bits) NNSHIM_INLINE { return hn::PromoteTo(kF32, hn::BitCast(Narrow<hwy::float16_t>(), bits)); });
+}
+
+void encode_halves(const MapParams& /*params*/, const void* const* inputs, void* output, size_t count) {
+  map<uint16_t>(kF32, inputs, output, count, [](Floats x) NNSHIM_INLINE {
+    return hn::BitCast(Narrow<uint16_t>(), hn::DemoteTo(Narrow<hwy::float16_t>(), x));
+  });
+}
+#endif
+
+MapKernel decode(Format format) {
+  switch (format) {
+    case Format::kFloat16: return decode_halves;
+    case Format::kInt32: return decode_integers;
+    case Format::kInt8: return dequantize<uint8_t>;
+    case Format::kInt16: return dequantize<uint16_t>;
+    case Format::kFloat32: break;
+  }
+  return nullptr;
+}
+
+MapKernel encode(Format format) {
+  switch (format) {
+    case Format::kFloat16: return encode_halves;
+    case Format::kInt32: return encode_integers;
+    case Format::kInt8: return quantize<uint8_t>;
+    case Format::kInt16: return quantize<uint16_t>;
+    case Format::kFloat32: break;
+  }
+  return nullptr;
+}
+
+constexpr Tag<uint8_t> kU8;
+
+// Highway looks bytes up among 16 only; the wider lookups are intrinsics.
+class Table {
+ public:
+#if defined(__AVX512F__)
+  HWY_INLINE explicit Table(const uint8_t* entries) {
+    NNSHIM_UNROLL for (int i = 0; i < 4; ++i) parts_[i] = _mm512_loadu_si512(entries + 64 * i);
+  }
+  HWY_INLINE Vec<uint8_t> operator[](Vec<uint8_t> x) const {
+    return {_mm512_mask_blend_epi8(_mm512_movepi8_mask(x.raw), _mm512_permutex2var_epi8(parts_[0], x.raw, parts_[1]),
+                                   _mm512_permutex2var_epi8(parts_[2], x.raw, parts_[3]))};
+  }
+
+ private:
+  __m512i parts_[4];
+#elif defined(__aarch64__)
+  HWY_INLINE explicit Table(const uint8_t* entries) {
+    NNSHIM_UNROLL for (int i = 0; i < 4; ++i) parts_[i] = vld1q_u8_x4(entries + 64 * i);
+  }
+  HWY_INLINE Vec<uint8_t> operator[](Vec<uint8_t> x) const {
+    uint8x16_t found = vqtbl4q_u8(parts_[0], x.raw);
+    NNSHIM_UNROLL for (int i = 1; i < 4; ++i) found = vqtbx4q_u8(found, parts_[i], vsubq_u8(x.raw, vdupq_n_u8(64 * i)));
+    return Vec<uint8_t>(found);
+  }
+
+ private:
+  uint8x16x4_t parts_[4];
+#else
+  // A negative index finds 0. So an index that falls by 16 at each step finds the rows of its half of the table up to
+  // its own, and each row is kept as its difference from the one before.
+  HWY_INLINE explicit Table(const uint8_t* entries) {
+    NNSHIM_UNROLL for (int i = 0; i < 16; ++i) {
+      rows_[i] = hn::LoadDup128(kU8, entries + 16 * i);
+      if (i % 8 != 0) rows_[i] = rows_[i] ^ hn::LoadDup128(kU8, entries + 16 * (i - 1));
+    }
+  }
+  HWY_INLINE Vec<uint8_t> operator[](Vec<uint8_t> x) const {
+    return find(rows_, x) ^ find(rows_ + 8, x ^ hn::Set(kU8, 0x80));
+  }
+
+ private:
+  static HWY_INLINE Vec<uint8_t> find(const Vec<uint8_t>* rows, Vec<uint8_t> x) {
+    constexpr Tag<int8_t> kI8;
+    Vec<uint8_t> found = hn::Zero(kU8);
+    NNSHIM_UNROLL for (int i = 0; i < 8; ++i) {
+      const Vec<int8_t> index = hn::BitCast(kI8, x);
+      found = found ^ hn::TableLookupBytesOr0(rows[i], x);
+      x = hn::BitCast(kU8, hn::SaturatedSub(index, hn::Set(kI8, 16)));
+    }
+    return found;
+  }
+
+  Vec<uint8_t> rows_[16];
+#endif
+};
+
+void look_up(const MapParams& params, const void* const* inputs, void* output, size_t count) {
+  const Table table(params.table);
+  map<uint8_t>(kU8, inputs, output, count, [&](Vec<uint8_t> x) NNSHIM_INLINE { return table[x]; });
+}
+
+void clamp_bytes(const MapParams& params, const void* const* inputs, void* output, size_t count) {
+  const ByteOrder order(params.x, params.output);
+  const void* input = inputs[0];
+  for_each_vector<ByteOrder::kLanes>(count, [&](size_t at, auto extent) NNSHIM_INLINE {
+    order.write(order.read(input, at, extent), output, at, extent);
+  });
+}
+
+void abs_integers(const MapParams& /*params*/, const void* const* inputs, void* output, size_t count) {
+  map<int32_t>(kI32, inputs, output, count, [](Vec<int32_t> x) NNSHIM_INLINE { return hn::Abs(x); });
+}
+
+void negate_integers(const MapParams& /*params*/, const void* const* inputs, void* output, size_t count) {
+  map<int32_t>(kI32, inputs, output, count, [](Vec<int32_t> x) NNSHIM_INLINE { return hn::Neg(x); });
+}
+
+}  // namespace
+
+NNSHIM_EXPORT_KERNELS(UnaryKernels, .of_floats = of_floats<>, .decode = decode, .encode = encode, .look_up = look_up,
+                      .clamp_bytes = clamp_bytes, .abs_integers = abs_integers, .negate_integers = negate_integers)
+
+}  // namespace nnshim::kernels
