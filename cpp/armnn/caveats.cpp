@@ -89,7 +89,7 @@ std::string judge_kind(NodeView node) {
   const Layer& layer = node.layer();
   if (layer.is_extension()) return "Arm NN has no such layer; it is stored as a StandIn";
   if (needs_stand_in(node)) return "Arm NN needs constant weights here; the layer is stored as a StandIn";
-  if (is_one_of(layer, OpaqueLayers{} + Family<QuantizedLstm>{})) return "CpuRef does not run this layer";
+  if (layer.is_in(OpaqueLayers{} + Family<QuantizedLstm>{})) return "CpuRef does not run this layer";
   if (layer.as<ScatterNd>()) return "Arm NN has this layer only after release 23.08";
   if (const auto* binary = layer.as<ElementwiseBinary>(); binary && binary->operation == BinaryOperation::kFloorDiv) {
     return "Arm NN has FloorDiv only after release 23.08";
@@ -116,12 +116,13 @@ std::string judge_types(NodeView node) {
   if ((limits.types & bit(input.dtype)) == 0) return str("CpuRef does not run this layer on ", input.dtype);
   if (input.shape.rank() > limits.max_rank) return str("CpuRef does not run this layer on rank ", input.shape.rank());
   if (input.channels) return "CpuRef does not run this layer on an input with a scale for each channel";
-  if (is_one_of<Cast, Fill>(layer) && (bit(node.output().dtype) & (kBool | kI64)) != 0) {
+  if (layer.is_in(Family<Cast, Fill>{}) && (bit(node.output().dtype) & (kBool | kI64)) != 0) {
     return str("CpuRef does not make ", node.output().dtype, " in this layer");
   }
-  if (is_one_of<Gather, GatherNd>(layer) && node.input(1).dtype != DType::kInt32) return "CpuRef needs int32 indices";
-  if (node.output().shape.rank() == 0 && !is_one_of<Reshape, Rank>(layer)) return "Arm NN infers no scalar here";
-  if (is_one_of(layer, BiasedLayers{}) && node.has_input(2) && !is_scaled_bias(node.input(2), input, node.input(1))) {
+  if (layer.is_in(Family<Gather, GatherNd>{}) && node.input(1).dtype != DType::kInt32)
+    return "CpuRef needs int32 indices";
+  if (node.output().shape.rank() == 0 && !layer.is_in(Family<Reshape, Rank>{})) return "Arm NN infers no scalar here";
+  if (layer.is_in(BiasedLayers{}) && node.has_input(2) && !is_scaled_bias(node.input(2), input, node.input(1))) {
     return "CpuRef goes by the bias's own scale, which is not the input's times the weights'";
   }
   return {};

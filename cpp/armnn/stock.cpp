@@ -47,7 +47,7 @@ using Rule = Values (*)(Draft&);
 // Arm NN infers shape [1] where we infer a scalar, and compares ranks before it broadcasts in some layers.
 Values raise_ranks(Draft& draft) {
   int rank = 1;
-  if (is_one_of(draft.layer, ElementwiseLayers{})) {
+  if (draft.layer.is_in(ElementwiseLayers{})) {
     for (size_t i = 0; i < draft.inputs.size(); ++i) rank = std::max(rank, draft.input(i).shape.rank());
   }
   for (ValueId& input : draft.inputs) {
@@ -218,21 +218,21 @@ Rule rule_for(const Graph& graph, const Node& node, const ElementType& output) {
   const auto any_input = [&](auto&& test) { return std::any_of(node.inputs.begin(), node.inputs.end(), test); };
 
   // Scales that run along an axis would have to follow it through each new layer. Only weights are worth that.
-  if (!is_one_of(layer, BiasedLayers{} + Family<GroupedConvolution2d>{}) &&
+  if (!layer.is_in(BiasedLayers{} + Family<GroupedConvolution2d>{}) &&
       any_input([&](ValueId input) { return input != kNone && graph.type(input).channels; })) {
     return nullptr;
   }
-  if (is_one_of(layer, ElementwiseLayers{} + Family<Gather, Stack>{}) && !layer.is_extension()) {
-    const int least = is_one_of<Comparison, LogicalBinary>(layer)
+  if (layer.is_in(ElementwiseLayers{} + Family<Gather, Stack>{}) && !layer.is_extension()) {
+    const int least = layer.is_in(Family<Comparison, LogicalBinary>{})
                           ? std::max({1, view.input(0).shape.rank(), view.input(1).shape.rank()})
                           : 1;
     if (any_input([&](ValueId input) { return graph.type(input).shape.rank() < least; })) return raise_ranks;
   }
-  if (is_one_of<Reshape, Transpose, Permute, Slice, StridedSlice, DepthToSpace>(layer) && is_quantized(output.dtype) &&
-      !output.channels && !same_encoding(view.input(0), output)) {
+  if (layer.is_in(Family<Reshape, Transpose, Permute, Slice, StridedSlice, DepthToSpace>{}) &&
+      is_quantized(output.dtype) && !output.channels && !same_encoding(view.input(0), output)) {
     return requantize_after;
   }
-  if (is_one_of<Reshape, Stack>(layer) && view.input(0).shape.rank() > 0 &&
+  if (layer.is_in(Family<Reshape, Stack>{}) && view.input(0).shape.rank() > 0 &&
       any_input([&](ValueId input) { return is_misread(graph, layer, input); })) {
     return copy_inputs;
   }
@@ -240,7 +240,7 @@ Rule rule_for(const Graph& graph, const Node& node, const ElementType& output) {
   if (const auto* connected = layer.as<FullyConnected>()) {
     if (const Rule rule = rule_for_fully_connected(*connected, view)) return rule;
   }
-  if (is_one_of(layer, BiasedLayers{}) && view.has_input(2) && view.constant(2) &&
+  if (layer.is_in(BiasedLayers{}) && view.has_input(2) && view.constant(2) &&
       !is_scaled_bias(view.input(2), view.input(0), view.input(1))) {
     return scale_bias;
   }
@@ -253,7 +253,7 @@ Rule rule_for(const Graph& graph, const Node& node, const ElementType& output) {
     const bool exact = output.dtype == DType::kFloat32 || output.dtype == DType::kInt32;
     if (exact && node.origin.operation != kNone) return floor_after_dividing;
   }
-  if (is_one_of<Lstm, UnidirectionalSequenceLstm, QLstm>(layer) && view.has_input(lstm::kProjectionWeights) &&
+  if (layer.is_in(Family<Lstm, UnidirectionalSequenceLstm, QLstm>{}) && view.has_input(lstm::kProjectionWeights) &&
       !view.has_input(lstm::kProjectionBias)) {
     return add_projection_bias;
   }

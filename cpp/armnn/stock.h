@@ -19,9 +19,4 @@ bool is_scaled_bias(const TensorType& bias, const TensorType& input, const Tenso
 using BiasedLayers =
     Family<Convolution2d, DepthwiseConvolution2d, TransposeConvolution2d, Convolution3d, FullyConnected>;
 
-template <class... Layers>
-bool is_one_of(const Layer& layer, Family<Layers...> /*family*/ = {}) {
-  return (layer.as<Layers>() || ...);
-}
-
 }  // namespace nnshim::armnn

@@ -38,8 +38,8 @@ def test_reduce(rng, operation):
     if operation == "Prod":
         x, output = Operand(FLOAT, (1 + x.reals / count / 8).astype(np.float32)), FLOAT
     expected = np.atleast_1d(REDUCTIONS[operation](x.reals, tuple(axes), keepdims=keep_dims))
-    # No float32 sum of many terms that cancel is within the tolerance of the true one; this is its usual error.
-    slack = {"Sum": 2**-20, "Prod": 2**-22}.get(operation, 0) * np.sqrt(count) * (4 if operation == "Sum" else 1)
+    # In float32, the error of many terms that cancel, or of many factors, grows with their number in any order.
+    slack = {"Sum": 2**-18 * np.sqrt(count), "Prod": 2**-24 * count}.get(operation, 0)
     check_layer("Reduce", [x], expected, output, slack=slack, axes=axes, keep_dims=keep_dims, operation=operation)
 
 

@@ -25,19 +25,28 @@ HWY_INLINE Floats combine(Floats x, Floats so_far) {
   return x * so_far;
 }
 
-// Four chains hide the latency, and starting them afresh now and then keeps a long sum accurate.
+// Four chains hide the latency. They start afresh in each block, and Kahan summation of the blocks keeps a long sum
+// accurate.
 template <Fold kFold>
 HWY_INLINE Floats fold_steps(size_t steps, auto term) {
-  constexpr size_t kBlock = 256;
+  constexpr size_t kBlock = 64;
   Floats total = identity<kFold>();
+  Floats excess = splat(0);
   size_t step = 0;
   while (steps - step >= 4) {
     Floats parts[4] = {identity<kFold>(), identity<kFold>(), identity<kFold>(), identity<kFold>()};
     for (const size_t stop = HWY_MIN(steps - 3, step + kBlock); step < stop; step += 4) {
       NNSHIM_UNROLL for (int i = 0; i < 4; ++i) parts[i] = combine<kFold>(term(step + i), parts[i]);
     }
-    total =
-        combine<kFold>(combine<kFold>(combine<kFold>(parts[0], parts[1]), combine<kFold>(parts[2], parts[3])), total);
+    const Floats block = combine<kFold>(combine<kFold>(parts[0], parts[1]), combine<kFold>(parts[2], parts[3]));
+    if constexpr (kFold == Fold::kSum) {
+      const Floats corrected = block - excess;
+      const Floats next = total + corrected;
+      excess = hn::IfThenElseZero(hn::Abs(next) < splat(kInfinity), next - total - corrected);
+      total = next;
+    } else {
+      total = combine<kFold>(block, total);
+    }
   }
   for (; step < steps; ++step) total = combine<kFold>(term(step), total);
   return total;
