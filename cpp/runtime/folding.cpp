@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/math.h"
+#include "graph/cost.h"
 #include "graph/rewrite.h"
 #include "runtime/placement.h"
 
@@ -17,6 +18,8 @@ constexpr uint64_t kAlwaysSmall = uint64_t{64} << 10;
 // Enough to dequantize every weight and then rearrange it twice.
 constexpr uint64_t kBudgetPerConstantByte = 3 * kMaxGrowth;
 constexpr uint64_t kBaseBudget = uint64_t{64} << 20;
+// A run can be interrupted between layers; a compilation or a support query cannot.
+constexpr int64_t kMaxMacs = int64_t{1} << 27;
 
 bool has_constant_inputs(NodeView node) {
   for (size_t i = 0; i < node.input_count(); ++i) {
@@ -61,6 +64,7 @@ void ConstantFolder::operator()(Graph& graph, NodeId id) {
 }
 
 bool ConstantFolder::can_afford(NodeView node) {
+  if (count_macs(node) > kMaxMacs) return false;
   uint64_t read = 0;
   uint64_t written = 0;
   for (size_t i = 0; i < node.input_count(); ++i) read += node.has_input(i) ? node.input(i).bytes() : 0;

@@ -16,7 +16,7 @@ class ConstantFolder {
   // What it makes stays in proportion to `constant_bytes`, the size of the constants that the graph starts with.
   ConstantFolder(Backends backends, WeightStore& store, ThreadPool& pool, uint64_t constant_bytes);
 
-  // Freezes the node's outputs, unless an input is not constant, or they would be far larger than the inputs.
+  // Freezes the node's outputs, unless an input is not constant, or that would take too much memory or time.
   void operator()(Graph& graph, NodeId id);
 
  private:
