@@ -30,6 +30,7 @@ function(nnshim_headers name header subdirectory url)
   target_include_directories(nnshim_${name} SYSTEM INTERFACE "${view}")
 endfunction()
 
-nnshim_headers(flatbuffers flatbuffers/flatbuffers.h include
+# Releases that are too old lack these two headers.
+nnshim_headers(flatbuffers flatbuffers/verifier.h include
                https://github.com/google/flatbuffers/archive/refs/tags/v2.0.8.tar.gz)
-nnshim_headers(highway hwy/highway.h . https://github.com/google/highway/archive/refs/tags/1.0.3.tar.gz)
+nnshim_headers(highway hwy/per_target.h . https://github.com/google/highway/archive/refs/tags/1.0.3.tar.gz)
