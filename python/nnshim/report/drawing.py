@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, tostring
 
 from nnshim.report.layout import BOX_HEIGHT, BOX_WIDTH, Point, lay_out
 from nnshim.report.markup import asset, tag
-from nnshim.report.result import Operator, Report
-from nnshim.report.summary import android_outcome, explain, mention
+from nnshim.report.result import Android, Operator, Report
+from nnshim.report.summary import android_outcome, decisive, explain, mention
 from nnshim.text import printable, scaled
 
 # Browsers slow down, and nobody reads, past this many boxes.
@@ -31,13 +31,10 @@ def placement(report: Report, backend: str | None) -> str:
 def draw(report: Report) -> Element:
     operators = drawn_operators(report)
     layout = lay_out(operators)
-    partitions = [
-        {index: number for number, partition in enumerate(version.partitions, 1) for index in partition}
-        for version in report.android
-    ]
+    tabs = [_tabs(operators, version) for version in report.android]
     shown = [version.feature_level for version in report.android].index(report.level) if report.android else None
     boxes = [
-        _box(report, operator, layout.boxes[operator.index], [of.get(operator.index, 0) for of in partitions], shown)
+        _box(report, operator, layout.boxes[operator.index], [of[operator.index] for of in tabs], shown)
         for operator in operators
     ]
     edges = tag("path", class_="edges", d="".join(_curve(*ends) for ends in layout.curves))
@@ -60,6 +57,13 @@ def picture(report: Report) -> str:
     return tostring(draw(report), encoding="unicode")
 
 
+def _tabs(operators: list[Operator], version: Android) -> dict[int, str]:
+    """Each operator's partition; else whether it fits and is left out, or does not fit."""
+    kept = {index: str(number) for number, partition in enumerate(version.partitions, 1) for index in partition}
+    refused = "\N{MULTIPLICATION SIGN}"
+    return {o.index: kept.get(o.index, "-" if o.fits(version.feature_level) else refused) for o in operators}
+
+
 def _curve(start: Point, end: Point) -> str:
     middle = (start[1] + end[1]) / 2
     return "M{:.0f} {:.0f}C{:.0f} {:.0f} {:.0f} {:.0f} {:.0f} {:.0f}".format(
@@ -67,7 +71,7 @@ def _curve(start: Point, end: Point) -> str:
     )
 
 
-def _box(report: Report, operator: Operator, top: Point, partitions: list[int], shown: int | None) -> Element:
+def _box(report: Report, operator: Operator, top: Point, tabs: list[str], shown: int | None) -> Element:
     output = operator.outputs[0].type if operator.outputs else ""
     parts = [
         tag("title", _details(report, operator)),
@@ -75,10 +79,10 @@ def _box(report: Report, operator: Operator, top: Point, partitions: list[int], 
         tag("text", printable(operator.name, 21), class_="name", x=30, y=17),
         tag("text", printable(f"#{operator.index} {output}", 30), class_="type", x=30, y=32),
     ]
-    partition = 0 if shown is None else partitions[shown]
+    partition = "" if shown is None else tabs[shown]
     if shown is not None:
         parts.append(tag("rect", class_="tab", x=3, y=3, width=21, height=BOX_HEIGHT - 6, rx=4))
-        parts.append(tag("text", str(partition or "×"), class_="partition", x=13.5, y=24))  # noqa: RUF001
+        parts.append(tag("text", partition, class_="partition", x=13.5, y=24))
     return tag(
         "g",
         *parts,
@@ -87,7 +91,7 @@ def _box(report: Report, operator: Operator, top: Point, partitions: list[int], 
         transform=f"translate({top[0] - BOX_WIDTH / 2:.0f} {top[1]:.0f})",
         tabindex=0,
         data_partition=partition,
-        data_partitions=" ".join(map(str, partitions)),
+        data_partitions=" ".join(tabs),
     )
 
 
@@ -96,11 +100,13 @@ def _details(report: Report, operator: Operator) -> str:
         f"{printable(operator.name, 200)} {mention(operator)}",
         f"Gives {', '.join(edge.type for edge in operator.outputs[:4])}; {scaled(operator.macs, 'MACs')}.",
         f"Runs on {operator.backend}." if operator.backend else "Nothing runs it.",
-        *map(explain, operator.declined),
+        *(f"    {explain(finding)}" for finding in operator.declined),
     ]
     if report.android:
         outcome = android_outcome(operator.fits_from)
-        lines.append(f"Fits {outcome}." if operator.fits_from else "No version of Android takes it.")
-    for finding in operator.barriers:
-        lines += [explain(finding), *[f"Fix: {printable(finding.fix)}"] * bool(finding.fix)]
+        lines.append(f"Fits NNAPI {outcome}." if operator.fits_from else "No version of Android takes it.")
+    for finding in decisive(operator):
+        lines.append(f"    {explain(finding)}")
+        if finding.fix:
+            lines.append(f"    Fix: {printable(finding.fix)}")
     return "\n".join(lines)

@@ -19,8 +19,8 @@ document.querySelector("select")?.addEventListener("change", ({ target }) => {
   for (const box of boxes) {
     const partition = box.dataset.partitions.split(" ")[target.selectedIndex];
     box.dataset.partition = partition;
-    box.querySelector(".partition").textContent = partition === "0" ? "×" : partition;
+    box.querySelector(".partition").textContent = partition;
   }
 });
 addEventListener("hashchange", followLink);
-if (location.hash || innerWidth > 960) followLink();
+if (location.hash || innerWidth > 960) addEventListener("load", followLink);

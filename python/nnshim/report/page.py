@@ -7,12 +7,12 @@ from xml.etree.ElementTree import Element, tostring
 from nnshim.report.drawing import draw, drawn_operators, placement
 from nnshim.report.markup import asset, tag
 from nnshim.report.result import Report
-from nnshim.report.summary import Group, Section, headline, mention, sections
+from nnshim.report.summary import GROUPS_SHOWN, Group, Section, headline, mention, sections
 from nnshim.text import count, printable
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 _MOST_GROUPS = 100
-_MOST_LINKS = 12
+_MOST_LINKS = 8
 
 
 def whole_page(report: Report) -> str:
@@ -53,9 +53,12 @@ def _section(section: Section, drawn: set[int]) -> Element:
         header = tag("tr", *(tag("th", cell) for cell in section.header))
         parts.append(tag("table", header, *(tag("tr", *(tag("td", cell) for cell in row)) for row in section.rows)))
     parts += [tag("p", note, class_="note") for note in section.notes]
-    parts += [_finding(group, drawn) for group in section.groups[:_MOST_GROUPS]]
+    findings = [_finding(group, drawn) for group in section.groups[:_MOST_GROUPS]]
     if len(section.groups) > _MOST_GROUPS:
-        parts.append(tag("p", f"And {count(len(section.groups) - _MOST_GROUPS, 'more finding')}.", class_="note"))
+        findings.append(tag("p", "The JSON report has the rest.", class_="note"))
+    parts += findings[:GROUPS_SHOWN]
+    if more := len(section.groups[GROUPS_SHOWN:]):
+        parts.append(tag("details", tag("summary", count(more, "more finding")), *findings[GROUPS_SHOWN:]))
     return tag("section", *parts)
 
 
@@ -77,7 +80,7 @@ def _finding(group: Group, drawn: set[int]) -> Element:
 
 
 def _graph(report: Report, drawn: set[int]) -> Element:
-    used = dict.fromkeys(operator.backend for operator in report.operators)
+    used = sorted({operator.backend for operator in report.operators}, key=(*report.backends, None).index)
     legend = [tag("span", backend or "not run", class_=f"key {placement(report, backend)}") for backend in used]
     if report.android:
         options = [
@@ -85,12 +88,14 @@ def _graph(report: Report, drawn: set[int]) -> Element:
             for version in report.android
         ]
         legend.append(tag("label", "Tabs number the NNAPI partitions on Android ", tag("select", *options)))
-    hint = "Choose an operator to see its reasons."
+    hints = ["Choose an operator to see its reasons."]
+    if report.android:
+        hints.append("A red tab marks one that this version refuses; a grey one fits, but is not delegated.")
     if len(drawn) < len(report.operators):
-        hint += f" The graph shows {len(drawn):,} of {len(report.operators):,}, and none that only read constants."
+        hints.append(f"The graph shows {len(drawn):,} of {len(report.operators):,}, and none that is free in a run.")
     return tag(
         "main",
         tag("nav", *legend),
         tag("div", draw(report), class_="canvas"),
-        tag("aside", hint, aria_live="polite"),
+        tag("aside", "\n".join(hints), aria_live="polite"),
     )

@@ -14,6 +14,9 @@ from nnshim.report.result import Android, Finding, Operator, Report, Verificatio
 from nnshim.report.versions import version_with
 from nnshim.text import count, percent, printable, scaled
 
+# With this many groups of findings under each question, a report fits one screen.
+GROUPS_SHOWN = 4
+
 Tone = Literal["good", "mixed", "bad", "plain"]
 
 _NUMBERS = re.compile(r"\[[^\]]*\]|(?<![\w.])-?\d[\d.e+-]*")
@@ -75,12 +78,15 @@ def _nnshim(report: Report) -> Section:
 
     first = report.backends[0]
     lost = sum(operator.backend is None for operator in operators)
-    slower = sum(operator.backend != first and not operator.folded for operator in operators)
-    tone: Tone = "bad" if lost else "good"
+    slower = [operator for operator in operators if operator.backend != first and not operator.folded]
+    slower_macs = sum(operator.macs for operator in slower)
+    tone: Tone = "bad" if lost else "mixed" if slower_macs > macs / 100 else "good"
+    answer = f"Yes, all on {first}."
     if lost:
         answer = f"No: nothing runs {lost:,} of {count(len(operators), 'operator')}."
-    else:
-        answer = f"Yes, with {count(slower, 'operator')} on a slower backend." if slower else f"Yes, all on {first}."
+    elif slower:
+        share = f" and {percent(slower_macs, macs)} of the MACs" if slower_macs else ""
+        answer = f"Yes, with {count(len(slower), 'operator')}{share} on a slower backend."
 
     declined = [(o, f) for o in operators if not o.folded for f in o.declined]
     groups = _group(
@@ -110,7 +116,7 @@ def _android(report: Report) -> Section:
         rows.append([versions, levels, *cells])
 
     level = report.target.feature_level if report.target else 1
-    barriers = [(o, f) for o in report.operators if not o.fits(level) for f in _decisive(o)]
+    barriers = [(o, f) for o in report.operators if not o.fits(level) for f in decisive(o)]
     groups = _group((o, f, "mixed" if f.level else "bad", android_outcome(f.level)) for o, f in barriers)
     notes = []
     if any(version.partitions_found > len(version.partitions) for version in report.android):
@@ -119,7 +125,7 @@ def _android(report: Report) -> Section:
     return Section(question, *_android_answer(report), header, rows, groups, notes)
 
 
-def _decisive(operator: Operator) -> list[Finding]:
+def decisive(operator: Operator) -> list[Finding]:
     """The barriers that are the last to lift. One against the whole operator makes the others moot."""
     last = [finding for finding in operator.barriers if finding.level == operator.fits_from]
     return [finding for finding in last if not finding.operand][:1] or last

@@ -7,12 +7,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from nnshim.report.result import Report
-from nnshim.report.summary import Group, Section, headline, mention, sections
+from nnshim.report.summary import GROUPS_SHOWN, Group, Section, headline, mention, sections
 from nnshim.text import count, printable, table
 
 _STYLES = {"good": "bold green", "mixed": "bold yellow", "bad": "bold red", "plain": "dim"}
-# With this many groups of findings under each question, a report fits one screen.
-_GROUPS_SHOWN = 4
 
 
 class _Line(NamedTuple):
@@ -44,7 +42,7 @@ def _lines(report: Report, everything: bool) -> Iterator[_Line]:
     yield _Line(0, [(printable(report.name), "bold"), (f": {headline(report)}", "")])
     for section in sections(report):
         yield _Line(0, [])
-        yield from _section(section, len(section.groups) if everything else _GROUPS_SHOWN)
+        yield from _section(section, len(section.groups) if everything else GROUPS_SHOWN)
 
 
 def _section(section: Section, limit: int) -> Iterator[_Line]:
