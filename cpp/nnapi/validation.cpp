@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/tensor.h"
 #include "nnapi/judge.h"
 
 namespace nnshim::nnapi {
@@ -76,10 +77,13 @@ void check_type(Judge& judge, const Placed& placed, OperandCode data) {
                                                                     : str("convert it to ", choice.usual);
       return result;
     });
-  } else if (const std::optional<int> level = feature_level(code);
-             code != data && higher_level(level, judge.level()) != judge.level()) {
-    judge.note(level, [&] { return finding(placed, str(code), takes_from(judge, "this type", level)); });
   }
+}
+
+void check_type_level(Judge& judge, const Placed& placed) {
+  const std::optional<int> level = feature_level(placed.type.code);
+  if (higher_level(level, judge.level()) == judge.level()) return;
+  judge.note(level, [&] { return finding(placed, str(placed.type.code), takes_from(judge, "this type", level)); });
 }
 
 void check_rank(Judge& judge, const Placed& placed) {
@@ -140,14 +144,29 @@ void check_quantization(Judge& judge, const Placed& placed, const OperandType& d
   judge.note(kNoLevel, describe_scale, is_overwritten ? Phase::kNever : parameter.quantization_phase);
 }
 
-void check_presence(Judge& judge, const Placed& placed) {
+bool has_default_value(const Placed& placed) {
+  const std::optional<float> value = placed.parameter.default_value;
+  const bool is_constant = placed.operand.lifetime == Lifetime::kConstant && placed.type.is_scalar();
+  return value && is_constant && read_reals({placed.type.element(), {}}, placed.operand.value.data())[0] == *value;
+}
+
+// How many inputs a driver needs to see. Android drops a tail that only repeats the defaults.
+size_t count_essential_inputs(const Judge& judge) {
+  size_t count = judge.input_count();
+  for (size_t index = count; index-- > 0;) {
+    const Placed placed = judge.input(index);
+    if (!placed.parameter.breaks_ties && !has_default_value(placed)) break;
+    if (placed.parameter.may_stop_before) count = index;
+  }
+  return count;
+}
+
+void check_presence(Judge& judge, const Placed& placed, bool is_dispensable) {
   const Parameter& parameter = placed.parameter;
-  if (parameter.level != 1 && parameter.breaks_ties) {
-    if (judge.is_strict()) fail(ErrorKind::kInvalid, placed, ": ", takes_from(judge, "this operand", kNoLevel));
-  } else if (parameter.level != 1) {
+  if (!is_dispensable || (!parameter.level && judge.is_strict())) {
     judge.note(parameter.level, [&] {
       return finding(placed, "present", takes_from(judge, "this operand", parameter.level),
-                     parameter.default_value ? str("leave it out if it is ", *parameter.default_value) : "");
+                     parameter.default_value ? str("make it a constant ", *parameter.default_value) : "");
     });
   }
   if (parameter.needed_by_nnapi && placed.operand.lifetime == Lifetime::kOmitted) {
@@ -164,9 +183,12 @@ void check(Judge& judge) {
   if (data) check_data_type(judge, *data);
   const OperandType no_data;
   const OperandType& data_type = data ? data->type : no_data;
+  const size_t essential_inputs = count_essential_inputs(judge);
   const auto check_operand = [&](const Placed& placed) {
-    check_presence(judge, placed);
+    const bool is_dispensable = !placed.is_output && placed.index >= essential_inputs;
+    check_presence(judge, placed, is_dispensable);
     check_type(judge, placed, data_type.code);
+    if (!is_dispensable) check_type_level(judge, placed);
     if (placed.type.is_scalar()) return;
     check_rank(judge, placed);
     check_quantization(judge, placed, data_type);
