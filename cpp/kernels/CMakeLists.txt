@@ -15,7 +15,7 @@ function(nnshim_kernels isa flags)
                                                            HWY_COMPILE_ONLY_STATIC HWY_IS_DEBUG_BUILD=0 NDEBUG)
   # Optimised in every build type: an inline function left out of line here could be shared with a file built for
   # another instruction set. Contraction is off so that a loop's body and its tail round alike.
-  target_compile_options(nnshim_kernels_${isa} PRIVATE -O2 -ffp-contract=off -fno-math-errno ${flags})
+  target_compile_options(nnshim_kernels_${isa} PRIVATE -O2 -ffp-contract=off -fno-math-errno -fno-tree-slp-vectorize ${flags})
   target_sources(nnshim_core PRIVATE $<TARGET_OBJECTS:nnshim_kernels_${isa}>)
 endfunction()
 
@@ -24,7 +24,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   nnshim_kernels(NeonDot "-march=armv8.2-a+dotprod" ${dot_sources})
   nnshim_kernels(NeonI8mm "-march=armv8.2-a+dotprod+i8mm" ${dot_sources})
 else()
-  set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2 -mtune=znver3)
+  set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mavx512vbmi)
   nnshim_kernels(Sse4 "-msse4.2" ${vector_sources} ${dot_sources})
   nnshim_kernels(Avx2 "${avx2}" ${vector_sources} ${dot_sources})

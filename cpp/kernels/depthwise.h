@@ -1,43 +1,40 @@
 // Depthwise convolution.
-//
-// The arithmetic is float for 8-bit tensors too: it is exact there, and no slower than widening integer multiplies.
 #pragma once
 
 #include <cstddef>
 
 #include "kernels/epilogue.h"
+#include "kernels/window.h"
 
 namespace nnshim::kernels {
 
-struct Strides {
-  ptrdiff_t pixel = 0;  // in bytes
-  ptrdiff_t row = 0;
-
-  ptrdiff_t at(ptrdiff_t y, ptrdiff_t x) const { return y * row + x * pixel; }
-};
-
-// How a window slides along one axis.
-struct Slide {
-  int size = 1;
-  int stride = 1;
-  int dilation = 1;
-  int padding = 0;  // before the first input
+struct DepthwiseFilters {
+  Slide across;
+  Slide down;
+  int channels = 0;
+  Encoding encoding = {};
+  int32_t input_zero = 0;
+  const std::byte* weights = nullptr;  // [down, across, channels]
+  const std::byte* bias = nullptr;     // float or int32; may be null
+  const float* scales = nullptr;       // null for floats
 };
 
 // A band of output rows. Addresses are of the first channel that it covers.
 struct DepthwiseBand {
   Slide across;
   Slide down;
-  // For each vector of channels: biases, scales, then each tap's weights.
-  const float* weights = nullptr;
+  const std::byte* packed = nullptr;
+  ptrdiff_t packed_stride = 0;  // from one vector of channels to the next
   int first_channel = 0;
   int channels = 0;  // to write: may count padding, where the output has room for it
 
-  // Floats, with the padding to the left and right in place. Rows of padding are skipped, never read.
   const std::byte* input = nullptr;  // under the band's first tap
   Strides input_strides;
+  ptrdiff_t input_vector_stride = 0;
+  int32_t input_zero = 0;
   int first_input_row = 0;  // negative, if in the padding
   int input_height = 0;
+  int input_width = 0;
 
   int rows = 0;
   int width = 0;
@@ -48,9 +45,26 @@ struct DepthwiseBand {
   const Epilogue* epilogue = nullptr;
 };
 
-struct DepthwiseKernels {
-  int lanes;
+// Rows of padding are never read.
+struct Depthwise {
+  // For one vector of channels.
+  size_t (*packed_bytes)(const DepthwiseFilters& filters);
+  void (*pack)(const DepthwiseFilters& filters, int first_channel, std::byte* packed);
   void (*convolve)(const DepthwiseBand& band);
+};
+
+// Reads floats, with the padding to the left and right in place. That is exact for 8-bit tensors too, and no slower
+// than widening integer multiplies.
+struct FloatDepthwiseKernels : Depthwise {};
+
+// 8 bits, on dot-product instructions; null where there are none that serve. It reads planar images: one load and one
+// shuffle then put four neighbouring pixels in each lane, and one instruction applies a row of taps.
+struct ByteDepthwiseKernels : Depthwise {
+  static constexpr bool kUsesDotProducts = true;
+  // It takes no dilation across, and a stride there of 1 or 2.
+  static constexpr int kLargestWindow = 7;
+  // It loads, but does not use, the padding at the sides and this many pixels more to the right.
+  static constexpr int kOverread = 4;
 };
 
 }  // namespace nnshim::kernels

@@ -36,6 +36,8 @@ enum class Curve : uint8_t { kNone, kHardSwish, kPrelu };
 struct Epilogue {
   bool quantized = false;
   Encoding output = {};
+  // From one vector of the output's channels to the next, if it is planar; only bytes can be. Else 0.
+  ptrdiff_t plane_stride = 0;
 
   // A quantized sum becomes sum * scale + origin, where origin is kRounder + output.zero; or 0, to leave it unrounded.
   float origin = 0;
@@ -56,6 +58,11 @@ struct Epilogue {
   float slope = 0;
   const float* slopes = nullptr;  // followed by a vector of padding
   Range curve_range = {};
+
+  // From a pixel's first channel to a later one, which in a planar output must start a vector.
+  ptrdiff_t output_offset(int channel, int lanes) const {
+    return plane_stride != 0 ? channel / lanes * plane_stride : channel * size_of(output.storage);
+  }
 };
 
 }  // namespace nnshim::kernels

@@ -13,6 +13,9 @@ struct PixelKernels {
   // Re-encodes pixels as floats, and pads each to whole vectors with whatever follows it.
   void (*spread)(const std::byte* from, Encoding from_encoding, ptrdiff_t channels, std::byte* to, ptrdiff_t to_stride,
                  ptrdiff_t pixels);
+  // Re-encodes a row of 8-bit pixels as a plane for each vector of channels, padding likewise.
+  void (*to_planes)(const std::byte* from, Encoding from_encoding, ptrdiff_t channels, std::byte* to,
+                    Encoding to_encoding, ptrdiff_t plane_stride, ptrdiff_t pixels);
 };
 
 }  // namespace nnshim::kernels

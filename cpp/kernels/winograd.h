@@ -4,7 +4,8 @@
 
 #include <cstddef>
 
-#include "kernels/depthwise.h"
+#include "kernels/epilogue.h"
+#include "kernels/window.h"
 
 namespace nnshim::kernels {
 

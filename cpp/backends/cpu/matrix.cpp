@@ -99,7 +99,7 @@ void Matrix::multiply(int panel, const std::byte* packed, kernels::PanelProduct 
   const bool is_last = panel + 1 == panels();
   product.channels = is_last ? static_cast<int>(std::min<ptrdiff_t>(room - at.first_row, INT32_MAX)) : at.rows;
   product.input += ptrdiff_t{at.group} * spec_.run_length * size_of(gemm_->input);
-  product.output += at.first_row * size_of(product.epilogue->output.storage);
+  product.output += product.epilogue->output_offset(at.first_row, gemm_->lanes);
   if (product.epilogue->residual_channels > 0) {
     product.residual += at.first_row * size_of(product.epilogue->residual.storage);
   } else {

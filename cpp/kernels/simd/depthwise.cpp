@@ -1,24 +1,26 @@
-#include "kernels/depthwise.h"
-
-#include <utility>
-
-#include "kernels/simd/epilogue.h"
+#include "kernels/simd/strips.h"
 
 namespace nnshim::kernels {
 namespace {
 
-constexpr int kWidestStrip = 8;
 constexpr int kAnySize = 0;
 
-struct RowPlaces {
-  std::byte* first_output;
-  ptrdiff_t output_step;
-  const std::byte* first_residual;
-  ptrdiff_t residual_step;
+// Packed: a vector of biases, one of scales, and one for each tap.
+size_t packed_bytes(const DepthwiseFilters& filters) {
+  return (2 + static_cast<size_t>(filters.across.size) * filters.down.size) * sizeof(Vec<float>);
+}
 
-  std::byte* output(int pixel) const { return first_output + pixel * output_step; }
-  const std::byte* residual(int pixel) const { return first_residual + pixel * residual_step; }
-};
+void pack(const DepthwiseFilters& filters, int first_channel, std::byte* packed) {
+  auto* vectors = reinterpret_cast<float*>(packed);
+  const Vec<float> bias = filters.scales != nullptr
+                              ? hn::ConvertTo(kF32, load_channels<int32_t>(filters, filters.bias, first_channel))
+                              : load_channels<float>(filters, filters.bias, first_channel);
+  hn::Store(bias, kF32, vectors);
+  hn::Store(load_channels<float>(filters, filters.scales, first_channel), kF32, vectors + kLanes);
+  for (ptrdiff_t tap = 0; tap < ptrdiff_t{filters.across.size} * filters.down.size; ++tap) {
+    hn::Store(load_tap(filters, tap, first_channel), kF32, vectors + (2 + tap) * kLanes);
+  }
+}
 
 // Adds one row of taps to a row of pixels. With a known size, each input is loaded once for all the windows over it.
 template <int kPixels, int kSize, int kStride>
@@ -40,84 +42,57 @@ HWY_INLINE void add_taps(Vec<float> (&sums)[kPixels][1], const std::byte* input,
       NNSHIM_UNROLL for (int tap = 0; tap < kSize; ++tap) {
         const int pixel = (column - tap) / kStride;
         if (column >= tap && (column - tap) % kStride == 0 && pixel < kPixels) {
-          sums[pixel][0] = hn::MulAdd(x, taps[tap], sums[pixel][0]);
+          sums[pixel][0] = accumulate(x, taps[tap], sums[pixel][0]);
         }
       }
     }
   }
 }
 
-// Computes kPixels columns, `spacing` apart from `x` on. It goes down a vector of channels before moving to the next,
-// so that the rows which windows share are still in the nearest cache.
 template <int kPixels, int kSize, int kStride>
-void convolve_strip(const DepthwiseBand& shared, int x, int spacing) {
+[[gnu::flatten]] void convolve_strip(const DepthwiseBand& shared, int x, int spacing) {
   const DepthwiseBand band = shared;  // a copy, which no store can alias
-  const Epilogue& epilogue = *band.epilogue;
   const ptrdiff_t tap_step = band.input_strides.pixel * band.across.dilation;
-  const ptrdiff_t pixel_step = band.input_strides.pixel * band.across.stride;
+  const ptrdiff_t pixel_step = band.input_strides.pixel * band.across.stride * spacing;
   const ptrdiff_t tap_row_step = band.input_strides.row * band.down.dilation;
-  const ptrdiff_t row_weights = ptrdiff_t{kSize == kAnySize ? band.across.size : kSize} * kLanes;
+  const int size = kSize == kAnySize ? band.across.size : kSize;
 
-  const float* weights = band.weights;
-  for (int channel = 0; channel < band.channels; channel += kLanes) {
-    const TileChannels channels{band.first_channel + channel, band.channels - channel};
-    const std::byte* input = band.input + x * pixel_step + channel * ptrdiff_t{sizeof(float)};
-    RowPlaces places{band.output + x * band.output_strides.pixel + channel * size_of(epilogue.output.storage),
-                     band.output_strides.pixel * spacing,
-                     band.residual + x * band.residual_strides.pixel + channel * size_of(epilogue.residual.storage),
-                     band.residual_strides.pixel * spacing};
-    for (int row = 0; row < band.rows; ++row) {
-      Vec<float> sums[kPixels][1];
-      NNSHIM_UNROLL for (auto& sum : sums) sum[0] = hn::Load(kF32, weights);
-      int y = band.first_input_row + row * band.down.stride;
-      for (int tap = 0; tap < band.down.size; ++tap, y += band.down.dilation) {
-        if (static_cast<unsigned>(y) >= static_cast<unsigned>(band.input_height)) continue;
-        add_taps<kPixels, kSize, kStride>(sums, input + tap * tap_row_step, tap_step, pixel_step * spacing,
-                                          weights + 2 * kLanes + tap * row_weights, band.across.size);
-      }
-      if (epilogue.quantized) {
-        finish_quantized(epilogue, sums, reinterpret_cast<const std::byte*>(weights + kLanes), places, channels);
-      } else {
-        finish_floats(epilogue, sums, places, channels);
-      }
-      input += band.input_strides.row * band.down.stride;
-      places.first_output += band.output_strides.row;
-      places.first_residual += band.residual_strides.row;
-    }
-    weights += 2 * kLanes + band.down.size * row_weights;
-  }
+  walk_strip(band, x, spacing,
+             [&](const std::byte* input, int y, const std::byte* packed, RowPlaces places, TileChannels channels) {
+               Vec<float> sums[kPixels][1];
+               NNSHIM_UNROLL for (auto& sum : sums) sum[0] = load_floats(packed);
+               const float* weights = reinterpret_cast<const float*>(packed) + 2 * kLanes;
+               for (int tap = 0; tap < band.down.size;
+                    ++tap, y += band.down.dilation, input += tap_row_step, weights += size * kLanes) {
+                 if (is_inside(y, band.input_height))
+                   add_taps<kPixels, kSize, kStride>(sums, input, tap_step, pixel_step, weights, size);
+               }
+               if (band.epilogue->quantized) {
+                 finish_quantized(*band.epilogue, sums, packed + sizeof(Vec<float>), places, channels);
+               } else {
+                 finish_floats(*band.epilogue, sums, places, channels);
+               }
+             });
 }
 
-// Under dilation, the columns that lie a dilation apart share inputs, so they go in one strip.
+// Narrow strips are rare, and not worth the code of every size.
 template <int kSize, int kStride>
-void convolve_strips(const DepthwiseBand& band, int spacing) {
-  // Narrow strips are rare, and not worth the code of every width.
-  static constexpr void (*kStrips[])(const DepthwiseBand&, int, int) = {
-      convolve_strip<1, kAnySize, 1>,    convolve_strip<2, kAnySize, 1>,    convolve_strip<3, kAnySize, 1>,
-      convolve_strip<4, kSize, kStride>, convolve_strip<5, kSize, kStride>, convolve_strip<6, kSize, kStride>,
-      convolve_strip<7, kSize, kStride>, convolve_strip<8, kSize, kStride>};
-  for (int phase = 0; phase < spacing && phase < band.width; ++phase) {
-    int left = (band.width - phase + spacing - 1) / spacing;
-    for (int x = phase, strips = (left + kWidestStrip - 1) / kWidestStrip; strips > 0; --strips) {
-      const int pixels = (left + strips - 1) / strips;
-      kStrips[pixels - 1](band, x, spacing);
-      x += pixels * spacing;
-      left -= pixels;
-    }
-  }
-}
+constexpr Strip kStrips[] = {convolve_strip<1, kAnySize, 1>,    convolve_strip<2, kAnySize, 1>,
+                             convolve_strip<3, kAnySize, 1>,    convolve_strip<4, kSize, kStride>,
+                             convolve_strip<5, kSize, kStride>, convolve_strip<6, kSize, kStride>,
+                             convolve_strip<7, kSize, kStride>, convolve_strip<8, kSize, kStride>};
 
 void convolve(const DepthwiseBand& band) {
   const auto [size, stride, dilation, padding] = band.across;
-  if (size == 3 && stride == 1) return convolve_strips<3, 1>(band, dilation);
-  if (size == 5 && stride == 1) return convolve_strips<5, 1>(band, dilation);
-  if (size == 3 && stride == 2 && dilation == 1) return convolve_strips<3, 2>(band, 1);
-  if (size == 5 && stride == 2 && dilation == 1) return convolve_strips<5, 2>(band, 1);
-  convolve_strips<kAnySize, 1>(band, 1);
+  if (size == 3 && stride == 1) return convolve_strips(band, kStrips<3, 1>, dilation);
+  if (size == 5 && stride == 1) return convolve_strips(band, kStrips<5, 1>, dilation);
+  if (size == 3 && stride == 2 && dilation == 1) return convolve_strips(band, kStrips<3, 2>, 1);
+  if (size == 5 && stride == 2 && dilation == 1) return convolve_strips(band, kStrips<5, 2>, 1);
+  convolve_strips(band, kStrips<kAnySize, 1>, 1);
 }
 
 }  // namespace
 
-NNSHIM_EXPORT_KERNELS(DepthwiseKernels, .lanes = kLanes, .convolve = convolve)
+NNSHIM_EXPORT_KERNELS(FloatDepthwiseKernels, Depthwise{packed_bytes, pack, convolve})
 
 }  // namespace nnshim::kernels

@@ -115,7 +115,7 @@ HWY_INLINE Vec<float> prelu(const Epilogue& epilogue, Vec<float> x, int channel)
       const auto count = static_cast<unsigned>(channels.count - lane);
       each_pixel([&](int pixel, const float* at) {
         const auto result = encode<T>(hn::Load(kF32, at), origin);
-        T* to = reinterpret_cast<T*>(outputs[pixel]) + lane;
+        T* to = reinterpret_cast<T*>(outputs[pixel] + epilogue.output_offset(lane, kLanes));
         count >= kLanes ? hn::StoreU(result, Narrow<T>(), to) : store_first(result, Narrow<T>(), to, count);
       });
     });
@@ -148,11 +148,11 @@ HWY_INLINE void spill(const Epilogue& epilogue, Vec<float> (&tile)[kPixels][kVec
 }
 
 template <class T, int kPixels, int kVectors, class Places>
-HWY_INLINE void store(const Places& places, auto result) {
+HWY_INLINE void store(const Places& places, ptrdiff_t vector_stride, auto result) {
   NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
-    T* to = reinterpret_cast<T*>(places.output(pixel));
+    std::byte* to = places.output(pixel);
     NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
-      hn::StoreU(result(pixel, vector), Narrow<T>(), to + vector * kLanes);
+      hn::StoreU(result(pixel, vector), Narrow<T>(), reinterpret_cast<T*>(to + vector * vector_stride));
     }
   }
 }
@@ -180,7 +180,8 @@ HWY_INLINE void finish_floats(const Epilogue& epilogue, Vec<float> (&tile)[kPixe
   if (channels.count < kVectors * kLanes) [[unlikely]] {
     spill(epilogue, tile, places, channels);
   } else {
-    store<float, kPixels, kVectors>(places, [&](int pixel, int vector) { return tile[pixel][vector]; });
+    store<float, kPixels, kVectors>(places, sizeof(Vec<float>),
+                                    [&](int pixel, int vector) { return tile[pixel][vector]; });
   }
 }
 
@@ -198,7 +199,9 @@ HWY_INLINE void finish_quantized(const Epilogue& epilogue, Vec<float> (&tile)[kP
     return;
   }
   const auto store_as = [&]<class T>(T /*type*/) __attribute__((always_inline)) {
-    store<T, kPixels, kVectors>(places, [&](int pixel, int vector) { return encode<T>(tile[pixel][vector], origin); });
+    const ptrdiff_t stride = sizeof(T) == 1 && epilogue.plane_stride != 0 ? epilogue.plane_stride : kLanes * sizeof(T);
+    store<T, kPixels, kVectors>(places, stride,
+                                [&](int pixel, int vector) { return encode<T>(tile[pixel][vector], origin); });
   };
   with_width(epilogue.output.storage, store_as);
 }

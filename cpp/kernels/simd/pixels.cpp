@@ -56,8 +56,21 @@ void spread(const std::byte* from, Encoding encoding, ptrdiff_t channels, std::b
   kernel(from, encoding.zero, channels, to, to_stride, pixels);
 }
 
+void to_planes(const std::byte* from, Encoding from_encoding, ptrdiff_t channels, std::byte* to, Encoding to_encoding,
+               ptrdiff_t plane_stride, ptrdiff_t pixels) {
+  constexpr Narrow<uint8_t> kBytes;
+  const auto shift = hn::Set(kBytes, static_cast<uint8_t>(to_encoding.zero - from_encoding.zero));
+  for (ptrdiff_t channel = 0; channel < channels; channel += kLanes, to += plane_stride) {
+    const auto* source = reinterpret_cast<const uint8_t*>(from) + channel;
+    for (ptrdiff_t x = 0; x < pixels; ++x) {
+      hn::StoreU(hn::Add(hn::LoadU(kBytes, source + x * channels), shift), kBytes,
+                 reinterpret_cast<uint8_t*>(to) + x * kLanes);
+    }
+  }
+}
+
 }  // namespace
 
-NNSHIM_EXPORT_KERNELS(PixelKernels, .recode = recode, .spread = spread)
+NNSHIM_EXPORT_KERNELS(PixelKernels, .recode = recode, .spread = spread, .to_planes = to_planes)
 
 }  // namespace nnshim::kernels

@@ -59,6 +59,16 @@ HWY_INLINE Vec<float> in_register(Vec<float> x) {
   return x;
 }
 
+// a * b + sum, in the sum's own register. Given the choice, GCC 12 moves sums about and spills them.
+HWY_INLINE Vec<float> accumulate(Vec<float> a, Vec<float> b, Vec<float> sum) {
+#if defined(__FMA__)
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
+#else
+  return in_register(hn::MulAdd(a, b, sum));
+#endif
+}
+
 template <class T>
 HWY_INLINE T* in_register(T* address) {
   asm("" : "+r"(address));

@@ -31,12 +31,17 @@ ImageFormat ImageFormat::padded(const ImageDims& dims, kernels::Encoding encodin
   return with_pixel_stride(dims, encoding, halo, stride % 512 == 0 ? stride + 64 : stride);
 }
 
+ImageFormat ImageFormat::planar(const ImageDims& dims, kernels::Encoding encoding, const Pads& halo, int lanes) {
+  const ptrdiff_t plane = (dims.width + halo.left + halo.right) * lanes;
+  return {dims, encoding, halo, {.pixel = lanes, .row = plane * ceil_div(dims.channels, lanes)}, plane};
+}
+
 void ImageFormat::fill_halo(std::byte* origin, int64_t first, int64_t end) const {
   // Wider storage always has a zero of 0, so a byte says it all.
   const auto fill = [&](int64_t row, int64_t column, ptrdiff_t bytes) {
     if (bytes > 0) std::memset(origin + strides.at(row, column), encoding.zero, bytes);
   };
-  if (halo == Pads{}) return;
+  if (halo == Pads{} || is_planar()) return;
   const int64_t left = halo.left;
   const int64_t first_inside = std::clamp<int64_t>(0, first, end);
   const int64_t end_inside = std::clamp(dims.height, first_inside, end);

@@ -7,7 +7,8 @@
 #include <cstddef>
 
 #include "graph/layers/common.h"
-#include "kernels/depthwise.h"
+#include "kernels/epilogue.h"
+#include "kernels/window.h"
 
 namespace nnshim::cpu {
 
@@ -19,12 +20,22 @@ struct ImageFormat {
   kernels::Encoding encoding;
   Pads halo;
   kernels::Strides strides;
+  // If not 0, a row holds one vector of channels for every pixel, then the next: this far on. The halo is left unset.
+  ptrdiff_t plane_stride = 0;
 
   static ImageFormat dense(const ImageDims& dims, kernels::Encoding encoding, const Pads& halo = {});
   static ImageFormat padded(const ImageDims& dims, kernels::Encoding encoding, const Pads& halo, int lanes);
 
+  static ImageFormat planar(const ImageDims& dims, kernels::Encoding encoding, const Pads& halo, int lanes);
+
+  bool is_planar() const { return plane_stride != 0; }
+  ptrdiff_t vector_stride(int lanes) const {
+    return is_planar() ? plane_stride : lanes * kernels::size_of(encoding.storage);
+  }
   // The channels that a pixel has room for.
-  ptrdiff_t room() const { return strides.pixel / kernels::size_of(encoding.storage); }
+  ptrdiff_t room() const {
+    return (is_planar() ? strides.row / plane_stride : 1) * strides.pixel / kernels::size_of(encoding.storage);
+  }
   // Rows count from the image's own first, so those of the halo are negative or past the height.
   int64_t first_row() const { return -int64_t{halo.top}; }
   int64_t end_row() const { return dims.height + halo.bottom; }

@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "kernels/depthwise.h"
+#include "kernels/epilogue.h"
+#include "kernels/window.h"
 
 namespace nnshim::cpu {
 

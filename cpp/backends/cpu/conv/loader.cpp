@@ -20,7 +20,9 @@ class Loader final : public RowKernel {
     for (int64_t row = band.first_row; row < band.first_row + band.rows; row += rows_at_once) {
       const std::byte* input = band.input + row * from.strides.row;
       std::byte* output = band.output + row * to.strides.row;
-      if (is_flat) {
+      if (to.is_planar()) {
+        kernels_.to_planes(input, from.encoding, channels, output, to.encoding, to.plane_stride, pixels);
+      } else if (is_flat) {
         kernels_.recode(input, from.encoding, output, to.encoding, pixels * channels);
       } else {
         kernels_.spread(input, from.encoding, channels, output, to.strides.pixel, pixels);

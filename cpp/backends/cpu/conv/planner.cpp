@@ -7,6 +7,7 @@
 #include "backends/cpu/conv/packing.h"
 #include "backends/cpu/select.h"
 #include "base/math.h"
+#include "kernels/depthwise.h"
 #include "kernels/gemm.h"
 
 namespace nnshim::cpu {
@@ -19,7 +20,8 @@ using kernels::Storage;
 // What a block needs of its input.
 struct Need {
   Encoding encoding;
-  Pads halo;
+  Pads halo = {};
+  bool planar = false;
 };
 
 bool same_dims(const ImageDims& a, const ImageDims& b) {
@@ -38,7 +40,8 @@ class Planner : public std::enable_shared_from_this<Planner> {
 
   void plan() {
     find_blocks();
-    choose_formats();
+    for (const Block& block : blocks_)
+      outputs_[block.output].private_format = private_format(block, outputs_[block.output]);
     lowering_.schedule().weights().reserve(
         std::accumulate(blocks_.begin(), blocks_.end(), size_t{0},
                         [&](size_t sum, const Block& block) { return sum + weight_bytes(block); }));
@@ -82,31 +85,40 @@ class Planner : public std::enable_shared_from_this<Planner> {
   Need need_of(const Block& block) const {
     const Linear& linear = block.linear;
     const Pads reach = linear.reach();
-    if (linear.depthwise) return {{}, {.left = reach.left, .right = reach.right}};
+    const bool planar = reads_planar(linear, lowering_.isa());
+    if (linear.depthwise && !planar) return {{}, {.left = reach.left, .right = reach.right}};
     if (!linear.quantized()) return {{}, reach};
     const Encoding stored = stored_encoding(linear.input_type);
     const int32_t unsigned_zero = stored.zero + (stored.storage == Storage::kInt8 ? 128 : 0);
     const Storage storage = gemms_.bytes.input;
-    return {{storage, storage == Storage::kInt16 ? 0 : unsigned_zero - (storage == Storage::kInt8 ? 128 : 0)}, reach};
+    const Encoding encoding{storage,
+                            storage == Storage::kInt16 ? 0 : unsigned_zero - (storage == Storage::kInt8 ? 128 : 0)};
+    if (!planar) return {encoding, reach};
+    return {encoding, {.left = reach.left, .right = reach.right + kernels::ByteDepthwiseKernels::kOverread}, true};
   }
 
-  void choose_formats() {
-    for (const Block& block : blocks_) {
-      Output& output = outputs_[block.output];
-      const ImageDims& dims = block.linear.output;
-      bool agreed = std::ssize(output.readers) + std::ssize(output.adders) == lowering_.uses(block.output);
-      Need all{output.readers.empty() ? stored_encoding(graph_.type(block.output))
-                                      : need_of(blocks_[output.readers[0]]).encoding,
-               {}};
-      for (const size_t reader : output.readers) {
-        const auto [encoding, halo] = need_of(blocks_[reader]);
-        agreed = agreed && encoding == all.encoding && same_dims(blocks_[reader].linear.input, dims);
-        all.halo = {std::max(all.halo.left, halo.left), std::max(all.halo.right, halo.right),
-                    std::max(all.halo.top, halo.top), std::max(all.halo.bottom, halo.bottom)};
-      }
-      for (const size_t adder : output.adders) agreed = agreed && same_dims(residual_dims(blocks_[adder]), dims);
-      if (agreed) output.private_format = ImageFormat::padded(dims, all.encoding, all.halo, gemms_.floats.lanes);
+  ImageFormat roomy_format(const ImageDims& dims, const Need& need) const {
+    return (need.planar ? ImageFormat::planar : ImageFormat::padded)(dims, need.encoding, need.halo, lanes_);
+  }
+
+  // Nothing, unless only blocks use the output and one form suits them all.
+  std::optional<ImageFormat> private_format(const Block& block, const Output& output) const {
+    const ImageDims& dims = block.linear.output;
+    if (std::ssize(output.readers) + std::ssize(output.adders) != lowering_.uses(block.output)) return std::nullopt;
+    Need all =
+        output.readers.empty() ? Need{stored_encoding(graph_.type(block.output))} : need_of(blocks_[output.readers[0]]);
+    for (const size_t reader : output.readers) {
+      const auto [encoding, halo, planar] = need_of(blocks_[reader]);
+      if (encoding != all.encoding || planar != all.planar || !same_dims(blocks_[reader].linear.input, dims))
+        return std::nullopt;
+      all.halo = {std::max(all.halo.left, halo.left), std::max(all.halo.right, halo.right),
+                  std::max(all.halo.top, halo.top), std::max(all.halo.bottom, halo.bottom)};
     }
+    for (const size_t adder : output.adders) {
+      if (all.planar || !same_dims(residual_dims(blocks_[adder]), dims)) return std::nullopt;
+    }
+    if (all.planar && block.linear.groups > 1) return std::nullopt;  // a group may start in the middle of a vector
+    return roomy_format(dims, all);
   }
 
   ImageFormat format_of(ValueId value, const ImageDims& dims) {
@@ -134,7 +146,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
     const Linear& linear = block.linear;
     const Storage storage = linear.depthwise || !linear.quantized() ? Storage::kFloat : gemms_.bytes.input;
     const int64_t depth = uses_winograd(block) ? (linear.input.channels + 3) * 16 : linear.depth();
-    return round_up(linear.output.channels, gemms_.floats.lanes) * (depth * size_of(storage) + 12);
+    return round_up(linear.output.channels, lanes_) * (depth * size_of(storage) + 12);
   }
 
   // Joins blocks at the largest tensors first, so that chains break where little goes to memory.
@@ -195,12 +207,13 @@ class Planner : public std::enable_shared_from_this<Planner> {
     const ImageDims& dims = block.linear.input;
     const ImageFormat given = format_of(block.input, dims);
     const Output* output = find(block.input);
-    const auto [encoding, halo] = need_of(block);
-    if ((output != nullptr && output->private_format) || (encoding == given.encoding && halo == Pads{})) return given;
-    const ImageFormat loaded = block.linear.depthwise ? ImageFormat::padded(dims, encoding, halo, gemms_.floats.lanes)
-                                                      : ImageFormat::dense(dims, encoding, halo);
-    links.push_back(
-        {.kernel = make_loader({lowering_.isa(), given, loaded}), .work = 2 * static_cast<int64_t>(loaded.bytes())});
+    const Need need = need_of(block);
+    if ((output != nullptr && output->private_format) || (need.encoding == given.encoding && need.halo == Pads{}))
+      return given;
+    const ImageFormat loaded =
+        block.linear.depthwise ? roomy_format(dims, need) : ImageFormat::dense(dims, need.encoding, need.halo);
+    links.push_back({.kernel = make_loader({lowering_.isa(), lanes_, given, loaded}),
+                     .work = 2 * static_cast<int64_t>(loaded.bytes())});
     return loaded;
   }
 
@@ -213,9 +226,10 @@ class Planner : public std::enable_shared_from_this<Planner> {
   Link make_link(const Block& block, const ImageFormat& input, std::vector<BufferId>& inputs) {
     const Linear& linear = block.linear;
     Link link{.kernel = nullptr, .down = linear.down, .work = linear.work()};
-    Wiring wiring{lowering_.isa(), input, format_of(block.output, linear.output), {}, block.epilogue};
+    Wiring wiring{lowering_.isa(), lanes_, input, format_of(block.output, linear.output), {}, block.epilogue};
     kernels::Epilogue& epilogue = wiring.epilogue;
     epilogue.output = wiring.output.encoding;
+    epilogue.plane_stride = wiring.output.plane_stride;
     if (epilogue.quantized) {
       epilogue.origin = kernels::kRounder + static_cast<float>(epilogue.output.zero);
       epilogue.range = {epilogue.range.low + epilogue.origin, epilogue.range.high + epilogue.origin};
@@ -241,10 +255,9 @@ class Planner : public std::enable_shared_from_this<Planner> {
   // Whether the block's last vector or step may end past a dense tensor.
   bool overreads(const Block& block) const {
     const Linear& linear = block.linear;
-    const int lanes = gemms_.floats.lanes;
-    const int unit = linear.depthwise ? lanes : 1;
+    const int unit = linear.depthwise ? lanes_ : 1;
     const bool ragged_residual =
-        block.residual != kNone && (block.epilogue.residual_channels % lanes != 0 || linear.groups > 1);
+        block.residual != kNone && (block.epilogue.residual_channels % lanes_ != 0 || linear.groups > 1);
     const bool ragged_step = linear.quantized() && !linear.depthwise && need_of(block).halo == Pads{} &&
                              (linear.input.channels / linear.groups % 8 != 0);
     return ragged_residual || ragged_step || linear.input.channels % unit != 0;
@@ -272,6 +285,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   Lowering& lowering_;
   const Graph& graph_;
   const kernels::GemmKernels& gemms_ = kernels::family<kernels::GemmKernels>(lowering_.isa());
+  int lanes_ = gemms_.floats.lanes;
   std::vector<Block> blocks_;
   std::unordered_map<ValueId, Output> outputs_;
 };

@@ -26,6 +26,7 @@ struct Band {
 // What a kernel is built for.
 struct Wiring {
   kernels::Isa isa;
+  int lanes;
   ImageFormat input;
   ImageFormat output;
   kernels::Strides residual = {};
@@ -69,6 +70,7 @@ size_t private_cache_bytes();
 std::unique_ptr<RowKernel> make_loader(Wiring wiring);
 // `weights` is null if they come at run time.
 std::unique_ptr<WeightedKernel> make_convolution(Wiring wiring, const Linear& linear, const std::byte* weights);
+bool reads_planar(const Linear& linear, kernels::Isa isa);
 std::unique_ptr<WeightedKernel> make_depthwise(Wiring wiring, const Linear& linear);
 
 bool suits_winograd(const Linear& linear);

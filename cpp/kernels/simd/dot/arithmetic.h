@@ -23,6 +23,20 @@ HWY_INLINE T load_scalar(const std::byte* from) {
   return value;
 }
 
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD)
+// Adds four products of bytes to each lane. Assembly, because GCC 12 copies the sum about around the intrinsic.
+HWY_INLINE Vec<int32_t> dot_quads(Vec<int32_t> input, Vec<int32_t> weights, Vec<int32_t> sum) {
+#if defined(__AVX512VNNI__)
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(input.raw), "v"(weights.raw));
+#elif defined(__AVXVNNI__)
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(input.raw), "x"(weights.raw));
+#else
+  asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum.raw) : "w"(input.raw), "w"(weights.raw));
+#endif
+  return sum;
+}
+#endif
+
 // What most arithmetics share: `Self::multiply_add` for each pixel and vector of a tile.
 template <class Self, class SumType>
 struct LaneWise {
@@ -58,7 +72,7 @@ struct FloatArithmetic : LaneWise<FloatArithmetic, float> {
   static constexpr int kMaxVectors = kRegisters == 32 ? 4 : (kLanes == 8 ? 3 : 2);
 
   static HWY_INLINE Vec<float> multiply_add(Vec<float> input, Vec<float> weights, Vec<float> sum) {
-    return hn::MulAdd(input, weights, sum);
+    return accumulate(input, weights, sum);
   }
 };
 
@@ -69,14 +83,8 @@ struct ByteArithmetic : LaneWise<ByteArithmetic, int32_t> {
   static constexpr Storage kInput = Storage::kUInt8;
   static constexpr int kMaxVectors = kRegisters == 32 ? 4 : 3;
 
-  // Assembly, because GCC 12 copies the sum to another register and back around the intrinsic.
   static HWY_INLINE Vec<int32_t> multiply_add(Vec<int32_t> input, Vec<int32_t> weights, Vec<int32_t> sum) {
-#if defined(__AVX512VNNI__)
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(input.raw), "v"(weights.raw));
-#else
-    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(input.raw), "x"(weights.raw));
-#endif
-    return sum;
+    return dot_quads(input, weights, sum);
   }
 };
 

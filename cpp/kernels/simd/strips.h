@@ -1,0 +1,88 @@
+// The walk that both depthwise kernels take over a band: strips of a few columns, and in each strip one vector of
+// channels from top to bottom before the next, so that the rows which windows share are still in the nearest cache.
+#pragma once
+
+#include "kernels/depthwise.h"
+#include "kernels/simd/epilogue.h"
+
+namespace nnshim::kernels {
+namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
+
+constexpr int kWidestStrip = 8;
+
+// Computes the columns that lie `spacing` apart from `x` on. There is one for each count of columns, from 1.
+using Strip = void (*)(const DepthwiseBand& band, int x, int spacing);
+
+// Under dilation, the columns that lie a dilation apart share inputs, so they go in one strip.
+void convolve_strips(const DepthwiseBand& band, const Strip (&strips)[kWidestStrip], int spacing) {
+  for (int phase = 0; phase < spacing && phase < band.width; ++phase) {
+    int left = (band.width - phase + spacing - 1) / spacing;
+    for (int x = phase, count = (left + kWidestStrip - 1) / kWidestStrip; count > 0; --count) {
+      const int pixels = (left + count - 1) / count;
+      strips[pixels - 1](band, x, spacing);
+      x += pixels * spacing;
+      left -= pixels;
+    }
+  }
+}
+
+struct RowPlaces {
+  std::byte* first_output;
+  ptrdiff_t output_step;
+  const std::byte* first_residual;
+  ptrdiff_t residual_step;
+
+  std::byte* output(int pixel) const { return first_output + pixel * output_step; }
+  const std::byte* residual(int pixel) const { return first_residual + pixel * residual_step; }
+};
+
+// Calls `compute(input, y, packed, places, channels)` for each row and vector of channels of a strip.
+HWY_INLINE void walk_strip(const DepthwiseBand& band, int x, int spacing, auto compute) {
+  const Epilogue& epilogue = *band.epilogue;
+  const std::byte* packed = band.packed;
+  const std::byte* top = band.input + x * band.input_strides.pixel * band.across.stride;
+  std::byte* output = band.output + x * band.output_strides.pixel;
+  for (int channel = 0; channel < band.channels; channel += kLanes) {
+    const TileChannels channels{band.first_channel + channel, band.channels - channel};
+    RowPlaces places{output, band.output_strides.pixel * spacing,
+                     band.residual + x * band.residual_strides.pixel + channel * size_of(epilogue.residual.storage),
+                     band.residual_strides.pixel * spacing};
+    const std::byte* input = top;
+    for (int row = 0, y = band.first_input_row; row < band.rows; ++row, y += band.down.stride) {
+      compute(input, y, packed, places, channels);
+      input += band.input_strides.row * band.down.stride;
+      places.first_output += band.output_strides.row;
+      places.first_residual += band.residual_strides.row;
+    }
+    packed += band.packed_stride;
+    top += band.input_vector_stride;
+    output += epilogue.output_offset(kLanes, kLanes);
+  }
+}
+
+HWY_INLINE bool is_inside(int index, int size) { return static_cast<unsigned>(index) < static_cast<unsigned>(size); }
+
+// A vector of channels of one tap, less the zero point. Channels past the last are zero.
+[[maybe_unused]] Vec<float> load_tap(const DepthwiseFilters& filters, ptrdiff_t tap, int first_channel) {
+  const Storage storage = filters.encoding.storage;
+  const int count = HWY_MIN(kLanes, filters.channels - first_channel);
+  const std::byte* from = filters.weights + (tap * filters.channels + first_channel) * size_of(storage);
+  std::byte padded[sizeof(Vec<float>)];
+  if (count < kLanes) {
+    std::memset(padded, 0, sizeof padded);
+    from = static_cast<const std::byte*>(std::memcpy(padded, from, count * size_of(storage)));
+  }
+  const Vec<float> zero = hn::Set(kF32, static_cast<float>(filters.encoding.zero));
+  return keep_first(count, hn::Sub(load_as_floats(storage, from), zero));
+}
+
+// The same for a bias or the scales, which may be null.
+template <class T>
+Vec<T> load_channels(const DepthwiseFilters& filters, const void* values, int first_channel) {
+  if (values == nullptr) return hn::Zero(Tag<T>());
+  return load_first(Tag<T>(), static_cast<const T*>(values) + first_channel,
+                    HWY_MIN(kLanes, filters.channels - first_channel));
+}
+
+}  // namespace
+}  // namespace nnshim::kernels
