@@ -36,7 +36,7 @@ std::vector<int32_t> read_indices(OperationReader& op) {
 
 int32_t read_mask(OperationReader& op) { return static_cast<int32_t>(op.integer()); }
 
-// TensorFlow takes the element at `begin` whatever the end and the stride say. NNAPI wants them to agree with that.
+// NNAPI's rules for a slice, again: validation could apply them only to constants.
 void check_nnapi_slice(StridedSlice layer, const Shape& input) {
   require(std::ssize(layer.begin) == input.rank(), "begin has ", layer.begin.size(), " entries for shape ", input);
   const int32_t shrunk = std::exchange(layer.shrink_axis_mask, 0);

@@ -158,6 +158,7 @@ def test_channel_shuffle(ops, element, axis):
         ("SLICE", [[0], [1]], "an entry for each axis"),
         ("STRIDED_SLICE", [[0, 0], [1, 1], [1, 0]], "has a 0"),
         ("STRIDED_SLICE", [[0, 0], [2, 3], [1, 1], 0, 0, 1], "must select one element"),
+        ("STRIDED_SLICE", [data([0, 0], I32), [2, 3], [1, 1], 0, 0, 1], "must select one element"),
         ("PAD", [[[0, 0], [-1, 0]]], "is -1"),
         ("PAD", [[0, 0, 1, 1]], "a row of two"),
         ("MIRROR_PAD", [[[2, 0], [0, 0]], 0], "too wide"),

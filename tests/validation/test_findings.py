@@ -83,6 +83,24 @@ def test_a_trailing_default_needs_no_level(axis, levels):
     assert [finding.level for finding in model.validate(0)] == levels
 
 
+@pytest.mark.parametrize(
+    ("begin", "end", "stride", "fix"),
+    [
+        (1, 2, 1, None),
+        (-1, 9, 1, None),
+        (0, 2, 2, None),
+        (-1, 0, 1, "2 to 3"),
+        (0, 2, 1, "0 to 1"),
+        (1, 0, -1, "1 to 2"),
+    ],
+)
+def test_a_shrunk_axis_must_select_one_element(begin, end, stride, fix):
+    model = nnshim.Model(extended=True)
+    model.strided_slice(model.input("float32", [3]), [begin], [end], [stride], shrink_axis_mask=1)
+    fixes = [finding.fix for finding in model.core.validate(0) if finding.level is None]
+    assert fixes == ([f"slice it from {fix} with stride 1"] if fix else [])
+
+
 def test_a_fix_names_the_types_of_earlier_levels():
     [finding] = findings("RELU", [i8(2)], [i8(2)])
     assert finding.fix == "use TENSOR_FLOAT32, TENSOR_QUANT8_ASYMM or TENSOR_FLOAT16"
@@ -95,6 +113,7 @@ def test_a_fix_names_the_types_of_earlier_levels():
         ("PACK", [INT], IMAGE, "PACK has 2 or more"),
         ("ADD", [f32(2), u8(2), INT], f32(2), r"input 1 \(b\) is TENSOR_QUANT8_ASYMM: ADD needs TENSOR_FLOAT32"),
         ("ADD", [f32(2), f32(2), i32(1)], f32(2), r"input 2 \(activation\) is TENSOR_INT32: ADD needs INT32"),
+        ("DEPTHWISE_CONV_2D", [IMAGE, f32(2, 1, 1, 1), f32(1), *[INT] * 5], IMAGE, "a depthwise filter has shape"),
         ("CAST", [f32(2)], i32(3), "CAST keeps the shape"),
         ("FULLY_CONNECTED", [f32(1, 5), f32(3, 2), f32(3), INT], f32(1, 3), "rows of 2"),
         ("FULLY_CONNECTED", [f32(1, 2), f32(3, 2), f32(4), INT], f32(1, 3), "3 units"),

@@ -41,6 +41,13 @@ void check_multiplier(Judge& judge) {
   });
 }
 
+void check_depthwise(Judge& judge) {
+  check_multiplier(judge);
+  const Placed filter = judge.input(1);
+  require(filter.rank() != 4 || may_match(filter.type, {.shape = Shape{1, kUnknownDim, kUnknownDim, kUnknownDim}}),
+          filter, " is ", filter.type, ": a depthwise filter has shape [1, height, width, channels]");
+}
+
 void check_fully_connected(Judge& judge) {
   check_multiplier(judge);
   const Placed input = judge.input(0);
@@ -93,7 +100,7 @@ void add_linear(Table& table) {
   table.add(Op::kDepthwiseConv2d, "DEPTHWISE_CONV_2D", 1, reals)
       .form("explicit padding", weighted_image(3) + pads + multiplier + options, result)
       .form("implicit padding", weighted_image(3) + scheme + multiplier + options, result)
-      .rule(check_multiplier);
+      .rule(check_depthwise);
   table.add(Op::kGroupedConv2d, "GROUPED_CONV_2D", 3, reals)
       .form("explicit padding", weighted_image(0) + pads + groups + grouped_ending, result)
       .form("implicit padding", weighted_image(0) + scheme + groups + grouped_ending, result);

@@ -1,4 +1,7 @@
 // Signatures of the operations that rearrange elements.
+#include <algorithm>
+
+#include "base/tensor.h"
 #include "nnapi/table/table.h"
 
 namespace nnshim::nnapi::table {
@@ -55,6 +58,43 @@ void check_reverse(Judge& judge) {
   });
 }
 
+// Empty unless it is a constant.
+std::vector<int64_t> constant_integers(const Placed& placed) {
+  if (placed.operand.lifetime != Lifetime::kConstant) return {};
+  return read_integers({placed.type.element(), *placed.type.shape}, placed.operand.value.data());
+}
+
+// TensorFlow shrinks an axis to the element at `begin`. NNAPI also wants `end` and the stride to select just that one.
+void check_shrunk_axes(Judge& judge) {
+  const std::optional<Shape>& shape = judge.input(0).type.shape;
+  const std::vector<int64_t> begin = constant_integers(judge.input(1));
+  const std::vector<int64_t> end = constant_integers(judge.input(2));
+  const std::vector<int64_t> strides = constant_integers(judge.input(3));
+  const std::vector<int64_t> begin_mask = constant_integers(judge.input(4));
+  const std::vector<int64_t> end_mask = constant_integers(judge.input(5));
+  const std::vector<int64_t> shrink_mask = constant_integers(judge.input(6));
+  if (!shape || begin_mask.empty() || end_mask.empty() || shrink_mask.empty() || judge.input_count() > 7) return;
+  const auto axes = std::min<int64_t>({shape->rank(), std::ssize(begin), std::ssize(end), std::ssize(strides)});
+  for (int axis = 0; axis < axes; ++axis) {
+    const int64_t length = (*shape)[axis];
+    if ((shrink_mask[0] >> axis & 1) == 0 || length == kUnknownDim) continue;
+    const auto clamp = [&](int64_t index) {
+      return std::clamp<int64_t>(index < 0 ? index + length : index, 0, length);
+    };
+    const int64_t first = (begin_mask[0] >> axis & 1) != 0 ? 0 : clamp(begin[axis]);
+    const int64_t span = ((end_mask[0] >> axis & 1) != 0 ? length : clamp(end[axis])) - first;
+    const int64_t stride = strides[axis];
+    if (span > 0 && span <= stride) continue;
+    const auto describe = [&] {
+      return finding(judge.input(6), str("set for axis ", axis),
+                     "a shrunk axis must select one element, with a positive stride",
+                     str("slice it from ", first, " to ", first + 1, " with stride 1"));
+    };
+    // TensorFlow writes x[-1] with an end of 0. A client that passes that on can still ask what is supported.
+    judge.note(kNoLevel, describe, span <= 0 && stride > 0 ? Phase::kCompiling : Phase::kBuilding);
+  }
+}
+
 // Each of these moves data of any type in nnshim.
 Takes movable(CodeSet also = {}) { return Takes(kFloat | kQuant8 | also).beyond(kAny); }
 
@@ -87,7 +127,8 @@ void add_joins_and_cuts(Table& table) {
   table.add(Op::kStridedSlice, "STRIDED_SLICE", 2, movable())
       .form({data4(), integers("begin"), integers("end"), integers("strides"), mask("begin_mask"), mask("end_mask"),
              mask("shrink_axis_mask"), mask("ellipsis_mask").trailing(kNoLevel), mask("new_axis_mask")},
-            same);
+            same)
+      .rule(check_shrunk_axes);
 }
 
 void add_pads(Table& table) {
