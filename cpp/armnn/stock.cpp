@@ -199,6 +199,12 @@ Values add_projection_bias(Draft& draft) {
   return draft.add();
 }
 
+Values scale_projection_bias(Draft& draft) {
+  const float scale = draft.layer.as<QLstm>()->hidden_scale * draft.input(lstm::kProjectionWeights).scale;
+  draft.replace(lstm::kProjectionBias, {{DType::kInt32, scale}, draft.input(lstm::kProjectionBias).shape});
+  return draft.add();
+}
+
 Rule rule_for_fully_connected(const FullyConnected& layer, NodeView node) {
   const TensorType& input = node.input(0);
   const TensorType& weights = node.input(1);
@@ -256,6 +262,11 @@ Rule rule_for(const Graph& graph, const Node& node, const ElementType& output) {
   if (layer.is_in(Family<Lstm, UnidirectionalSequenceLstm, QLstm>{}) && view.has_input(lstm::kProjectionWeights) &&
       !view.has_input(lstm::kProjectionBias)) {
     return add_projection_bias;
+  }
+  if (const auto* cell = layer.as<QLstm>(); cell && cell->features.projection && view.constant(lstm::kProjectionBias)) {
+    const TensorType hidden{{DType::kQInt8, cell->hidden_scale}, {}};
+    const bool scaled = is_scaled_bias(view.input(lstm::kProjectionBias), hidden, view.input(lstm::kProjectionWeights));
+    if (!scaled) return scale_projection_bias;
   }
   return nullptr;
 }

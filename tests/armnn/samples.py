@@ -76,7 +76,8 @@ FULL = {"cifg": False, "peephole": True, "projection": True, "layer_norm": True}
 FLOAT_CELL = FULL | {"activation": "Tanh", "cell_clip": 3, "projection_clip": 2}
 INTEGER_CELL = FULL | {"hidden_scale": 0.01, "hidden_zero_point": 4, "cell_clip": 3, "projection_clip": 0.5}
 INTEGER_CELL |= {f"{gate}_gate_scale": n / 128 for n, gate in enumerate(["input", "forget", "cell", "output"], 1)}
-INTEGER = {"data": Q8, "cell": CELL, "matrix": ElementType("qsymm8", 0.01), "vector": CELL, "bias": "int32"}
+INTEGER = {"data": Q8, "cell": CELL, "matrix": ElementType("qsymm8", 0.01), "vector": CELL}
+INTEGER |= {"bias": ElementType("int32", 1e-4)}
 QUANTIZED_LSTM = [x(2, 3, of=U8), x(2, 4, of=CELL), x(2, 4, of=U8)]
 QUANTIZED_LSTM += [weights(4, 3, of=U8)] * 4 + [weights(4, 4, of=U8)] * 4 + [None] * 3 + [weights(4, of="int32")] * 4
 REGIONS = [x(*IMAGE), np.float32([[0, 0, 2, 3]]), ints([0])]

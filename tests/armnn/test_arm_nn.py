@@ -8,8 +8,11 @@ import nnshim
 import numpy as np
 import pytest
 from armnn.samples import (
+    CELL,
     FLOAT_CELL,
     IMAGE,
+    INTEGER,
+    INTEGER_CELL,
     NHWC,
     Q8,
     SAMPLES,
@@ -73,6 +76,7 @@ RESTATED = {
         [WIDE],
     ),
     "groups of inputs": one("GroupedConvolution2d", [x(*IMAGE), x(4, 2, 3, 3), x(4)], STRIDES | BIASED | {"groups": 2}),
+    "unscaled projection": one("QLstm", lstm(**INTEGER | {"bias": I}), INTEGER_CELL, [Q8, CELL, Q8]),
     "plain projection": one("Lstm", [*lstm()[:11], None, None, None, *lstm()[14:19]], PLAIN_CELL, [F] * 4),
 }
 GRAPHS = RESTATED | {layer: lambda layer=layer: SAMPLES[layer].add_to(Graph(), layer) for layer in SAMPLES}
@@ -84,7 +88,8 @@ def caveats(graph):
 
 def assert_close(actual, expected):
     for got, want in zip(actual, expected, strict=True):
-        tolerance = 1 if want.dtype in (np.int8, np.uint8, np.int16) else 1e-5
+        # The only int16 is a cell state, which CpuRef works out in floats. The test data allows it 32 steps too.
+        tolerance = {"int8": 1, "uint8": 1, "int16": 32}.get(want.dtype.name, 1e-5)
         np.testing.assert_allclose(got.astype(float).ravel(), want.astype(float).ravel(), rtol=1e-5, atol=tolerance)
 
 

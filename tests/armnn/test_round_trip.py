@@ -42,6 +42,8 @@ def test_every_layer_has_a_sample():
 def test_any_descriptor_survives(layer, data, tmp_path_factory):
     graph, changes = sample(layer), {}
     for name, value in graph.nodes[0].fields.items():
+        if (layer, name) == ("QLstm", "hidden_scale"):  # the projection bias's scale would follow it
+            continue
         choices = data.draw(st.permutations(ENUMS)) if isinstance(value, str) else [data.draw(values_like(value))]
         for choice in choices:
             with contextlib.suppress(nnshim.Error):

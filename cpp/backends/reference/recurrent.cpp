@@ -26,7 +26,12 @@ class FloatCell {
  public:
   FloatCell(const Lstm& layer, const Operands& operands) : layer_(layer) {
     for (size_t input = kInputToInputWeights; input < kInputCount; ++input) {
-      if (operands.has_input(input)) weights_[input] = operands.reals(input);
+      if (!operands.has_input(input)) continue;
+      weights_[input] = operands.reals(input);
+      // Arm NN keeps an 8-bit network's LSTM in this layer, with int32 biases that carry their scale.
+      if (const TensorType& type = operands.input(input); type.dtype == DType::kInt32 && type.scale != 0) {
+        for (double& bias : weights_[input]) bias *= type.scale;
+      }
     }
     weights_[kProjectionBias].resize(operands.input(kOutputState).shape[1]);
   }
