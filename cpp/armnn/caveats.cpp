@@ -103,6 +103,9 @@ std::string judge_kind(NodeView node) {
   if (const auto* splitter = layer.as<Splitter>(); splitter && has_overlap(*splitter)) {
     return "CpuRef gives an element to only one of the views that overlap on it";
   }
+  if (layer.as<UnidirectionalSequenceLstm>() && is_quantized(node.input(0).dtype)) {
+    return "on quantized tensors, CpuRef's results for this layer are far from right";
+  }
   if (const auto* cell = layer.as<QLstm>(); cell && !cell->features.layer_norm) {
     return "without layer norm, CpuRef leaves out the gates' biases";
   }

@@ -144,15 +144,6 @@ Ref write_fields(Builder& builder, const L& layer) {
   }
 }
 
-Descriptor write_plain(Builder& builder, const Layer& layer) {
-  Descriptor descriptor;
-  layer.visit(AllLayers{}, [&]<class L>(const L& fields) {
-    constexpr uint8_t kOwnTag = tag_of(L::kName);
-    descriptor = {kOwnTag, write_fields(builder, fields)};
-  });
-  return descriptor;
-}
-
 }  // namespace
 
 Views read_views(const Table& table, Field field) {
@@ -164,6 +155,15 @@ Views read_views(const Table& table, Field field) {
 std::vector<uint32_t> dims_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
 Layer read_descriptor(uint8_t tag, const Table& layer) { return readers().at(kLayerKinds[tag].name)(layer); }
+
+Descriptor write_plain(Builder& builder, const Layer& layer) {
+  Descriptor descriptor;
+  layer.visit(AllLayers{}, [&]<class L>(const L& fields) {
+    constexpr uint8_t kOwnTag = tag_of(L::kName);
+    descriptor = {kOwnTag, write_fields(builder, fields)};
+  });
+  return descriptor;
+}
 
 Descriptor write_descriptor(Builder& builder, NodeView node) {
   const Layer& layer = node.layer();

@@ -22,6 +22,8 @@ struct Descriptor {
   uint8_t tag = 0;
   Ref table;  // null if the layer has none
 };
+// The fields alone, which is all that most layers' tables hold.
+Descriptor write_plain(Builder& builder, const Layer& layer);
 Descriptor write_descriptor(Builder& builder, NodeView node);
 
 // What the schema cannot hold is a StandIn named with this prefix and the layer's kind. Its last input is a constant

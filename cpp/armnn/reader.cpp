@@ -24,10 +24,16 @@ struct Entry {
   int32_t binding_id;
 
   State state = State::kWaiting;
-  std::vector<Table> slots = {};  // in order of their index
+  // Its outputs' place in Reader::values_. A Constant has none until it is used.
+  uint32_t first_value = 0;
+  uint32_t value_count = 0;
+};
+
+// A layer that waits for those that feed it.
+struct Visit {
+  Entry& entry;
+  std::vector<Table> slots = {};  // its inputs, in order
   size_t slots_ready = 0;
-  std::vector<ValueId> values = {};
-  std::optional<Tensor> constant = std::nullopt;  // it joins the graph when it is used, unless it is an extension's
 };
 
 Entry read_entry(const Table& any) {
@@ -58,6 +64,13 @@ std::vector<Declared> read_outputs(const Entry& entry) {
 TensorType sole_output(const std::vector<Declared>& outputs) {
   require(outputs.size() == 1, kOutputSlots.name, " has ", outputs.size(), " slots, expected 1");
   return outputs[0].complete();
+}
+
+Tensor read_constant(const Entry& entry) {
+  const TensorType type = sole_output(read_outputs(entry));
+  Tensor held = read_tensor(entry.table.child(kConstant));
+  require(held.data.size() == type.bytes(), "holds ", held.type, ", but its ", kTensorInfo.name, " is ", type);
+  return {type, std::move(held.data)};
 }
 
 // [M, I, H, W] to [1, H, W, I * M].
@@ -92,6 +105,7 @@ class Reader {
       with_context([&] { return str("layer ", entries_.size()); }, [&] { entries_.push_back(read_entry(any)); });
     }
     index_layers();
+    graph_.reserve(entries_.size());
     old_depthwise_ = version(kWeightsLayoutScheme) == 0;
 
     for (Entry* input : ports(kInputTag, kInputIds)) add_with_sources(*input);
@@ -123,7 +137,8 @@ class Reader {
     }
   }
 
-  Entry& layer_at(uint32_t index) {
+  Entry& source_of(const Table& slot) {
+    const uint32_t index = slot.get<Connection>(kConnection).layer;
     if (index < entries_.size() && entries_[index].index == index) return entries_[index];
     const auto found = std::partition_point(by_index_.begin(), by_index_.end(),
                                             [&](const auto& layer) { return layer.first < index; });
@@ -157,54 +172,57 @@ class Reader {
   // Layers are stored in any order. The stack is our own, as a chain may be very long.
   void add_with_sources(Entry& last) {
     if (last.state == Entry::State::kAdded) return;
-    path_.push_back(&last);
-    with_context([&] { return describe(*path_.back()); },
+    path_.push_back({last});
+    with_context([&] { return describe(path_.back().entry); },
                  [&] {
-                   while (!path_.empty()) advance(*path_.back());
+                   while (!path_.empty()) advance(path_.back());
                  });
   }
 
-  void advance(Entry& entry) {
-    if (entry.state == Entry::State::kWaiting) entry.slots = read_slots(entry.base, kInputSlots);
+  void advance(Visit& visit) {
+    Entry& entry = visit.entry;
+    if (entry.state == Entry::State::kWaiting) visit.slots = read_slots(entry.base, kInputSlots);
     entry.state = Entry::State::kVisiting;
-    for (; entry.slots_ready < entry.slots.size(); ++entry.slots_ready) {
-      const Table& slot = entry.slots[entry.slots_ready];
-      require(slot.has(kConnection), "input ", entry.slots_ready, " has no ", kConnection.name);
-      Entry& source = layer_at(slot.get<Connection>(kConnection).layer);
-      require(source.state != Entry::State::kVisiting, "input ", entry.slots_ready, " depends on the layer itself");
-      if (source.state == Entry::State::kWaiting) return path_.push_back(&source);
+    for (; visit.slots_ready < visit.slots.size(); ++visit.slots_ready) {
+      const Table& slot = visit.slots[visit.slots_ready];
+      require(slot.has(kConnection), "input ", visit.slots_ready, " has no ", kConnection.name);
+      Entry& source = source_of(slot);
+      require(source.state != Entry::State::kVisiting, "input ", visit.slots_ready, " depends on the layer itself");
+      if (source.state == Entry::State::kWaiting) return path_.push_back({source});
     }
-    add(entry);
+    add(entry, visit.slots);
     entry.state = Entry::State::kAdded;
     path_.pop_back();
   }
 
-  void add(Entry& entry) {
-    if (entry.tag != kInputTag && entry.tag != kOutputTag && entry.tag != kConstantTag) return add_layer(entry);
+  void add(Entry& entry, std::span<const Table> slots) {
+    if (entry.tag != kInputTag && entry.tag != kOutputTag && entry.tag != kConstantTag) return add_layer(entry, slots);
     const size_t inputs = entry.tag == kOutputTag ? 1 : 0;
-    require(entry.slots.size() == inputs, kInputSlots.name, " has ", entry.slots.size(), " slots, expected ", inputs);
-    if (entry.tag == kOutputTag) return graph_.add_output(input(entry, 0), str(entry.name), entry.binding_id);
-
-    const TensorType type = sole_output(read_outputs(entry));
+    require(slots.size() == inputs, kInputSlots.name, " has ", slots.size(), " slots, expected ", inputs);
+    if (entry.tag == kOutputTag) graph_.add_output(input(slots[0]), str(entry.name), entry.binding_id);
     if (entry.tag == kInputTag) {
-      entry.values = {graph_.add_input(type, str(entry.name), entry.binding_id)};
-      return;
+      add_value(entry, graph_.add_input(sole_output(read_outputs(entry)), str(entry.name), entry.binding_id));
     }
-    const Tensor held = read_tensor(entry.table.child(kConstant));
-    require(held.data.size() == type.bytes(), "holds ", held.type, ", but its ", kTensorInfo.name, " is ", type);
-    entry.constant = Tensor{type, held.data};
   }
 
-  ValueId input(const Entry& entry, size_t position) {
-    const Table& slot = entry.slots[position];
-    const auto from = slot.get<Connection>(kConnection);
-    Entry& source = layer_at(from.layer);
-    if (source.constant && source.values.empty()) {
-      source.values = {graph_.add_constant(*source.constant, str(source.name))};
+  void add_value(Entry& entry, ValueId value) {
+    if (entry.value_count++ == 0) entry.first_value = values_.size();
+    values_.push_back(value);
+  }
+
+  Tensor constant_of(const Entry& entry) const {
+    return with_context([&] { return describe(entry); }, [&] { return read_constant(entry); });
+  }
+
+  ValueId input(const Table& slot) {
+    Entry& source = source_of(slot);
+    if (source.tag == kConstantTag && source.value_count == 0) {
+      add_value(source, graph_.add_constant(constant_of(source), str(source.name)));
     }
-    require(from.slot < source.values.size(), "input ", position, ": the layer with index ", from.layer,
-            " has no output ", from.slot);
-    const ValueId value = source.values[from.slot];
+    const auto from = slot.get<Connection>(kConnection);
+    require(from.slot < source.value_count, kConnection.name, ": the layer with index ", from.layer, " has no output ",
+            from.slot);
+    const ValueId value = values_[source.first_value + from.slot];
     return slot.get<bool>(kIsOverridden) ? view(value, read_info(slot.child(kOverriddenInfo)).complete()) : value;
   }
 
@@ -218,20 +236,19 @@ class Reader {
     return seen.type.shape == type.shape ? value : graph_.add(Reshape{dims_of(type.shape)}, {value}, type);
   }
 
-  void add_layer(Entry& entry) {
+  void add_layer(Entry& entry, std::span<const Table> slots) {
     Layer layer = read_descriptor(entry.tag, entry.table);
-    std::string name(entry.name);
+    std::string_view name = entry.name;
     std::vector<Declared> outputs = read_outputs(entry);
     std::vector<ValueId> inputs;
-    if (const Entry* record = extension_record(entry, layer)) {
-      Extension extension = read_extension(entry.name.substr(kExtensionPrefix.size()), record->constant->data);
-      source_.spend(record->constant->data.size());
+    if (const std::optional<Bytes> record = extension_record(entry, slots)) {
+      Extension extension = read_extension(name.substr(kExtensionPrefix.size()), *record);
       layer = std::move(extension.layer);
-      name = record->name;
-      inputs = spread_inputs(entry, extension.omitted);
+      name = source_of(slots.back()).name;
+      source_.spend(record->size() + name.size());
+      inputs = spread_inputs(slots.first(slots.size() - 1), extension.omitted);
     } else {
-      inputs.reserve(entry.slots.size());
-      for (size_t i = 0; i < entry.slots.size(); ++i) inputs.push_back(input(entry, i));
+      inputs = spread_inputs(slots, {});
       add_held_inputs(entry, layer, inputs);
       if (layer.as<Concat>()) layer = arrange_views(entry.table.child(kDescriptor), inputs);
     }
@@ -240,37 +257,37 @@ class Reader {
     std::vector<ElementType> types;
     types.reserve(outputs.size());
     for (const Declared& output : outputs) types.push_back(output.type);
-    const NodeId node = graph_.add_node(std::move(layer), std::move(inputs), types, {std::move(name)});
-    entry.values = graph_.nodes()[node].outputs;
+    const NodeId node = graph_.add_node(std::move(layer), std::move(inputs), types, {str(name)});
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Shape& declared = outputs[i].type.shape;
-      const Shape& inferred = graph_.type(entry.values[i]).shape;
-      if (!outputs[i].has_shape || declared == inferred) continue;
+      const ValueId value = graph_.nodes()[node].outputs[i];
+      const Shape& inferred = graph_.type(value).shape;
+      const bool agrees = !outputs[i].has_shape || declared == inferred;
       // Arm NN does not tell a scalar from shape [1].
-      require((declared.rank() == 0 && inferred == Shape{1}) || (inferred.rank() == 0 && declared == Shape{1}),
+      require(agrees || (declared.rank() + inferred.rank() == 1 && declared.elements() == inferred.elements()),
               "output ", i, " has ", kDimensions.name, " ", declared, ", but the layer gives ", inferred);
-      entry.values[i] = view(entry.values[i], outputs[i].type);
+      add_value(entry, agrees ? value : view(value, outputs[i].type));
     }
   }
 
-  const Entry* extension_record(const Entry& entry, const Layer& layer) {
-    if (!layer.as<StandIn>() || !entry.name.starts_with(kExtensionPrefix) || entry.slots.empty()) return nullptr;
-    const Entry& last = layer_at(entry.slots.back().get<Connection>(kConnection).layer);
-    if (!last.constant || !is_extension_record(last.constant->data)) return nullptr;
-    source_.spend(last.name.size());
-    return &last;
+  std::optional<Bytes> extension_record(const Entry& entry, std::span<const Table> slots) {
+    if (entry.tag != kStandInTag || !entry.name.starts_with(kExtensionPrefix) || slots.empty()) return std::nullopt;
+    const Entry& last = source_of(slots.back());
+    if (last.tag != kConstantTag) return std::nullopt;
+    const Bytes record = constant_of(last).data;
+    return is_extension_record(record) ? std::optional(record) : std::nullopt;
   }
 
-  // An extension's inputs, with gaps where they are left out.
-  std::vector<ValueId> spread_inputs(const Entry& entry, std::span<const uint32_t> omitted) {
-    std::vector<ValueId> inputs(entry.slots.size() - 1 + omitted.size());
+  // The inputs, with gaps where they are left out.
+  std::vector<ValueId> spread_inputs(std::span<const Table> slots, std::span<const uint32_t> omitted) {
+    std::vector<ValueId> inputs(slots.size() + omitted.size());
     for (const uint32_t position : omitted) {
       require(position < inputs.size() && inputs[position] != kNone, "input ", position, " cannot be left out");
       inputs[position] = kNone;
     }
     size_t slot = 0;
     for (ValueId& value : inputs) {
-      if (value != kNone) value = input(entry, slot++);
+      if (value != kNone) value = input(slots[slot++]);
     }
     return inputs;
   }
@@ -360,7 +377,8 @@ class Reader {
   bool old_depthwise_ = false;
   std::vector<Entry> entries_;
   std::vector<std::pair<uint32_t, Entry*>> by_index_;
-  std::vector<Entry*> path_;  // each waits for the next
+  std::vector<Visit> path_;  // each waits for the next
+  std::vector<ValueId> values_;
   std::unordered_map<const void*, ValueId> held_;
   Graph graph_;
 };

@@ -80,7 +80,8 @@ constexpr uint8_t tag_of(std::string_view name) {
   return tag;
 }
 
-inline constexpr uint8_t kInputTag = tag_of("Input"), kOutputTag = tag_of("Output"), kConstantTag = tag_of("Constant");
+inline constexpr uint8_t kInputTag = tag_of("Input"), kOutputTag = tag_of("Output"), kConstantTag = tag_of("Constant"),
+                         kStandInTag = tag_of(StandIn::kName);
 
 // The inputs that the file keeps inside a layer, rather than connecting them to it.
 struct HeldInputs {

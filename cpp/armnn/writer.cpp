@@ -146,12 +146,9 @@ class Writer {
     const TensorType type{{DType::kQUInt8, 1}, {static_cast<int64_t>(record.size())}};
     inputs.push_back(write_constant(type, record, node.origin.name));
 
-    const Node stand_in{
-        StandIn{static_cast<uint32_t>(inputs.size()), static_cast<uint32_t>(node.outputs.size())}, {}, {}, {}};
-    const Descriptor descriptor = write_descriptor(builder_, {graph_, stand_in});
-    const Ref base =
-        write_base(descriptor.tag, str(kExtensionPrefix, node.layer.name()), inputs, produce(node.outputs));
-    add_layer(descriptor.tag, builder_.table({{kBase, base}, {kDescriptor, descriptor.table}}));
+    const StandIn stand_in{static_cast<uint32_t>(inputs.size()), static_cast<uint32_t>(node.outputs.size())};
+    const Ref base = write_base(kStandInTag, str(kExtensionPrefix, node.layer.name()), inputs, produce(node.outputs));
+    add_layer(kStandInTag, builder_.table({{kBase, base}, {kDescriptor, write_plain(builder_, stand_in).table}}));
   }
 
   const Graph& graph_;

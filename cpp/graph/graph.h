@@ -57,6 +57,12 @@ class Graph {
   // The same for a layer with one output, which it returns.
   ValueId add(Layer layer, std::vector<ValueId> inputs, const ElementType& output, Origin origin = {});
 
+  // Makes room for this many layers and as many values.
+  void reserve(size_t layers) {
+    values_.reserve(layers);
+    nodes_.reserve(layers);
+  }
+
   // Records that a computed value is always `data`.
   void freeze(ValueId value, Bytes data);
 

@@ -1,12 +1,13 @@
 """Saving and loading lose nothing."""
 
 import contextlib
+from dataclasses import replace
 from pathlib import Path
 
 import nnshim
 import numpy as np
 import pytest
-from armnn.samples import SAMPLES, contents, inputs_for, numbers, sample
+from armnn.samples import SAMPLES, contents, inputs_for, lstm, numbers, sample
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from nnshim import ElementType, Graph
@@ -109,6 +110,18 @@ def test_weights_that_are_not_constant_survive_in_a_stand_in(reloaded, path):
     graph.output(graph.add("TransposeConvolution2d", x, kernel, stride_x=2, stride_y=2, layout="NHWC", name="up"))
     assert contents(reloaded(graph)) == contents(graph)
     assert b"nnshim.TransposeConvolution2d" in path.read_bytes()
+
+
+def test_a_float_lstm_goes_by_the_scale_of_an_int32_bias(reloaded):
+    """That is how Arm NN's TFLite parser keeps an 8-bit sequence LSTM."""
+    layer, element = "UnidirectionalSequenceLstm", ElementType("int32", 1 / 64)
+    graph = replace(SAMPLES[layer], inputs=lstm(2, bias=element)).add_to(Graph(), layer)
+    real = lstm(2)
+    for index in [14, 15, 16, 17, 19]:
+        real[index] = numbers(real[index].shape, np.float32, index) - np.float32(1 / 64)
+    expected = nnshim.compile(replace(SAMPLES[layer], inputs=real).add_to(Graph(), layer)).run(*inputs_for(graph))
+    for got, want in zip(nnshim.compile(reloaded(graph)).run(*inputs_for(graph)), expected, strict=True):
+        np.testing.assert_allclose(got, want, atol=1e-5)
 
 
 def test_a_chain_of_200_000_layers_loads_and_runs(reloaded):
