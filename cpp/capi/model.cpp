@@ -126,9 +126,7 @@ int ANeuralNetworksModel_setOperandValueFromMemory(ANeuralNetworksModel* model, 
     nnapi::Model& target = need(model, "model").editable();
     check_value_length(target, index, length);
     const Bytes value = source.constant(offset, length);
-    const nnapi::OperandType& type = type_of(target, index);
-    target.set_constant(
-        index, is_weights(type, length) ? value.aligned_to(size_of(type.element().dtype)) : Bytes::copy_of(value));
+    target.set_constant(index, is_weights(type_of(target, index), length) ? value : Bytes::copy_of(value));
   });
 }
 

@@ -46,11 +46,8 @@ bool same_elements(const nnapi::OperandType& a, const nnapi::OperandType& b) {
 }
 
 size_t byte_size(const nnapi::OperandType& type) {
-  const Shape& shape = type.shape.value();
-  shape.check_limits();
-  const size_t bytes = static_cast<size_t>(shape.elements()) * size_of(type.element().dtype);
-  if (bytes > kMaxTensorBytes) fail(ErrorKind::kLimit, type, " is past the limit of ", kMaxTensorBytes, " bytes");
-  return bytes;
+  type.validate();
+  return TensorType{type.element(), type.shape.value()}.bytes();
 }
 
 }  // namespace nnshim::capi
