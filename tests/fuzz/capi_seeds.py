@@ -1,0 +1,96 @@
+"""Write Android's conformance cases as scripts for capi_fuzzer:  capi_seeds.py TEST_DATA OUT_DIR"""
+
+import enum
+import math
+import struct
+import sys
+from pathlib import Path
+
+Call = enum.IntEnum(
+    "Call",
+    "NEW_MODEL ADD_OPERAND SET_VALUE SET_SCALES SET_SUBGRAPH ADD_OPERATION IDENTIFY FINISH COMPILE NEW_EXECUTION "
+    "SET_INPUT SET_OUTPUT COMPUTE CONFIGURE",
+    start=0,
+)
+NO_SWAPS = [0, 0, 0, 0]
+PADDED_AND_REUSABLE = 3
+
+
+def counted(values):
+    return [len(values), *values]
+
+
+def passed(data):
+    """By pointer, or left out. The fuzzer repeats the pattern to fill the operand."""
+    return [0 if data else 1, *counted(data[:128])]
+
+
+class Script:
+    def __init__(self, cts, case, dynamic):
+        self.cts, self.case, self.dynamic = cts, case, dynamic
+        self.calls = list(NO_SWAPS)
+        self.models = 1
+        self.build(case.main)
+        self.calls += [Call.COMPILE, 0, *self.execution(), Call.COMPILE, 1, *self.execution()]
+
+    def build(self, graph):
+        subgraphs = {
+            index: self.build(self.case.referenced[operand.array.item()])
+            for index, operand in enumerate(graph.operands)
+            if operand.lifetime == "SUBGRAPH"
+        }
+        self.calls += [Call.NEW_MODEL]
+        for index, operand in enumerate(graph.operands):
+            computed = operand.lifetime in ("SUBGRAPH_OUTPUT", "TEMPORARY_VARIABLE")
+            dims = [] if self.dynamic and computed else operand.dims
+            quantization = struct.pack("<fi", operand.scale, operand.zero_point)
+            self.calls += [Call.ADD_OPERAND, self.cts.TYPE_CODES[operand.type], *quantization, *counted(dims)]
+            if scales := operand.channel_scales:
+                packed = struct.pack(f"<{len(scales)}f", *scales)
+                self.calls += [Call.SET_SCALES, index, operand.channel_dim, *counted(packed[:128])]
+            if index in subgraphs:
+                self.calls += [Call.SET_SUBGRAPH, index, subgraphs[index]]
+            elif not computed and operand.lifetime != "SUBGRAPH_INPUT":
+                self.calls += [Call.SET_VALUE, index, *passed(operand.data)]
+        for operation in graph.operations:
+            code = self.cts.OPERATION_CODES[operation.type]
+            self.calls += [Call.ADD_OPERATION, code, *counted(operation.inputs), *counted(operation.outputs)]
+        self.calls += [Call.IDENTIFY, *counted(graph.inputs), *counted(graph.outputs), Call.FINISH, self.case.relaxed]
+        self.models += 1
+        return self.models - 1
+
+    def execution(self):
+        calls = [Call.NEW_EXECUTION, Call.CONFIGURE, PADDED_AND_REUSABLE]
+        for index, operand in enumerate(self.case.inputs):
+            calls += [Call.SET_INPUT, index, *counted([]), *passed(operand.data)]
+        for index, operand in enumerate(self.case.outputs):
+            calls += [Call.SET_OUTPUT, index, *struct.pack("<H", len(operand.data) or 1), *passed(b"\0")]
+        return [*calls, Call.COMPUTE, 0]
+
+
+def is_small(case):
+    return all(
+        len(graph.operands) < 250 and max(operand.dims, default=0) < 250 and math.prod(operand.dims) < 2000
+        for graph in case.subgraphs
+        for operand in graph.operands
+    )
+
+
+def main(data, out):
+    sys.path.append(str(data / "tools"))
+    import nnapi_cts
+
+    # One case for each way of calling each operation.
+    distinct = {
+        (*case.operations, len(case.main.operations[-1].inputs), len(case.inputs) > 1, case.outputs[0].type): case
+        for case in nnapi_cts.load_cases()
+        if is_small(case)
+    }
+    out.mkdir(parents=True, exist_ok=True)
+    for number, case in enumerate(distinct.values()):
+        dynamic = number % 4 != 0 and not case.referenced
+        (out / case.name).write_bytes(bytes(Script(nnapi_cts, case, dynamic).calls))
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
