@@ -1,0 +1,50 @@
+"""The shared library as programs that know nothing of nnshim see it."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import nnshim
+import pytest
+
+HEADER = Path(__file__).parents[2] / "cpp/capi/include/nnshim/NeuralNetworks.h"
+
+
+def output_of(*command):
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-2000:]
+    return result.stdout
+
+
+def judge(shared, tool, *options):
+    """The last line of a tool's verdict on the library."""
+    return output_of(sys.executable, shared / "tools" / tool, nnshim.library_path(), *options).splitlines()[-1]
+
+
+@pytest.mark.parametrize("device", ["nnshim-cpu", "nnapi-reference"])
+def test_every_conformance_case_passes(shared, device):
+    assert judge(shared, "nnapi_cts.py", "--device", device).endswith(" passed, 0 failed, 0 skipped")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--mode async --dynamic-outputs",
+        "--mode burst --memory --cache",
+        "--mode fenced --entry sl",
+        "--mode reusable --entry sl --memory --device nnshim-cpu",
+    ],
+)
+def test_conformance_cases_pass_in_every_mode(shared, options):
+    assert " 0 failed" in judge(shared, "nnapi_cts.py", shared / "cts/V1_3", *options.split())
+
+
+def test_the_library_exports_the_header_and_the_table_and_nothing_else():
+    declared = set(re.findall(r"\b(ANeuralNetworks\w+)\(", HEADER.read_text()))
+    exported = output_of("nm", "--dynamic", "--defined-only", "--format=just-symbols", nnshim.library_path())
+    assert set(exported.split()) == declared | {"ANeuralNetworks_getSLDriverImpl"}
+
+
+def test_clients_that_open_the_library_by_name_find_a_loaded_copy():
+    assert "soname: [libneuralnetworks.so]" in output_of("readelf", "--dynamic", nnshim.library_path())
