@@ -4,7 +4,8 @@
 
 Each case is a `.tflite` file of one operator. LiteRT is timed on `invoke()`, with its inputs already in place, and
 nnshim on `run()`, which also makes the output arrays. What each takes for a tensor of one element is printed first and
-taken off the rest. Each figure is the best of several alternating rounds. The exit status is 1 if an output disagrees with LiteRT's.
+taken off the rest. Each figure is the best of several alternating rounds.
+The exit status is 1 if an output disagrees with LiteRT's.
 """
 
 import argparse

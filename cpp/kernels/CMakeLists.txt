@@ -4,6 +4,10 @@ file(GLOB vector_sources CONFIGURE_DEPENDS simd/*.cpp)
 file(GLOB dot_sources CONFIGURE_DEPENDS simd/dot/*.cpp)
 target_sources(nnshim_core PRIVATE ${portable_sources})
 
+# GCC interleaves the independent chains of an unrolled loop only when asked to.
+set_source_files_properties(simd/unary.cpp simd/lines.cpp PROPERTIES COMPILE_OPTIONS
+                            "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
+
 function(nnshim_kernels isa flags)
   if(NOT ARGN)
     return()

@@ -45,11 +45,10 @@ struct LineKernels {
   // An index of a longer line is not exact in a float.
   static constexpr int64_t kMaxIndexedLength = int64_t{1} << 24;
 
-  // From kFloat32 or kInt8 to the same. Null for a product of kInt8.
-  LineKernel (*reduce)(Fold fold, Format format);
-  // The rest read float32. These two write int32.
-  LineKernel arg_max;
-  LineKernel arg_min;
+  // The int32 index of the first kMax or kMin, among kFloat32 or kInt8.
+  LineKernel (*find)(Fold fold, Format format);
+  // The rest read and write float32.
+  LineKernel (*reduce)(Fold fold);
   LineKernel softmax;
   LineKernel log_softmax;
   LineKernel l2_normalize;
@@ -57,6 +56,14 @@ struct LineKernels {
   // For each of `planes` runs of `size` elements. `scratch` holds size + 2 * radius * stride floats.
   void (*normalize_response)(const ResponseParams& params, const float* input, float* output, size_t planes,
                              size_t size, float* scratch);
+};
+
+struct ByteLineKernels {
+  // The sum of a longer line may not fit an int32.
+  static constexpr int64_t kMaxLength = int64_t{1} << 23;
+
+  // From kInt8 to kInt8. Null for kProduct.
+  LineKernel (*reduce)(Fold fold);
 };
 
 }  // namespace nnshim::kernels

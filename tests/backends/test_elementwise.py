@@ -121,6 +121,15 @@ def test_binary(rng, operation, function):
     check_layer("ElementwiseBinary", [x, y], function(x.reals, y.reals), output, operation=operation)
 
 
+def test_power_over_all_floats():
+    rng = np.random.default_rng(0)
+    x = rng.integers(2**32, size=20_000, dtype=np.uint32).view(np.float32)
+    x[::2] = 1 + rng.normal(0, 0.01, 10_000)
+    y = (rng.uniform(-140, 140, x.size) / np.log2(abs(x))).astype(np.float32)
+    x, y = Operand(FLOAT, x), Operand(FLOAT, np.where(x < 0, np.round(y), y))
+    check_layer("ElementwiseBinary", [x, y], x.reals**y.reals, operation="Power")
+
+
 @pytest.mark.parametrize("exponent", [2, 3, 0.5, -1])
 def test_constant_power(exponent):
     x = operand(np.random.default_rng(0), FLOAT, [37])

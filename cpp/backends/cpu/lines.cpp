@@ -22,12 +22,13 @@ struct AlongAxis {
   kernels::LineParams params;
   AxisSplit split;
   bool reduces = false;
-  int64_t element_size = sizeof(float);
+  int64_t input_size = sizeof(float);
+  int64_t output_size = sizeof(float);
 
   void run_lines(const std::byte* input, std::byte* output, int64_t outer, int64_t inner, int64_t count) const {
     const int64_t plane = split.length * split.inner;
-    kernel(params, {input + (outer * plane + inner) * element_size, input + split.outer * plane * element_size,
-                    output + (outer * (reduces ? split.inner : plane) + inner) * element_size,
+    kernel(params, {input + (outer * plane + inner) * input_size, input + split.outer * plane * input_size,
+                    output + (outer * (reduces ? split.inner : plane) + inner) * output_size,
                     static_cast<size_t>(count), static_cast<size_t>(split.length), static_cast<size_t>(split.inner)});
   }
 
@@ -101,15 +102,18 @@ Choice choose(const ArgMinMax& layer, const Site& site) {
   const AxisSplit split = split_at(site.input(0).shape, layer.axis);
   if (split.length > LineKernels::kMaxIndexedLength) return decline("an axis of ", split.length, " is too long");
   if (!is_integer(site.output().dtype)) return decline("no kernel for indices of ", site.output().dtype);
-  const auto& family = site.kernels<LineKernels>();
-  const AlongAxis search = {layer.extreme == Extreme::kMax ? family.arg_max : family.arg_min, {}, split, true};
-  if (site.output().dtype == DType::kInt32) return run_in_float32(search, 0, false);
-  const int64_t count = site.output().elements();
-  const auto widening = [search, count](const KernelContext& context) {
-    search.run(context.team(), context.input(0), context.scratch());
-    std::copy_n(context.scratch<int32_t>(), count, context.output<int64_t>());
+  const bool reads_bytes = is_8_bit(site.input(0));
+  const kernels::Numbers input = reads_bytes ? numbers_of(site.input(0)) : kernels::Numbers{};
+  const auto find =
+      site.kernels<LineKernels>().find(layer.extreme == Extreme::kMax ? Fold::kMax : Fold::kMin, input.format);
+  const AlongAxis search = {find, {.input = input}, split, true, reads_bytes ? 1 : 4};
+  const int64_t widened = site.output().dtype == DType::kInt64 ? site.output().elements() : 0;
+  const auto kernel = [search, widened](const KernelContext& context) {
+    search.run(context.team(), context.input(0), widened == 0 ? context.output() : context.scratch());
+    std::copy_n(context.scratch<int32_t>(), widened, context.output<int64_t>());
   };
-  return run_in_float32(widening, count * sizeof(int32_t), false);
+  const size_t scratch_bytes = widened * sizeof(int32_t);
+  return reads_bytes ? run(kernel, scratch_bytes) : run_in_float32(kernel, scratch_bytes, /*writes_floats=*/false);
 }
 
 Choice choose_softmax(const auto& layer, const Site& site, kernels::LineKernel kernel) {
@@ -168,16 +172,16 @@ Choice choose_reduction(const Reduce& layer, const Site& site) {
   const auto divisor = [&](const AxisSplit& split) {
     return layer.operation == ReduceOperation::kMean ? static_cast<float>(split.length) : 1;
   };
-  const auto& family = site.kernels<LineKernels>();
 
   const bool picks_bools = input.dtype == DType::kBool && output.dtype == DType::kBool && fold != Fold::kSum;
-  const kernels::LineKernel of_bytes = family.reduce(fold, kernels::Format::kInt8);
-  if (splits.size() == 1 && of_bytes != nullptr && (picks_bools || (is_8_bit(input) && is_8_bit(output)))) {
-    return run(AlongAxis{of_bytes, {numbers_of(input), numbers_of(output), divisor(splits[0])}, splits[0], true, 1});
+  const kernels::LineKernel of_bytes = site.kernels<kernels::ByteLineKernels>().reduce(fold);
+  if (splits.size() == 1 && splits[0].length <= kernels::ByteLineKernels::kMaxLength && of_bytes != nullptr &&
+      (picks_bools || (is_8_bit(input) && is_8_bit(output)))) {
+    return run(AlongAxis{of_bytes, {numbers_of(input), numbers_of(output), divisor(splits[0])}, splits[0], true, 1, 1});
   }
   std::vector<AlongAxis> passes;
   for (const AxisSplit& split : splits) {
-    passes.push_back({family.reduce(fold, kernels::Format::kFloat32), {.divisor = divisor(split)}, split, true});
+    passes.push_back({site.kernels<LineKernels>().reduce(fold), {.divisor = divisor(split)}, split, true});
   }
   return reduce_in_passes(std::move(passes));
 }

@@ -194,6 +194,10 @@ Term MapBuilder::compute(const Activation& layer, Terms inputs, const ElementTyp
                                      Unary::kSoftRelu, Unary::kLeakyRelu, Unary::kAbs,    Unary::kSqrt,  Unary::kSquare,
                                      Unary::kElu,      Unary::kHardSwish, Unary::kGelu};
   static_assert(kFunctions.size() == names(ActivationFunction{}).size());
+  if (layer.function == ActivationFunction::kTanh) {
+    const auto times = [&](float factor, Slot x) { return factor == 1 ? x : apply(Unary::kLinear, x, factor, -0.0F); };
+    return encode(times(layer.a, apply(Unary::kTanh, times(layer.b, floats(inputs[0])))), output);
+  }
   const bool is_relu = layer.function == ActivationFunction::kRelu;
   const Unary function = kFunctions[static_cast<size_t>(layer.function)];
   return encode(apply(function, floats(inputs[0]), is_relu ? Clamp{}.high : layer.a, is_relu ? 0 : layer.b), output);

@@ -18,27 +18,31 @@ struct Planes {
   ImageDims from;
   ImageDims to;
   int64_t element_size = 0;
+  std::vector<ResizeSource> rows;
 
   Planes(const Resize& resize, const Shape& input, size_t size)
       : layer(resize), from(image_dims(input, resize.layout)), element_size(static_cast<int64_t>(size)) {
     if (layer.layout == Layout::kNchw) from.batches *= std::exchange(from.channels, 1);
     to = {from.batches, layer.size.height, layer.size.width, from.channels};
+    for (int64_t y = 0; y < to.height; ++y) rows.push_back(resize_source(layer, from.height, to.height, y));
   }
 
   int64_t input_row_bytes() const { return from.width * from.channels * element_size; }
   int64_t output_row_bytes() const { return to.width * to.channels * element_size; }
   ResizeSource column(int64_t x) const { return resize_source(layer, from.width, to.width, x); }
 
-  // With the rows of all planes counted together.
-  ResizeSource row(int64_t index) const {
-    const ResizeSource source = resize_source(layer, from.height, to.height, index % to.height);
-    const int64_t top = index / to.height * from.height;
-    return {top + source.low, top + source.high, source.fraction};
+  // Calls `visit(y, source)` for a range of output rows, with the rows of all planes counted together.
+  void for_rows(int64_t begin, int64_t end, const auto& visit) const {
+    for (int64_t plane = begin / to.height, y = begin; y < end; ++plane) {
+      for (const int64_t top = plane * from.height; y < std::min(end, (plane + 1) * to.height); ++y) {
+        const ResizeSource& source = rows[y - plane * to.height];
+        visit(y, ResizeSource{top + source.low, top + source.high, source.fraction});
+      }
+    }
   }
 
-  void for_output_rows(Team& team, const auto& work) const {
-    const int64_t rows = to.batches * to.height;
-    for_ranges(team, rows, rows * to.width * to.channels * 4, work);
+  void share_rows(Team& team, const auto& work) const {
+    for_ranges(team, to.batches * to.height, to.batches * to.height * to.width * to.channels * 4, work);
   }
 };
 
@@ -48,10 +52,10 @@ Kernel nearest(const Planes& planes, const kernels::MoveKernels& moves) {
   return [planes, columns = std::move(columns), gather = moves.gather](const KernelContext& context) {
     const int64_t pixel = planes.from.channels * planes.element_size;
     const int64_t row_bytes = planes.output_row_bytes();
-    planes.for_output_rows(context.team(), [&](int64_t begin, int64_t end, int /*thread*/) {
+    planes.share_rows(context.team(), [&](int64_t begin, int64_t end, int /*thread*/) {
       int64_t previous = -1;
-      for (int64_t y = begin; y < end; ++y) {
-        const int64_t source = planes.row(y).low;
+      planes.for_rows(begin, end, [&](int64_t y, const ResizeSource& between) {
+        const int64_t source = between.low;
         std::byte* row = context.output() + y * row_bytes;
         if (std::exchange(previous, source) == source) {
           std::memcpy(row, row - row_bytes, row_bytes);
@@ -59,7 +63,7 @@ Kernel nearest(const Planes& planes, const kernels::MoveKernels& moves) {
           const std::byte* from = context.input(0) + source * planes.input_row_bytes();
           gather({from, pixel, row, pixel, columns.size(), static_cast<size_t>(pixel)}, columns.data());
         }
-      }
+      });
     });
   };
 }
@@ -80,7 +84,7 @@ class Bilinear {
   size_t scratch_bytes() const { return 2 * held_row_floats() * sizeof(float); }
 
   void operator()(const KernelContext& context) const {
-    planes_.for_output_rows(context.team(), [&](int64_t begin, int64_t end, int thread) {
+    planes_.share_rows(context.team(), [&](int64_t begin, int64_t end, int thread) {
       run_rows(context, begin, end, context.scratch<float>(thread));
     });
   }
@@ -102,11 +106,10 @@ class Bilinear {
       }
       return floats;
     };
-    for (int64_t y = begin; y < end; ++y) {
-      const ResizeSource source = planes_.row(y);
+    planes_.for_rows(begin, end, [&](int64_t y, const ResizeSource& source) {
       family_->blend_rows(resized(source.low), resized(source.high), source.fraction, input_.scale / output_.scale,
                           output_, context.output() + y * planes_.output_row_bytes(), row_elements());
-    }
+    });
   }
 
   Planes planes_;
@@ -120,18 +123,18 @@ class Bilinear {
 Choice build(const Resize& layer, const Site& site) {
   const TensorType& input = site.input(0);
   const TensorType& output = site.output();
-  const Planes as_floats(layer, input.shape, sizeof(float));
-  const Planes as_stored(layer, input.shape, size_of(input.dtype));
+  const auto planes = [&](DType dtype) { return Planes(layer, input.shape, size_of(dtype)); };
   if (layer.method == ResizeMethod::kNearest) {
     const auto& moves = site.kernels<kernels::MoveKernels>();
-    return same_encoding(input, output) ? run(nearest(as_stored, moves)) : run_in_float32(nearest(as_floats, moves));
+    return same_encoding(input, output) ? run(nearest(planes(input.dtype), moves))
+                                        : run_in_float32(nearest(planes(DType::kFloat32), moves));
   }
   const auto& family = site.kernels<kernels::ImageKernels>();
   if (is_8_bit(input) && is_8_bit(output)) {
-    const Bilinear kernel(as_stored, numbers_of(input), numbers_of(output), family);
+    const Bilinear kernel(planes(input.dtype), numbers_of(input), numbers_of(output), family);
     return run(kernel, kernel.scratch_bytes());
   }
-  const Bilinear kernel(as_floats, {}, {}, family);
+  const Bilinear kernel(planes(DType::kFloat32), {}, {}, family);
   return run_in_float32(kernel, kernel.scratch_bytes());
 }
 

@@ -21,7 +21,8 @@ AxisSplit split_at(const Shape& shape, int64_t axis) {
 Range WindowAxis::taps(int64_t position) const {
   const int64_t start = source(position, 0);
   const auto taps_before = [&](int64_t index) {
-    return std::min(ceil_div(std::max<int64_t>(index - start, 0), dilation), window);
+    const int64_t distance = std::max<int64_t>(index - start, 0);
+    return std::min(dilation == 1 ? distance : ceil_div(distance, dilation), window);
   };
   return {taps_before(0), taps_before(input)};
 }

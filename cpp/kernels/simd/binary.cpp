@@ -25,8 +25,7 @@ HWY_INLINE Floats apply(Floats x, Floats y) {
     case Binary::kDiv: return x / y;
     case Binary::kFloorDiv: return hn::Floor(x / y);
     case Binary::kPrelu: return hn::IfThenElse(x < splat(0), x * y, x);
-    case Binary::kPower:
-      return map_lanes(kF32, x, y, [](float base, float exponent) { return __builtin_powf(base, exponent); });
+    case Binary::kPower: return pow(x, y);
     default: return apply_common<kOperation>(x, y);
   }
 }
@@ -46,10 +45,10 @@ HWY_INLINE Integers apply(Integers x, Integers y) {
 }
 
 template <class T>
-HWY_INLINE void for_each_pair(const void* const* inputs, size_t count, auto visit) {
+HWY_INLINE void for_each_pair(const void* const* inputs, const auto* output, size_t count, auto visit) {
   const auto* x = static_cast<const T*>(inputs[0]);
   const auto* y = static_cast<const T*>(inputs[1]);
-  for_each_vector(count, [&](size_t at, auto extent) NNSHIM_INLINE {
+  for_each_vector(count, output, [&](size_t at, auto extent) NNSHIM_INLINE {
     visit(load(Tag<T>(), x + at, extent), load(Tag<T>(), y + at, extent), at, extent);
   });
 }
@@ -57,16 +56,17 @@ HWY_INLINE void for_each_pair(const void* const* inputs, size_t count, auto visi
 template <Binary kOperation>
 void of_floats(const MapParams& params, const void* const* inputs, void* output, size_t count) {
   const Writer<float> write(output, params.output);
-  for_each_pair<float>(inputs, count, [&](Floats x, Floats y, size_t at, auto extent) NNSHIM_INLINE {
-    write(apply<kOperation>(x, y), at, extent);
-  });
+  for_each_pair<float>(inputs, static_cast<float*>(output), count,
+                       [&](Floats x, Floats y, size_t at, auto extent)
+                           NNSHIM_INLINE { write(apply<kOperation>(x, y), at, extent); });
 }
 
 template <Binary kOperation>
 void of_integers(const MapParams& /*params*/, const void* const* inputs, void* output, size_t count) {
-  for_each_pair<int32_t>(inputs, count, [&](Integers x, Integers y, size_t at, auto extent) NNSHIM_INLINE {
-    store(apply<kOperation>(x, y), kI32, static_cast<int32_t*>(output) + at, extent);
-  });
+  for_each_pair<int32_t>(inputs, static_cast<int32_t*>(output), count,
+                         [&](Integers x, Integers y, size_t at, auto extent) NNSHIM_INLINE {
+                           store(apply<kOperation>(x, y), kI32, static_cast<int32_t*>(output) + at, extent);
+                         });
 }
 
 template <Binary kOperation>
@@ -115,7 +115,7 @@ void pick(const MapParams& params, const void* const* inputs, void* output, size
   const ByteOrder order(params.x, params.output);
   const void* xs = inputs[0];
   const void* ys = inputs[1];
-  for_each_vector<ByteOrder::kLanes>(count, [&](size_t at, auto extent) NNSHIM_INLINE {
+  for_each_vector<ByteOrder::kLanes>(count, static_cast<uint8_t*>(output), [&](size_t at, auto extent) NNSHIM_INLINE {
     const Vec<uint8_t> x = order.read(xs, at, extent);
     const Vec<uint8_t> y = order.read(ys, at, extent);
     order.write(kOperation == Binary::kMax ? hn::Max(x, y) : hn::Min(x, y), output, at, extent);
@@ -138,10 +138,11 @@ HWY_INLINE auto relate(V x, V y) {
 template <Relation kRelation, class T>
 void compare_as(const MapParams& /*params*/, const void* const* inputs, void* output, size_t count) {
   constexpr Tag<uint32_t> kU32;
-  for_each_pair<T>(inputs, count, [&](Vec<T> x, Vec<T> y, size_t at, auto extent) NNSHIM_INLINE {
-    const auto truth = hn::IfThenElseZero(hn::RebindMask(kU32, relate<kRelation>(x, y)), hn::Set(kU32, 1));
-    store(narrowed<uint8_t>(truth), Narrow<uint8_t>(), static_cast<uint8_t*>(output) + at, extent);
-  });
+  for_each_pair<T>(
+      inputs, static_cast<uint8_t*>(output), count, [&](Vec<T> x, Vec<T> y, size_t at, auto extent) NNSHIM_INLINE {
+        const auto truth = hn::IfThenElseZero(hn::RebindMask(kU32, relate<kRelation>(x, y)), hn::Set(kU32, 1));
+        store(narrowed<uint8_t>(truth), Narrow<uint8_t>(), static_cast<uint8_t*>(output) + at, extent);
+      });
 }
 
 template <int kCandidate = 0>

@@ -123,7 +123,7 @@ void blend_rows(const float* low, const float* high, float fraction, float gain,
     return blend(load(kF32, low + at, extent), load(kF32, high + at, extent), splat(fraction));
   };
   if (output.format == Format::kFloat32) {
-    for_each_vector(count, [&](size_t at, auto extent) NNSHIM_INLINE {
+    for_each_vector(count, static_cast<float*>(row), [&](size_t at, auto extent) NNSHIM_INLINE {
       store(blended(at, extent), kF32, static_cast<float*>(row) + at, extent);
     });
   } else {

@@ -28,7 +28,7 @@ HWY_INLINE Floats combine(Floats x, Floats so_far) {
 // Four chains hide the latency. They start afresh in each block, and Kahan summation of the blocks keeps a long sum
 // accurate.
 template <Fold kFold>
-HWY_INLINE Floats fold_steps(size_t steps, auto term) {
+HWY_INLINE Floats fold_steps(size_t steps, auto term, auto keep) {
   constexpr size_t kBlock = 64;
   Floats total = identity<kFold>();
   Floats excess = splat(0);
@@ -36,7 +36,8 @@ HWY_INLINE Floats fold_steps(size_t steps, auto term) {
   while (steps - step >= 4) {
     Floats parts[4] = {identity<kFold>(), identity<kFold>(), identity<kFold>(), identity<kFold>()};
     for (const size_t stop = HWY_MIN(steps - 3, step + kBlock); step < stop; step += 4) {
-      NNSHIM_UNROLL for (int i = 0; i < 4; ++i) parts[i] = combine<kFold>(term(step + i), parts[i]);
+      const Floats terms[4] = {term(step), term(step + 1), term(step + 2), term(step + 3)};
+      NNSHIM_UNROLL for (int i = 0; i < 4; ++i) parts[i] = combine<kFold>(keep(step + i, terms[i]), parts[i]);
     }
     const Floats block = combine<kFold>(combine<kFold>(parts[0], parts[1]), combine<kFold>(parts[2], parts[3]));
     if constexpr (kFold == Fold::kSum) {
@@ -48,11 +49,19 @@ HWY_INLINE Floats fold_steps(size_t steps, auto term) {
       total = combine<kFold>(block, total);
     }
   }
-  for (; step < steps; ++step) total = combine<kFold>(term(step), total);
+  for (; step < steps; ++step) total = combine<kFold>(keep(step, term(step)), total);
   return total;
 }
 
 // Both kinds of line call back with an offset in the tensor and an extent. A fold gives each lane its line's result.
+// It writes the terms of whole vectors to `kept`, unless that is null.
+HWY_INLINE Floats keep(Floats term, std::nullptr_t /*kept*/, size_t /*offset*/, auto /*extent*/) { return term; }
+HWY_INLINE Floats keep(Floats term, float* /*kept*/, size_t /*offset*/, Part /*extent*/) { return term; }
+HWY_INLINE Floats keep(Floats term, float* kept, size_t offset, Whole /*extent*/) {
+  hn::StoreU(term, kF32, kept + offset);
+  return term;
+}
+
 struct Row {
   size_t line;
   size_t length;
@@ -68,12 +77,13 @@ struct Row {
     if (at < length) visit(line * length + at, Part{length - at});
   }
 
-  template <Fold kFold>
-  HWY_INLINE Floats fold(auto term) const {
+  template <Fold kFold, class Kept = std::nullptr_t>
+  HWY_INLINE Floats fold(auto term, Kept kept = nullptr) const {
     const size_t steps = length / kLanes;
     const size_t first = line * length;
-    Floats total =
-        fold_steps<kFold>(steps, [&](size_t step) NNSHIM_INLINE { return term(first + step * kLanes, Whole{}, step); });
+    Floats total = fold_steps<kFold>(
+        steps, [&](size_t step) NNSHIM_INLINE { return term(first + step * kLanes, Whole{}, step); },
+        [&](size_t step, Floats x) NNSHIM_INLINE { return keep(x, kept, first + step * kLanes, Whole{}); });
     if (const size_t rest = length % kLanes; rest != 0) {
       const Floats last = term(first + steps * kLanes, Part{rest}, steps);
       total = hn::IfThenElse(hn::FirstN(kF32, rest), combine<kFold>(last, total), total);
@@ -100,10 +110,11 @@ struct Columns {
     for (size_t step = 0; step < length; ++step) visit(line + step * stride, extent);
   }
 
-  template <Fold kFold>
-  HWY_INLINE Floats fold(auto term) const {
-    return fold_steps<kFold>(length,
-                             [&](size_t step) NNSHIM_INLINE { return term(line + step * stride, extent, step); });
+  template <Fold kFold, class Kept = std::nullptr_t>
+  HWY_INLINE Floats fold(auto term, Kept kept = nullptr) const {
+    return fold_steps<kFold>(
+        length, [&](size_t step) NNSHIM_INLINE { return term(line + step * stride, extent, step); },
+        [&](size_t step, Floats x) NNSHIM_INLINE { return keep(x, kept, line + step * stride, extent); });
   }
 };
 
@@ -133,27 +144,6 @@ HWY_INLINE void map(const auto& line, const Reader<float>& read, float* output, 
 
 constexpr auto kItself = [](Floats x) NNSHIM_INLINE { return x; };
 
-template <Fold kFold, class T>
-void reduce_as(const LineParams& params, const Lines& lines) {
-  const Reader<T> read(lines.input, params.input, lines.input_end);
-  const Writer<T> write(lines.output, params.output);
-  const Floats divisor = splat(params.divisor * params.output.scale / params.input.scale);
-  for_each_line(lines, [&](const auto& line) NNSHIM_INLINE {
-    write(fold<kFold>(line, read, kItself) / divisor, line.line, line.results());
-  });
-}
-
-LineKernel reduce(Fold fold, Format format) {
-  const bool is_float = format == Format::kFloat32;
-  switch (fold) {
-    case Fold::kSum: return is_float ? reduce_as<Fold::kSum, float> : reduce_as<Fold::kSum, uint8_t>;
-    case Fold::kMax: return is_float ? reduce_as<Fold::kMax, float> : reduce_as<Fold::kMax, uint8_t>;
-    case Fold::kMin: return is_float ? reduce_as<Fold::kMin, float> : reduce_as<Fold::kMin, uint8_t>;
-    case Fold::kProduct: break;
-  }
-  return is_float ? reduce_as<Fold::kProduct, float> : nullptr;
-}
-
 // Calls `visit(line, read, output)` for a kernel of floats.
 HWY_INLINE void for_each_float_line(const Lines& lines, auto visit) {
   const Reader<float> read(lines.input, {}, lines.input_end);
@@ -162,8 +152,28 @@ HWY_INLINE void for_each_float_line(const Lines& lines, auto visit) {
 }
 
 template <Fold kFold>
-void find_extreme(const LineParams& /*params*/, const Lines& lines) {
-  for_each_float_line(lines, [&](const auto& line, const auto& read, void* output) NNSHIM_INLINE {
+void reduce_floats(const LineParams& params, const Lines& lines) {
+  const Floats divisor = splat(params.divisor);
+  for_each_float_line(lines, [&](const auto& line, const auto& read, float* output) NNSHIM_INLINE {
+    store(fold<kFold>(line, read, kItself) / divisor, kF32, output + line.line, line.results());
+  });
+}
+
+LineKernel reduce(Fold fold) {
+  switch (fold) {
+    case Fold::kSum: return reduce_floats<Fold::kSum>;
+    case Fold::kMax: return reduce_floats<Fold::kMax>;
+    case Fold::kMin: return reduce_floats<Fold::kMin>;
+    case Fold::kProduct: break;
+  }
+  return reduce_floats<Fold::kProduct>;
+}
+
+template <Fold kFold, class T>
+void find_extreme(const LineParams& params, const Lines& lines) {
+  const Reader<T> read(lines.input, params.input, lines.input_end);
+  void* output = lines.output;
+  for_each_line(lines, [&](const auto& line) NNSHIM_INLINE {
     const Floats best = fold<kFold>(line, read, kItself);
     const Floats none = splat(kInfinity);
     const Floats first = line.template fold<Fold::kMin>([&](size_t at, auto extent, size_t step) NNSHIM_INLINE {
@@ -174,6 +184,12 @@ void find_extreme(const LineParams& /*params*/, const Lines& lines) {
   });
 }
 
+LineKernel find(Fold fold, Format format) {
+  if (format == Format::kInt8)
+    return fold == Fold::kMax ? find_extreme<Fold::kMax, uint8_t> : find_extreme<Fold::kMin, uint8_t>;
+  return fold == Fold::kMax ? find_extreme<Fold::kMax, float> : find_extreme<Fold::kMin, float>;
+}
+
 void softmax(const LineParams& params, const Lines& lines) {
   const Floats beta = splat(params.beta);
   for_each_float_line(lines, [&](const auto& line, const auto& read, float* output) NNSHIM_INLINE {
@@ -181,11 +197,8 @@ void softmax(const LineParams& params, const Lines& lines) {
     // Whole vectors wait in the output for their divisor. The rest are quicker to compute again than to read back.
     const auto weight = [&](size_t at, auto extent)
                             NNSHIM_INLINE { return exp_of_negative((read(at, extent) - largest) * beta); };
-    const Floats sum = line.template fold<Fold::kSum>([&]<class E>(size_t at, E extent, size_t /*step*/) NNSHIM_INLINE {
-      const Floats value = weight(at, extent);
-      if constexpr (hwy::IsSame<E, Whole>()) hn::StoreU(value, kF32, output + at);
-      return value;
-    });
+    const Floats sum = line.template fold<Fold::kSum>(
+        [&](size_t at, auto extent, size_t /*step*/) NNSHIM_INLINE { return weight(at, extent); }, output);
     const Floats gain = splat(1) / sum;
     line.for_each([&]<class E>(size_t at, E extent) NNSHIM_INLINE {
       store((hwy::IsSame<E, Whole>() ? hn::LoadU(kF32, output + at) : weight(at, extent)) * gain, kF32, output + at,
@@ -249,8 +262,7 @@ void normalize_response(const ResponseParams& shared, const float* input, float*
 
 }  // namespace
 
-NNSHIM_EXPORT_KERNELS(LineKernels, .reduce = reduce, .arg_max = find_extreme<Fold::kMax>,
-                      .arg_min = find_extreme<Fold::kMin>, .softmax = softmax, .log_softmax = log_softmax,
+NNSHIM_EXPORT_KERNELS(LineKernels, .find = find, .reduce = reduce, .softmax = softmax, .log_softmax = log_softmax,
                       .l2_normalize = l2_normalize, .standardize = standardize,
                       .normalize_response = normalize_response)
 

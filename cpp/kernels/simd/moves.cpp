@@ -19,12 +19,14 @@ struct Chunk {
     }
   }
 
-  static HWY_INLINE void fill(std::byte* to, uint64_t pattern) {
+  template <class T>
+  static HWY_INLINE void fill(std::byte* to, T element) {
     if constexpr (kBytes < 16) {
+      const uint64_t pattern = element * (~uint64_t{0} / static_cast<T>(~T{0}));
       std::memcpy(to, &pattern, kBytes);
     } else {
       constexpr hn::CappedTag<uint8_t, kBytes> kTag;
-      const auto bytes = hn::BitCast(kTag, hn::Set(hn::CappedTag<uint64_t, kBytes / 8>(), pattern));
+      const auto bytes = hn::BitCast(kTag, hn::Set(hn::CappedTag<T, kBytes / sizeof(T)>(), element));
       hn::StoreU(bytes, kTag, reinterpret_cast<uint8_t*>(to));
     }
   }
@@ -76,14 +78,13 @@ void gather(const RowMove& move, const int32_t* indices) {
 
 template <class T>
 void repeat_as(const RowMove move) {
-  constexpr uint64_t kOnes = ~uint64_t{0} / static_cast<T>(~T{0});
   with_chunk(move.row_bytes, [&](auto chunk) NNSHIM_INLINE {
     const std::byte* from = move.from;
     std::byte* to = move.to;
     for (size_t row = 0; row < move.rows; ++row, from += move.from_stride, to += move.to_stride) {
       T element;
       std::memcpy(&element, from, sizeof element);
-      chunk.cover(move.row_bytes, [&](size_t at) NNSHIM_INLINE { chunk.fill(to + at, element * kOnes); });
+      chunk.cover(move.row_bytes, [&](size_t at) NNSHIM_INLINE { chunk.fill(to + at, element); });
     }
   });
 }
@@ -205,8 +206,11 @@ void transpose_as(const RowMove& move) {
   constexpr auto kSize = static_cast<ptrdiff_t>(sizeof(T));
   const size_t columns = move.row_bytes / kSize;
   if (interleave_few<T, true>(move, move.rows, columns) || interleave_few<T, false>(move, columns, move.rows)) return;
-  if (move.row_bytes >= 16 && move.rows * kSize >= kVectorBytes) return transpose_tiles(Tag<T>(), move);
-  if (move.row_bytes >= 16 && move.rows * kSize >= 16) return transpose_tiles(hn::CappedTag<T, 16 / kSize>(), move);
+  if (move.row_bytes >= 16 && move.rows * kSize >= 16) {
+    return with_chunk(move.rows * kSize, [&]<size_t kBytes>(Chunk<kBytes> /*height*/) {
+      if constexpr (kBytes >= 16) transpose_tiles(hn::CappedTag<T, kBytes / kSize>(), move);
+    });
+  }
   // One element at a time, along the longer side.
   if (move.rows > columns) {
     for (ptrdiff_t column = 0; column < static_cast<ptrdiff_t>(columns); ++column) {

@@ -47,13 +47,20 @@ HWY_INLINE void store(hn::Vec<D> vector, D d, hn::TFromD<D>* to, Part part) {
   store_first(vector, d, to, part.count);
 }
 
-// Covers [0, count) with calls of `visit(offset, extent)`. The last vector overlaps the one before it.
-template <size_t kStep = kLanes>
-HWY_INLINE void for_each_vector(size_t count, auto visit) {
+// Covers [0, count) with calls of `visit(offset, extent)`. The last vector overlaps the one before it. So does the
+// second, if that makes the stores to `output` aligned: one that straddles two cache lines costs double.
+template <size_t kStep = kLanes, class T = float>
+HWY_INLINE void for_each_vector(size_t count, const T* output, auto visit) {
   if (count < kStep) return visit(size_t{0}, Part{count});
   const size_t last = count - kStep;
-  for (size_t offset = 0; offset < last; offset += kStep) visit(offset, Whole{});
+  size_t next = kStep - reinterpret_cast<uintptr_t>(output) / sizeof(T) % kStep;
+  for (size_t offset = 0; offset < last; offset = next, next += kStep) visit(offset, Whole{});
   visit(last, Whole{});
+}
+
+template <size_t kStep = kLanes>
+HWY_INLINE void for_each_vector(size_t count, auto visit) {
+  for_each_vector<kStep, float>(count, nullptr, visit);
 }
 
 // Reads float, or uint8_t or uint16_t for the narrow integers, which it gives in steps from the zero point.

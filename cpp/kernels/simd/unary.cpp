@@ -22,14 +22,14 @@ HWY_INLINE Floats apply(Floats x, Floats a, Floats b) {
     case Unary::kLog: return log(x);
     case Unary::kNeg: return hn::Neg(x);
     case Unary::kNonZero: return hn::IfThenZeroElse(x == zero, splat(1));
-    case Unary::kRsqrt: return splat(1) / hn::Sqrt(x);
+    case Unary::kRsqrt: return rsqrt(x);
     case Unary::kSigmoid: return sigmoid(x);
     case Unary::kSin: return sin(x);
     case Unary::kSoftRelu:
       return clamp(x, zero, splat(kInfinity)) + log_of_normal(splat(1) + exp_of_negative(hn::Neg(hn::Abs(x))), zero);
     case Unary::kSqrt: return hn::Sqrt(x);
     case Unary::kSquare: return x * x;
-    case Unary::kTanh: return a * tanh(b * x);
+    case Unary::kTanh: return tanh(x);
     case Unary::kTrunc: break;
   }
   return hn::Trunc(x);
@@ -39,16 +39,34 @@ HWY_INLINE Floats apply(Floats x, Floats a, Floats b) {
 template <class To, class D>
 HWY_INLINE void map(D d, const void* const* inputs, void* output, size_t count, auto function) {
   const auto* from = static_cast<const hn::TFromD<D>*>(inputs[0]);
-  for_each_vector<hn::MaxLanes(D())>(count, [&](size_t at, auto extent) NNSHIM_INLINE {
+  for_each_vector<hn::MaxLanes(D())>(count, static_cast<To*>(output), [&](size_t at, auto extent) NNSHIM_INLINE {
     store(function(load(d, from + at, extent)), hn::Rebind<To, D>(), static_cast<To*>(output) + at, extent);
   });
+}
+
+constexpr bool is_long(Unary function) {
+  return function == Unary::kExp || function == Unary::kGelu || function == Unary::kSigmoid || function == Unary::kTanh;
 }
 
 template <Unary kFunction>
 void map_floats(const MapParams& params, const void* const* inputs, void* output, size_t count) {
   const Floats a = splat(params.a);
   const Floats b = splat(params.b);
-  map<float>(kF32, inputs, output, count, [&](Floats x) NNSHIM_INLINE { return apply<kFunction>(x, a, b); });
+  const auto* from = static_cast<const float*>(inputs[0]);
+  auto* to = static_cast<float*>(output);
+  if constexpr (is_long(kFunction)) {
+    // Long chains fill the processor's scheduler before it finds work to overlap, unless they are interleaved for it.
+    constexpr size_t kChains = 4;
+    for (; count >= kChains * kLanes; count -= kChains * kLanes, from += kChains * kLanes, to += kChains * kLanes) {
+      Floats x[kChains];
+      NNSHIM_UNROLL for (size_t i = 0; i < kChains; ++i) x[i] = hn::LoadU(kF32, from + i * kLanes);
+      NNSHIM_UNROLL for (size_t i = 0; i < kChains; ++i) x[i] = apply<kFunction>(x[i], a, b);
+      NNSHIM_UNROLL for (size_t i = 0; i < kChains; ++i) hn::StoreU(x[i], kF32, to + i * kLanes);
+    }
+    if (count == 0) return;
+  }
+  const void* rest = from;
+  map<float>(kF32, &rest, to, count, [&](Floats x) NNSHIM_INLINE { return apply<kFunction>(x, a, b); });
 }
 
 template <int kCandidate = 0>
@@ -63,7 +81,7 @@ template <class T>
 void dequantize(const MapParams& params, const void* const* inputs, void* output, size_t count) {
   const Reader<T> read(inputs[0], params.x);
   const Floats scale = splat(params.x.scale);
-  for_each_vector(count, [&](size_t at, auto extent) NNSHIM_INLINE {
+  for_each_vector(count, static_cast<float*>(output), [&](size_t at, auto extent) NNSHIM_INLINE {
     store(read(at, extent) * scale, kF32, static_cast<float*>(output) + at, extent);
   });
 }
@@ -195,7 +213,7 @@ void look_up(const MapParams& params, const void* const* inputs, void* output, s
 void clamp_bytes(const MapParams& params, const void* const* inputs, void* output, size_t count) {
   const ByteOrder order(params.x, params.output);
   const void* input = inputs[0];
-  for_each_vector<ByteOrder::kLanes>(count, [&](size_t at, auto extent) NNSHIM_INLINE {
+  for_each_vector<ByteOrder::kLanes>(count, static_cast<uint8_t*>(output), [&](size_t at, auto extent) NNSHIM_INLINE {
     order.write(order.read(input, at, extent), output, at, extent);
   });
 }
