@@ -41,7 +41,7 @@ struct Epilogue {
 
   // A quantized sum becomes sum * scale + origin, where origin is kRounder + output.zero; or 0, to leave it unrounded.
   float origin = 0;
-  bool clamps = false;  // always, if quantized
+  bool clamps = false;  // a quantized sum is clamped whenever it is rounded
   Range range = {};     // with the origin added
 
   // x * own_scale + residual * residual_scale. Floats are not scaled.

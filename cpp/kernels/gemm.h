@@ -62,7 +62,8 @@ struct PanelSource {
 // One kind of arithmetic: float, or this instruction set's best exact one for 8 bits.
 struct Gemm {
   Storage input;  // the storage that it reads
-  int lanes;
+  int lanes;      // channels to a vector of sums
+  int vector_bytes;
   int max_vectors;
   int step_depth;  // inputs to a step
   int step_bytes;  // of weights, for each vector
@@ -78,6 +79,8 @@ struct GemmKernels {
   static constexpr bool kUsesDotProducts = true;
 
   Gemm floats;
+  // With half the channels to a vector, and runs of at least two. Null where vectors are narrow anyway.
+  Gemm paired_floats;
   Gemm bytes;
 };
 

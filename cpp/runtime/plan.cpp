@@ -18,6 +18,12 @@ constexpr uint32_t kAbsolute = 0;
 constexpr uint32_t kArena = 1;
 constexpr uint32_t kFirstPort = 2;
 
+constexpr uint64_t kMostKeptScratch = uint64_t{2} << 20;
+
+uint64_t scratch_stride(const Step& step) {
+  return round_up(std::min<uint64_t>(step.scratch_bytes, kMaxArenaBytes + 1), Buffer::kAlignment);
+}
+
 void for_each_buffer(const Step& step, auto&& visit) {
   for (const std::vector<BufferId>* buffers : {&step.inputs, &step.outputs}) {
     for (const BufferId buffer : *buffers) {
@@ -131,6 +137,13 @@ void Plan::place_buffers(Schedule& schedule, std::span<const BufferId> ports, in
     return home.location.emplace(Location{kArena, static_cast<uintptr_t>(home.block.offset)});
   };
 
+  // Scratch that can stay in a thread's own cache is kept in one place, where no other thread ever writes.
+  uint64_t kept_stride = 0;
+  for (const Step& step : schedule.steps()) {
+    if (scratch_stride(step) <= kMostKeptScratch) kept_stride = std::max(kept_stride, scratch_stride(step));
+  }
+  const MemoryPlanner::Block kept_scratch = planner.allocate(kept_stride * threads);
+
   placed_.reserve(schedule.steps().size());
   for (const Step& step : schedule.steps()) {
     Placed& placed = placed_.emplace_back(Placed{.first_location = static_cast<uint32_t>(locations_.size()),
@@ -139,12 +152,13 @@ void Plan::place_buffers(Schedule& schedule, std::span<const BufferId> ports, in
     for (const BufferId input : step.inputs) locations_.push_back(locate(input));
     for (const BufferId output : step.outputs) locations_.push_back(locate(output));
 
-    const uint64_t stride = round_up(std::min<uint64_t>(step.scratch_bytes, kMaxArenaBytes + 1), Buffer::kAlignment);
-    const MemoryPlanner::Block scratch = planner.allocate(stride * threads);
+    const uint64_t stride = std::max(scratch_stride(step), kept_stride);
+    const MemoryPlanner::Block scratch = stride == kept_stride ? kept_scratch : planner.allocate(stride * threads);
     placed.scratch_offset = scratch.offset;
     placed.scratch_stride = stride;
-    guard_.allow(placed_.size() - 1, scratch.offset, scratch.size);
-    planner.release(scratch);
+    for (int thread = 0; thread < threads; ++thread)
+      guard_.allow(placed_.size() - 1, scratch.offset + thread * stride, scratch_stride(step));
+    if (stride != kept_stride) planner.release(scratch);
     for_each_buffer(step, [&](BufferId buffer) {
       Home& home = homes[buffer];
       if (home.block.size > 0) guard_.allow(placed_.size() - 1, home.block.offset, extent(buffer));

@@ -10,21 +10,37 @@
 namespace nnshim::cpu {
 
 using kernels::size_of;
+double knob(const char* n, double d);
+
+const kernels::Gemm& fastest_gemm(kernels::Isa isa, const MatrixSpec& spec) {
+  const auto& gemms = kernels::family<kernels::GemmKernels>(isa);
+  if (spec.encoding.storage != kernels::Storage::kFloat) return gemms.bytes;
+  if (gemms.paired_floats.multiply == nullptr || spec.run_length < 2 || spec.groups > 1) return gemms.floats;
+  // In multiplies for each pixel. A panel of one vector waits on its loads, and pairs have to be added up.
+  const auto cost = [&](const kernels::Gemm& gemm) {
+    return std::max<double>(ceil_div(spec.rows, gemm.lanes), knob("K_ONE", 1.6)) * spec.runs *
+           ceil_div(spec.run_length, gemm.step_depth);
+  };
+  const double folding = knob("K_FOLD", 2.0) * ceil_div(spec.rows, gemms.floats.lanes);
+  return cost(gemms.paired_floats) + folding < 0.95 * cost(gemms.floats) ? gemms.paired_floats : gemms.floats;
+}
 
 Matrix::Matrix(const kernels::Gemm& gemm, MatrixSpec spec, const std::byte* weights)
     : gemm_(&gemm), spec_(std::move(spec)), steps_(spec_.runs * ceil_div(spec_.run_length, gemm.step_depth)) {
   const int group_rows = spec_.rows / spec_.groups;
   for (int group = 0; group < spec_.groups; ++group) {
-    // Panels of near equal width, since a narrow one loads more for each multiply.
-    int vectors_left = ceil_div(group_rows, gemm.lanes);
-    for (int row = 0, left = ceil_div(vectors_left, gemm.max_vectors); left > 0; --left) {
-      const int vectors = ceil_div(vectors_left, left);
-      const int rows = std::min(vectors * gemm.lanes, group_rows - row);
+    // Panels of near equal width, since a narrow one loads more for each multiply. Each starts a vector of output.
+    const int unit = gemm.vector_bytes / static_cast<int>(sizeof(float));
+    int units_left = ceil_div(group_rows, unit);
+    for (int row = 0, left = ceil_div(units_left, gemm.max_vectors * gemm.lanes / unit); left > 0; --left) {
+      const int units = units_left / left;
+      const int rows = std::min(units * unit, group_rows - row);
+      const int vectors = ceil_div(rows, gemm.lanes);
       panels_.push_back({group * group_rows + row, rows, vectors, group, packed_bytes_});
-      const size_t vector_bytes = 2 * sizeof(float) * gemm.lanes + static_cast<size_t>(steps_) * gemm.step_bytes;
+      const size_t vector_bytes = size_t{2} * gemm.vector_bytes + static_cast<size_t>(steps_) * gemm.step_bytes;
       packed_bytes_ += round_up(sizeof(kernels::PanelHeader) + vectors * vector_bytes, Buffer::kAlignment);
       row += rows;
-      vectors_left -= vectors;
+      units_left -= units;
     }
   }
 
@@ -84,7 +100,10 @@ std::vector<ptrdiff_t> Matrix::step_offsets(const std::vector<ptrdiff_t>& run_of
   offsets.reserve(steps_);
   for (const ptrdiff_t start : run_offsets) {
     for (ptrdiff_t k = 0; k < spec_.run_length; k += gemm_->step_depth) {
-      offsets.push_back(start + k * size_of(gemm_->input));
+      // Whatever lies past a run does no harm times an integer zero, but might be a NaN.
+      const ptrdiff_t first =
+          gemm_->input == kernels::Storage::kFloat ? std::min<ptrdiff_t>(k, spec_.run_length - gemm_->step_depth) : k;
+      offsets.push_back(start + first * size_of(gemm_->input));
     }
   }
   return offsets;

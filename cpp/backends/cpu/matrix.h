@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/gemm.h"
+#include "kernels/isa.h"
 
 namespace nnshim::cpu {
 
@@ -23,6 +24,8 @@ struct MatrixSpec {
   int32_t input_zero = 0;
   std::vector<float> scales = {};  // from a row's sum to its output
 };
+
+const kernels::Gemm& fastest_gemm(kernels::Isa isa, const MatrixSpec& spec);
 
 class Matrix {
  public:

@@ -76,50 +76,63 @@ HWY_INLINE Vec<float> prelu(const Epilogue& epilogue, Vec<float> x, int channel)
   return hn::Mul(x, hn::IfThenElse(hn::Lt(x, hn::Zero(kF32)), slopes, hn::Set(kF32, epilogue.gain)));
 }
 
-// The stages after the first, and a store that may be partial, for a tile that has been put in memory. Keeping these
-// out of line keeps the many unrolled tiles small.
-[[gnu::noinline, maybe_unused]] void finish_spilled(const Epilogue& shared, float* tile, int pixels, int vectors,
-                                                    std::byte* const* outputs, const std::byte* const* residuals,
-                                                    TileChannels channels) {
-  const Epilogue epilogue = shared;  // a copy, which no store can alias
-  const Vec<float> origin = hn::Set(kF32, epilogue.origin);
-  for (int vector = 0; vector < vectors; ++vector) {
-    const int lane = vector * kLanes;
-    const auto each_pixel = [&](auto visit) {
-      float* at = tile + lane;
-      for (int pixel = 0; pixel < pixels; ++pixel, at += ptrdiff_t{vectors} * kLanes) visit(pixel, at);
-    };
-    const auto stage = [&](Range range, auto compute) {
-      range = {range.low + epilogue.origin, range.high + epilogue.origin};
-      each_pixel([&](int pixel, float* at) {
-        hn::Store(clamp(hn::Add(compute(pixel, hn::Sub(hn::Load(kF32, at), origin)), origin), range), kF32, at);
-      });
-    };
+// A tile that has been put in memory, with the addresses of its pixels.
+struct SpilledTile {
+  const float* sums;
+  int pixels;
+  int vectors;
+  std::byte* const* outputs;
+  const std::byte* const* residuals;
+  TileChannels channels;
+};
 
-    if (epilogue.quantized && epilogue.residual_channels > 0) {
-      const int left = epilogue.residual_channels - channels.first - lane;
-      const Vec<float> scale = keep_first(left > 0 ? left : 0, hn::Set(kF32, epilogue.residual_scale));
-      const Vec<float> zero = hn::Set(kF32, static_cast<float>(epilogue.residual.zero));
-      const Storage storage = epilogue.residual.storage;
-      stage(epilogue.sum_range, [&](int pixel, Vec<float> x) {
-        const Vec<float> other = left > 0 ? load_as_floats(storage, residuals[pixel] + lane * size_of(storage)) : zero;
-        return hn::MulAdd(x, hn::Set(kF32, epilogue.own_scale), hn::Mul(hn::Sub(other, zero), scale));
-      });
+template <class T, Storage kResidual>
+HWY_INLINE void finish_spilled_as(const Epilogue epilogue, const SpilledTile tile) {
+  const Vec<float> origin = hn::Set(kF32, epilogue.origin);
+  const auto settle = [&](Vec<float> steps, Range range) { return hn::Add(clamp(steps, range), origin); };
+  const bool adds = epilogue.quantized && epilogue.residual_channels > 0;
+  const bool bends = epilogue.quantized && epilogue.curve != Curve::kNone;
+  const Vec<float> residual_zero = hn::Set(kF32, static_cast<float>(epilogue.residual.zero));
+
+  for (int lane = 0; lane < tile.vectors * kLanes; lane += kLanes) {
+    const int channel = tile.channels.first + lane;
+    const int residual_lanes = HWY_MAX(epilogue.residual_channels - channel, 0);
+    const auto count = static_cast<unsigned>(tile.channels.count - lane);
+    const ptrdiff_t output_offset = epilogue.output_offset(lane, kLanes);
+    for (int pixel = 0; pixel < tile.pixels; ++pixel) {
+      Vec<float> x = hn::Load(kF32, tile.sums + ptrdiff_t{pixel} * tile.vectors * kLanes + lane);
+      if (adds) {
+        const Vec<float> other = residual_lanes > 0
+                                     ? load_as_floats(kResidual, tile.residuals[pixel] + lane * size_of(kResidual))
+                                     : residual_zero;
+        const Vec<float> scaled = hn::Mul(hn::Sub(other, residual_zero), hn::Set(kF32, epilogue.residual_scale));
+        x = settle(
+            hn::MulAdd(hn::Sub(x, origin), hn::Set(kF32, epilogue.own_scale), keep_first(residual_lanes, scaled)),
+            epilogue.sum_range);
+      }
+      if (bends) {
+        x = hn::Sub(x, origin);
+        x = settle(epilogue.curve == Curve::kPrelu ? prelu(epilogue, x, channel) : hard_swish(epilogue, x),
+                   epilogue.curve_range);
+      }
+      const auto result = encode<T>(x, origin);
+      T* to = reinterpret_cast<T*>(tile.outputs[pixel] + output_offset);
+      count >= kLanes ? hn::StoreU(result, Narrow<T>(), to) : store_first(result, Narrow<T>(), to, count);
     }
-    if (epilogue.quantized && epilogue.curve != Curve::kNone) {
-      stage(epilogue.curve_range, [&](int /*pixel*/, Vec<float> x) {
-        return epilogue.curve == Curve::kPrelu ? prelu(epilogue, x, channels.first + lane) : hard_swish(epilogue, x);
-      });
-    }
-    with_width(epilogue.output.storage, [&]<class T>(T /*type*/) {
-      const auto count = static_cast<unsigned>(channels.count - lane);
-      each_pixel([&](int pixel, const float* at) {
-        const auto result = encode<T>(hn::Load(kF32, at), origin);
-        T* to = reinterpret_cast<T*>(outputs[pixel] + epilogue.output_offset(lane, kLanes));
-        count >= kLanes ? hn::StoreU(result, Narrow<T>(), to) : store_first(result, Narrow<T>(), to, count);
-      });
-    });
   }
+}
+
+// The quantized stages after the first, and a store that may be partial. Keeping these out of line keeps the many
+// unrolled tiles small.
+[[gnu::noinline, gnu::flatten, maybe_unused]] void finish_spilled(const Epilogue& epilogue, const SpilledTile& tile) {
+  with_width(epilogue.output.storage, [&]<class T>(T /*type*/) {
+    switch (epilogue.residual.storage) {
+      case Storage::kUInt8: return finish_spilled_as<T, Storage::kUInt8>(epilogue, tile);
+      case Storage::kInt8: return finish_spilled_as<T, Storage::kInt8>(epilogue, tile);
+      case Storage::kInt16: return finish_spilled_as<T, Storage::kInt16>(epilogue, tile);
+      case Storage::kFloat: return finish_spilled_as<T, Storage::kFloat>(epilogue, tile);
+    }
+  });
 }
 
 #define NNSHIM_EACH_OF_TILE                                   \
@@ -144,7 +157,7 @@ HWY_INLINE void spill(const Epilogue& epilogue, Vec<float> (&tile)[kPixels][kVec
     outputs[pixel] = places.output(pixel);
     residuals[pixel] = places.residual(pixel);
   }
-  finish_spilled(epilogue, &spilled[0][0][0], kPixels, kVectors, outputs, residuals, channels);
+  finish_spilled(epilogue, {&spilled[0][0][0], kPixels, kVectors, outputs, residuals, channels});
 }
 
 template <class T, int kPixels, int kVectors, class Places>
@@ -193,7 +206,13 @@ HWY_INLINE void finish_quantized(const Epilogue& epilogue, Vec<float> (&tile)[kP
   NNSHIM_EACH_OF_TILE {
     tile[pixel][vector] = hn::MulAdd(tile[pixel][vector], load_floats(scales + vector * sizeof(Vec<float>)), origin);
   }
-  clamp(tile, epilogue.range);
+  if (epilogue.origin != 0) {
+ // Near the origin, floats order as their bits do; and more pipes can compare integers.
+    const Vec<int32_t> low = hn::BitCast(kI32, hn::Set(kF32, epilogue.range.low));
+    const Vec<int32_t> high = hn::BitCast(kI32, hn::Set(kF32, epilogue.range.high));
+    NNSHIM_EACH_OF_TILE tile[pixel][vector] =
+        hn::BitCast(kF32, hn::Min(high, hn::Max(low, hn::BitCast(kI32, tile[pixel][vector]))));
+  }
   if (epilogue.residual_channels > 0 || epilogue.curve != Curve::kNone || channels.count < kVectors * kLanes) {
     spill(epilogue, tile, places, channels);
     return;

@@ -38,7 +38,7 @@ Chain::Chain(std::vector<Link> links, int threads) : links_(std::move(links)), w
     kernel_scratch = std::max(kernel_scratch, link.kernel->scratch_bytes());
   }
   // As many rows as fit beside the weights; but enough pixels to make each pass over the weights worthwhile.
-  const size_t cache = private_cache_bytes() * knob("K_BAND", 0.5);
+  const size_t cache = private_cache_bytes() * knob("K_BAND", 0.6);
   const size_t budget = cache - std::min(weights, cache / 2);
   const ImageDims& dims = output(links_.size() - 1).dims;
   const int64_t height = ceil_div(dims.height, row_slices_);
@@ -71,7 +71,7 @@ void Chain::divide_among(int threads) {
   const ImageFormat& format = last.wiring().output;
   int64_t work = 0;
   for (const Link& link : links_) work += link.work;
-  is_worth_threads_ = threads > 1 && work >= 2 * kWorkForAThread;
+  is_worth_threads_ = threads > 1 && work >= knob("K_WORK", 300000);
   if (!is_worth_threads_) return;
 
   const int64_t images = format.dims.batches;

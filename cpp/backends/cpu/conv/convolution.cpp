@@ -78,18 +78,16 @@ class Convolution final : public WeightedKernel {
   }
 
   Matrix make_matrix(const std::byte* weights) const {
-    const auto& gemms = kernels::family<kernels::GemmKernels>(wiring().isa);
     const auto runs = static_cast<int>(taps_touch() ? linear_.down.size : linear_.taps());
-    return {linear_.quantized() ? gemms.bytes : gemms.floats,
-            {.rows = static_cast<int>(linear_.output.channels),
-             .runs = runs,
-             .run_length = static_cast<int>(linear_.depth() / runs),
-             .groups = linear_.groups,
-             .depth_major = linear_.depth_major,
-             .encoding = stored_encoding(linear_.weight_type),
-             .input_zero = wiring().input.encoding.zero,
-             .scales = linear_.scales()},
-            weights};
+    const MatrixSpec spec{.rows = static_cast<int>(linear_.output.channels),
+                          .runs = runs,
+                          .run_length = static_cast<int>(linear_.depth() / runs),
+                          .groups = linear_.groups,
+                          .depth_major = linear_.depth_major,
+                          .encoding = stored_encoding(linear_.weight_type),
+                          .input_zero = wiring().input.encoding.zero,
+                          .scales = linear_.scales()};
+    return {fastest_gemm(wiring().isa, spec), spec, weights};
   }
 
   kernels::Pixel pixel_at(int64_t y, int64_t x) const {

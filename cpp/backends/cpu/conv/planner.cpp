@@ -121,17 +121,18 @@ class Planner : public std::enable_shared_from_this<Planner> {
     return roomy_format(dims, all);
   }
 
+  bool is_private(ValueId value) { return find(value) != nullptr && find(value)->private_format; }
+
   ImageFormat format_of(ValueId value, const ImageDims& dims) {
-    const Output* output = find(value);
-    if (output != nullptr && output->private_format) return *output->private_format;
+    if (is_private(value)) return *find(value)->private_format;
     return ImageFormat::dense(dims, stored_encoding(graph_.type(value)));
   }
 
   BufferId buffer_of(ValueId value) {
+    if (!is_private(value)) return lowering_.buffers()[value];
     Output* output = find(value);
-    if (output == nullptr || !output->private_format) return lowering_.buffers()[value];
     if (output->private_buffer == kNone) {
-      output->private_buffer = lowering_.schedule().add_buffer(output->private_format->bytes());
+      output->private_buffer = lowering_.schedule().add_buffer(output->private_format->bytes() + Buffer::kSlack);
     }
     return output->private_buffer;
   }
@@ -157,7 +158,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
       // Winograd's pairs of rows would not fit what the next link asks for.
       if (output.private_format && !uses_winograd(block) && lowering_.uses(block.output) == 1 &&
           output.readers.size() == 1 &&
-          static_cast<size_t>(output.private_format->image_bytes()) > private_cache_bytes() * knob("K_JOIN", 0.25)) {
+          static_cast<size_t>(output.private_format->image_bytes()) > private_cache_bytes() * knob("K_JOIN", 0.04)) {
         joints.push_back(&output);
       }
     }
@@ -206,10 +207,9 @@ class Planner : public std::enable_shared_from_this<Planner> {
   ImageFormat load_input(const Block& block, std::vector<Link>& links) {
     const ImageDims& dims = block.linear.input;
     const ImageFormat given = format_of(block.input, dims);
-    const Output* output = find(block.input);
+
     const Need need = need_of(block);
-    if ((output != nullptr && output->private_format) || (need.encoding == given.encoding && need.halo == Pads{}))
-      return given;
+    if (is_private(block.input) || (need.encoding == given.encoding && need.halo == Pads{})) return given;
     const ImageFormat loaded =
         block.linear.depthwise ? roomy_format(dims, need) : ImageFormat::dense(dims, need.encoding, need.halo);
     links.push_back({.kernel = make_loader({lowering_.isa(), lanes_, given, loaded}),
@@ -252,15 +252,15 @@ class Planner : public std::enable_shared_from_this<Planner> {
     return link;
   }
 
-  // Whether the block's last vector or step may end past a dense tensor.
-  bool overreads(const Block& block) const {
+  // Whether the block's last vector or step may end past a dense tensor. Private ones have room for that.
+  bool overreads(const Block& block) {
     const Linear& linear = block.linear;
-    const int unit = linear.depthwise ? lanes_ : 1;
+    const bool is_loaded = need_of(block).halo != Pads{};
+    const int unit = linear.depthwise ? lanes_ : (linear.quantized() && !is_loaded ? gemms_.bytes.step_depth : 1);
+    const bool ragged_input = linear.input.channels / linear.groups % unit != 0;
     const bool ragged_residual =
-        block.residual != kNone && (block.epilogue.residual_channels % lanes_ != 0 || linear.groups > 1);
-    const bool ragged_step = linear.quantized() && !linear.depthwise && need_of(block).halo == Pads{} &&
-                             (linear.input.channels / linear.groups % 8 != 0);
-    return ragged_residual || ragged_step || linear.input.channels % unit != 0;
+        block.epilogue.residual_channels % lanes_ != 0 || (block.residual != kNone && linear.groups > 1);
+    return (ragged_input && !is_private(block.input)) || (ragged_residual && !is_private(block.residual));
   }
 
   void emit(const std::vector<size_t>& chain) {

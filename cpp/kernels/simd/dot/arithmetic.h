@@ -43,6 +43,7 @@ struct LaneWise {
   using Sum = SumType;
   static constexpr int kWords = 1;  // of 32 bits, to a lane and step
   static constexpr int kPixelsAtOnce = 1;
+  static constexpr int kChannels = kLanes;  // to a vector of sums
 
   template <int kPixels, int kVectors>
   static HWY_INLINE void step(Vec<Sum> (&sums)[kPixels][kVectors], const std::byte* const (&inputs)[kPixels],
@@ -73,6 +74,32 @@ struct FloatArithmetic : LaneWise<FloatArithmetic, float> {
 
   static HWY_INLINE Vec<float> multiply_add(Vec<float> input, Vec<float> weights, Vec<float> sum) {
     return accumulate(input, weights, sum);
+  }
+};
+
+// Two inputs to a step, and two lanes to a channel, so that 8 or 24 channels leave no lane of a wide vector idle.
+struct PairedFloatArithmetic : LaneWise<PairedFloatArithmetic, float> {
+  using Weight = float;
+  static constexpr Storage kInput = Storage::kFloat;
+  static constexpr int kMaxVectors = 4;
+  static constexpr int kChannels = kLanes / 2;
+
+  static HWY_INLINE Vec<float> load_input(const std::byte* from) {
+    return hn::BitCast(kF32, hn::Set(Tag<double>(), load_scalar<double>(from)));
+  }
+  static HWY_INLINE Vec<float> multiply_add(Vec<float> input, Vec<float> weights, Vec<float> sum) {
+    return accumulate(input, weights, sum);
+  }
+
+  template <int kPixels, int kVectors, int kFolded>
+  static HWY_INLINE void fold(const Vec<float> (&sums)[kPixels][kVectors], Vec<float> (&folded)[kPixels][kFolded]) {
+    NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
+      NNSHIM_UNROLL for (int vector = 0; vector < kFolded; ++vector) {
+        const Vec<float> low = sums[pixel][2 * vector];
+        const Vec<float> high = sums[pixel][HWY_MIN(2 * vector + 1, kVectors - 1)];
+        folded[pixel][vector] = hn::Add(hn::ConcatEven(kF32, high, low), hn::ConcatOdd(kF32, high, low));
+      }
+    }
   }
 };
 
@@ -117,6 +144,7 @@ struct ByteArithmetic {
   static constexpr int kMaxVectors = 3;
   static constexpr int kWords = 2;
   static constexpr int kPixelsAtOnce = 2;
+  static constexpr int kChannels = kLanes;
 
   template <int kPixels, int kVectors>
   static HWY_INLINE void step(Vec<Sum> (&sums)[kPixels][kVectors], const std::byte* const (&inputs)[kPixels],
@@ -200,7 +228,7 @@ struct ByteArithmetic : LaneWise<ByteArithmetic, int32_t> {
 #endif
 
 template <class Arithmetic>
-constexpr int kStepDepth = Arithmetic::kWords * 4 / sizeof(typename Arithmetic::Weight);
+constexpr int kStepDepth = kLanes / Arithmetic::kChannels* Arithmetic::kWords * 4 / sizeof(typename Arithmetic::Weight);
 template <class Arithmetic>
 constexpr int kStepBytes = Arithmetic::kWords * 4 * kLanes;
 

@@ -12,12 +12,13 @@ namespace {
 // A tile's pixels. Where the arithmetic takes pixels in pairs, a lone one is computed twice.
 template <int kDistinct>
 struct TilePlaces {
-  const PanelProduct& product;
+  std::byte* first_output;
+  const std::byte* first_residual;
   const Pixel* pixels;
 
   const Pixel& at(int pixel) const { return pixels[pixel < kDistinct ? pixel : 0]; }
-  std::byte* output(int pixel) const { return product.output + at(pixel).output; }
-  const std::byte* residual(int pixel) const { return product.residual + at(pixel).residual; }
+  std::byte* output(int pixel) const { return first_output + at(pixel).output; }
+  const std::byte* residual(int pixel) const { return first_residual + at(pixel).residual; }
 };
 
 // Multiplies `tiles` tiles, the first of which starts at `pixels`.
@@ -33,11 +34,10 @@ template <class Arithmetic, int kDistinct, int kVectors>
   const std::byte* first_weights = biases + 2 * kRowBytes;
   const std::byte* next_panel = first_weights + product.steps * kBytesPerStep;
   for (int tile = 0; tile < tiles; ++tile, pixels += kDistinct) {
-    const TilePlaces<kDistinct> places{product, pixels};
     const std::byte* inputs[kPixels];
     Vec<Sum> sums[kPixels][kVectors];
     NNSHIM_EACH_OF_TILE {
-      inputs[pixel] = product.input + places.at(pixel).input;
+      inputs[pixel] = product.input + pixels[pixel < kDistinct ? pixel : 0].input;
       sums[pixel][vector] = hn::Load(Tag<Sum>(), reinterpret_cast<const Sum*>(biases) + vector * kLanes);
     }
     Arithmetic::exchange(sums);
@@ -64,8 +64,13 @@ template <class Arithmetic, int kDistinct, int kVectors>
     }
     Arithmetic::exchange(sums);
 
+    const TilePlaces<kDistinct> places{product.output, product.residual, pixels};
     const TileChannels channels{product.first_channel, product.channels};
-    if constexpr (std::is_same_v<Sum, float>) {
+    if constexpr (Arithmetic::kChannels < kLanes) {
+      Vec<float> folded[kPixels][whole(kVectors, 2)];
+      Arithmetic::fold(sums, folded);
+      finish_floats(*product.epilogue, folded, places, channels);
+    } else if constexpr (std::is_same_v<Sum, float>) {
       finish_floats(*product.epilogue, sums, places, channels);
     } else {
       Vec<float> reals[kPixels][kVectors];
@@ -100,7 +105,8 @@ void multiply(const PanelProduct& product) {
 template <class Arithmetic>
 constexpr Gemm gemm_of(decltype(Gemm::count_extra_steps) count, decltype(Gemm::pack) pack) {
   return {.input = Arithmetic::kInput,
-          .lanes = kLanes,
+          .lanes = Arithmetic::kChannels,
+          .vector_bytes = sizeof(Vec<float>),
           .max_vectors = Arithmetic::kMaxVectors,
           .step_depth = kStepDepth<Arithmetic>,
           .step_bytes = kStepBytes<Arithmetic>,
@@ -109,9 +115,15 @@ constexpr Gemm gemm_of(decltype(Gemm::count_extra_steps) count, decltype(Gemm::p
           .multiply = multiply<Arithmetic>};
 }
 
+#if defined(__AVX512F__)
+constexpr Gemm kPairedFloats = gemm_of<PairedFloatArithmetic>(count_no_extra_steps, pack_paired_floats);
+#else
+constexpr Gemm kPairedFloats{};
+#endif
+
 }  // namespace
 
 NNSHIM_EXPORT_KERNELS(GemmKernels, .floats = gemm_of<FloatArithmetic>(count_no_extra_steps, pack_floats),
-                      .bytes = gemm_of<ByteArithmetic>(count_extra_steps, pack_bytes))
+                      .paired_floats = kPairedFloats, .bytes = gemm_of<ByteArithmetic>(count_extra_steps, pack_bytes))
 
 }  // namespace nnshim::kernels

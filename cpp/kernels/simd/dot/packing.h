@@ -71,6 +71,30 @@ void pack_floats(const PanelSource& source, std::byte* panel, std::byte* /*extra
   }
 }
 
+// The last step of a run of odd length starts one input early, so as not to read past the run.
+[[maybe_unused]] void pack_paired_floats(const PanelSource& source, std::byte* panel, std::byte* /*extras*/,
+                                         int /*extra_steps*/, std::byte* /*scratch*/) {
+  const ptrdiff_t width = ptrdiff_t{whole(source.rows, PairedFloatArithmetic::kChannels)} * kLanes;
+  const int length = source.run_length;
+  auto* biases = reinterpret_cast<float*>(panel + sizeof(PanelHeader));
+  std::memset(panel, 0, sizeof(PanelHeader) + (2 + ptrdiff_t{source.runs} * whole(length, 2)) * width * sizeof(float));
+  for (ptrdiff_t row = 0; row < source.rows; ++row) {
+    if (source.bias != nullptr) biases[2 * row] = load_scalar<float>(source.bias + row * sizeof(float));
+    const float* from = reinterpret_cast<const float*>(source.weights) + row * source.row_stride;
+    float* to = biases + 2 * width + 2 * row;
+    for (int run = 0; run < source.runs; ++run) {
+      for (int k = 0; k < length; k += 2, to += width) {
+        if (k + 1 < length) {
+          to[0] = *from;
+          from += source.depth_stride;
+        }
+        to[1] = *from;
+        from += source.depth_stride;
+      }
+    }
+  }
+}
+
 // Packs 8-bit weights, less their zero point, as the operands of ByteArithmetic.
 class BytePacker {
  public:
