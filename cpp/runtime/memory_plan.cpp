@@ -11,9 +11,17 @@
 namespace nnshim {
 
 MemoryPlanner::Block MemoryPlanner::allocate(uint64_t bytes) {
+  constexpr uint64_t kSmallArena = uint64_t{8} << 20;
   constexpr uint64_t kLimit = std::min<uint64_t>(kMaxArenaBytes, SIZE_MAX / 2);
   if (bytes == 0) return {};
   const uint64_t size = round_up(std::min(bytes, kLimit + 1), Buffer::kAlignment);
+  if (const auto same = kept_.lower_bound({size, 0}); same != kept_.end() && same->first == size) {
+    return {kept_.extract(same).value().second, size};
+  }
+  if (keeps_sizes_ && top_ + size > kSmallArena) {
+    keeps_sizes_ = false;
+    for (const auto& [kept_size, offset] : std::exchange(kept_, {})) release({offset, kept_size});
+  }
   const Block gap = choose_gap(size);
   remove_gap(gap);
   const Block rest = gap.size > size ? Block{gap.offset + size, gap.size - size} : Block{};
@@ -40,6 +48,10 @@ MemoryPlanner::Block MemoryPlanner::choose_gap(uint64_t size) const {
 
 void MemoryPlanner::release(Block block) {
   if (block.size == 0) return;
+  if (keeps_sizes_) {
+    kept_.emplace(block.size, block.offset);
+    return;
+  }
   if (const auto next = gaps_.find(block.offset + block.size); next != gaps_.end()) {
     block.size += next->second;
     remove_gap({next->first, next->second});

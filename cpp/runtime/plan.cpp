@@ -118,7 +118,7 @@ void Plan::place_buffers(Schedule& schedule, std::span<const BufferId> ports, in
     for_each_buffer(step, [&](BufferId buffer) { homes[buffer].last_user = &step; });
   }
 
-  MemoryPlanner planner;
+  MemoryPlanner planner(/*keeps_sizes=*/threads > 1);
   const std::vector<bool> overread = overread_buffers(schedule);
   // The slack is the buffer's own, so that reading it cannot race with a write to a neighbour.
   const auto extent = [&](BufferId buffer) {

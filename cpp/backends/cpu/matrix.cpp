@@ -10,7 +10,6 @@
 namespace nnshim::cpu {
 
 using kernels::size_of;
-double knob(const char* n, double d);
 
 const kernels::Gemm& fastest_gemm(kernels::Isa isa, const MatrixSpec& spec) {
   const auto& gemms = kernels::family<kernels::GemmKernels>(isa);
@@ -18,10 +17,10 @@ const kernels::Gemm& fastest_gemm(kernels::Isa isa, const MatrixSpec& spec) {
   if (gemms.paired_floats.multiply == nullptr || spec.run_length < 2 || spec.groups > 1) return gemms.floats;
   // In multiplies for each pixel. A panel of one vector waits on its loads, and pairs have to be added up.
   const auto cost = [&](const kernels::Gemm& gemm) {
-    return std::max<double>(ceil_div(spec.rows, gemm.lanes), knob("K_ONE", 1.6)) * spec.runs *
+    return std::max<double>(ceil_div(spec.rows, gemm.lanes), 1.6) * spec.runs *
            ceil_div(spec.run_length, gemm.step_depth);
   };
-  const double folding = knob("K_FOLD", 2.0) * ceil_div(spec.rows, gemms.floats.lanes);
+  const double folding = 2.0 * ceil_div(spec.rows, gemms.floats.lanes);
   return cost(gemms.paired_floats) + folding < 0.95 * cost(gemms.floats) ? gemms.paired_floats : gemms.floats;
 }
 

@@ -178,8 +178,7 @@ Block make_block(const Graph& graph, NodeId node, const Linear& linear) {
           .weights = inputs[1],
           .bias = inputs.size() > 2 ? inputs[2] : kNone,
           .output = graph.nodes()[node].outputs[0],
-          .epilogue = {
-              .quantized = linear.quantized(),  .range = range_of(linear.output_type)}};
+          .epilogue = {.quantized = linear.quantized(), .range = range_of(linear.output_type)}};
 }
 
 void grow(Block& block, Lowering& lowering) {

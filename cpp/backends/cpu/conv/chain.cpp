@@ -9,16 +9,13 @@
 
 #include "base/math.h"
 
-#include <cstdlib>
 namespace nnshim::cpu {
-double knob(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}
 namespace {
 
 // Less work than this is over before another core's cache has caught up.
 constexpr int64_t kWorkForAThread = 150'000;
+// Of a byte that another core has just written, beside one of weights, which every core may keep.
+constexpr size_t kCostOfAnotherCache = 8;
 
 }  // namespace
 
@@ -38,7 +35,7 @@ Chain::Chain(std::vector<Link> links, int threads) : links_(std::move(links)), w
     kernel_scratch = std::max(kernel_scratch, link.kernel->scratch_bytes());
   }
   // As many rows as fit beside the weights; but enough pixels to make each pass over the weights worthwhile.
-  const size_t cache = private_cache_bytes() * knob("K_BAND", 0.6);
+  const size_t cache = cache_budget();
   const size_t budget = cache - std::min(weights, cache / 2);
   const ImageDims& dims = output(links_.size() - 1).dims;
   const int64_t height = ceil_div(dims.height, row_slices_);
@@ -71,7 +68,7 @@ void Chain::divide_among(int threads) {
   const ImageFormat& format = last.wiring().output;
   int64_t work = 0;
   for (const Link& link : links_) work += link.work;
-  is_worth_threads_ = threads > 1 && work >= knob("K_WORK", 300000);
+  is_worth_threads_ = threads > 1 && work >= 2 * kWorkForAThread;
   if (!is_worth_threads_) return;
 
   const int64_t images = format.dims.batches;
@@ -80,10 +77,11 @@ void Chain::divide_among(int threads) {
   // Threads that divide the channels each read the whole input; those that divide the rows, all the weights.
   const auto cost = [&](int64_t units, size_t shared_bytes) {
     const double longest_share = static_cast<double>(ceil_div(units, slices)) / static_cast<double>(units);
-    return longest_share * static_cast<double>(work / images) + knob("K_SHARE", 1) * static_cast<double>(shared_bytes);
+    return longest_share * static_cast<double>(work / images) + static_cast<double>(shared_bytes);
   };
-  const bool by_parts = links_.size() == 1 && cost(last.parts(), last.wiring().input.image_bytes()) <
-                                                  cost(row_units, links_[0].packed.size());
+  const bool by_parts =
+      links_.size() == 1 && cost(last.parts(), kCostOfAnotherCache * last.wiring().input.image_bytes()) <
+                                cost(row_units, links_[0].packed.size());
   if (by_parts) {
     part_slices_ = static_cast<int>(std::min<int64_t>(slices, last.parts()));
   } else {

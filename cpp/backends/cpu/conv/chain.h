@@ -30,6 +30,9 @@ class Chain {
   // A band of fewer is not worth a pass over the weights.
   static constexpr int64_t kFewestPixels = 48;
 
+  // For the weights and the windows together.
+  static size_t cache_budget() { return private_cache_bytes() * 3 / 5; }
+
   Chain(std::vector<Link> links, int threads);
 
   size_t scratch_bytes() const { return scratch_bytes_; }

@@ -6,7 +6,6 @@
 #include "base/math.h"
 
 namespace nnshim::cpu {
-double knob(const char* n, double d);
 namespace {
 
 using kernels::ByteDepthwiseKernels;
@@ -14,7 +13,7 @@ using kernels::ByteDepthwiseKernels;
 // A part is a cache line of the narrowest storage, so that threads do not write to the same one.
 constexpr int kPartChannels = 64;
 // A strip of this many rows stays in the nearest cache until the next vector of channels needs the same lines.
-const int64_t kRowsAtOnce = knob("K_DWROWS", 16);
+constexpr int64_t kRowsAtOnce = 16;
 
 const kernels::Depthwise& kernel_for(const Wiring& wiring) {
   if (wiring.input.is_planar()) return kernels::family<ByteDepthwiseKernels>(wiring.isa);

@@ -11,11 +11,15 @@
 #include "kernels/gemm.h"
 
 namespace nnshim::cpu {
-double knob(const char* n, double d);
 namespace {
 
 using kernels::Encoding;
 using kernels::Storage;
+
+// An image this small stays in the nearest cache whole, and is better divided among threads by channels.
+constexpr ptrdiff_t kSmallImageBytes = 32 << 10;
+// A network with less work is done before a second thread has woken and filled its cache.
+constexpr int64_t kWorkForThreads = 24'000'000;
 
 // What a block needs of its input.
 struct Need {
@@ -69,6 +73,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
       if (!linear) continue;
       Block& block = blocks_.emplace_back(make_block(graph_, id, *linear));
       grow(block, lowering_);
+      work_ = std::min(work_ + linear->work(), kWorkForThreads);
       outputs_[block.output].block = blocks_.size() - 1;
     }
     for (size_t index = 0; index < blocks_.size(); ++index) {
@@ -157,8 +162,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
       const Output& output = outputs_[block.output];
       // Winograd's pairs of rows would not fit what the next link asks for.
       if (output.private_format && !uses_winograd(block) && lowering_.uses(block.output) == 1 &&
-          output.readers.size() == 1 &&
-          static_cast<size_t>(output.private_format->image_bytes()) > private_cache_bytes() * knob("K_JOIN", 0.04)) {
+          output.readers.size() == 1 && output.private_format->image_bytes() > kSmallImageBytes) {
         joints.push_back(&output);
       }
     }
@@ -185,15 +189,14 @@ class Planner : public std::enable_shared_from_this<Planner> {
   // Whether the weights, and the windows for a modest band, leave room in the cache.
   bool fits_cache(const std::vector<size_t>& chain) {
     size_t bytes = 0;
-    int64_t rows =
-        ceil_div<int64_t>(Chain::kFewestPixels * knob("K_FEW", 2), blocks_[chain.back()].linear.output.width);
+    int64_t rows = ceil_div<int64_t>(2 * Chain::kFewestPixels, blocks_[chain.back()].linear.output.width);
     for (size_t index = chain.size(); index-- > 0;) {
       const Block& block = blocks_[chain[index]];
       const kernels::Slide& down = block.linear.down;
       rows = std::min((rows - 1) * down.stride + int64_t{down.size - 1} * down.dilation + 1, block.linear.input.height);
       bytes += weight_bytes(block) + (index > 0 ? rows * format_of(block.input, block.linear.input).strides.row : 0);
     }
-    return chain.size() < Chain::kMostLinks && (bytes <= private_cache_bytes() * knob("K_FIT", 0.6));
+    return chain.size() < Chain::kMostLinks && bytes <= Chain::cache_budget();
   }
 
   std::vector<NodeId> nodes_of(const std::vector<size_t>& chain) const {
@@ -272,7 +275,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
       links.push_back(make_link(blocks_[index], input, inputs));
       any_overreads = any_overreads || overreads(blocks_[index]);
     }
-    Chain kernel(std::move(links), lowering_.schedule().pool().threads());
+    Chain kernel(std::move(links), work_ >= kWorkForThreads ? lowering_.schedule().pool().threads() : 1);
     const size_t scratch_bytes = kernel.scratch_bytes();
     Step step = lowering_.step_for(nodes_of(chain), std::move(kernel));
     step.inputs = std::move(inputs);
@@ -287,6 +290,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   const kernels::GemmKernels& gemms_ = kernels::family<kernels::GemmKernels>(lowering_.isa());
   int lanes_ = gemms_.floats.lanes;
   std::vector<Block> blocks_;
+  int64_t work_ = 0;
   std::unordered_map<ValueId, Output> outputs_;
 };
 

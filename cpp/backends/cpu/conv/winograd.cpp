@@ -9,11 +9,11 @@
 #include "base/math.h"
 
 namespace nnshim::cpu {
-double knob(const char* n, double d);
 namespace {
 
 using kernels::kWinogradPoints;
 
+constexpr int64_t kFewestTiles = 24;
 constexpr int64_t kMostTiles = 64;
 // Keeps the same point of successive tiles out of each other's cache sets.
 constexpr ptrdiff_t kSkew = 64;
@@ -34,7 +34,7 @@ class Winograd final : public WeightedKernel {
         tile_{.input = ptrdiff_t{kWinogradPoints} * depth_ * 4 + kSkew,
               .output = ptrdiff_t{kWinogradPoints} * width_ * 4 + kSkew},
         // Weights that come from far away are worth more tiles, though those then leave the cache too.
-        tiles_at_once_(transformed_bytes(linear) > private_cache_bytes() / 2 ? kMostTiles : knob("K_TILES", 24)) {
+        tiles_at_once_(transformed_bytes(linear) > private_cache_bytes() / 2 ? kMostTiles : kFewestTiles) {
     for (int64_t i = 0; i < kMostTiles; ++i) pixels_[i] = {i * tile_.input, i * tile_.output, 0};
   }
 
@@ -133,8 +133,8 @@ bool suits_winograd(const Linear& linear) {
     return false;
   // With few channels the transforms cost more than they save; with few tiles, so do the larger weights.
   const auto [images, height, width, channels] = linear.output;
-  const int64_t fewest_tiles = transformed_bytes(linear) > private_cache_bytes() ? knob("K_WT", 32) : 8;
-  return std::min(linear.input.channels, channels) >= knob("K_WC", 16) && std::min(height, width) > 1 &&
+  const int64_t fewest_tiles = transformed_bytes(linear) > private_cache_bytes() ? 32 : 8;
+  return std::min(linear.input.channels, channels) >= 16 && std::min(height, width) > 1 &&
          height * width >= 4 * fewest_tiles && transformed_bytes(linear) < INT32_MAX;
 }
 
