@@ -8,6 +8,10 @@ target_sources(nnshim_core PRIVATE ${portable_sources})
 set_source_files_properties(simd/unary.cpp simd/lines.cpp PROPERTIES COMPILE_OPTIONS
                             "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
 
+# Scheduled before registers are allocated, as is the default on Arm, a tile of sums no longer fits in them.
+set_source_files_properties(simd/depthwise.cpp ${dot_sources} PROPERTIES COMPILE_OPTIONS
+                            "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>")
+
 function(nnshim_kernels isa flags)
   if(NOT ARGN)
     return()
@@ -24,9 +28,10 @@ function(nnshim_kernels isa flags)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  nnshim_kernels(Neon "-march=armv8-a" ${vector_sources} ${dot_sources})
-  nnshim_kernels(NeonDot "-march=armv8.2-a+dotprod" ${dot_sources})
-  nnshim_kernels(NeonI8mm "-march=armv8.2-a+dotprod+i8mm" ${dot_sources})
+  # Highway 1.0.3 will not inline without +crypto. No kernel uses those instructions.
+  nnshim_kernels(Neon "-march=armv8-a+crypto" ${vector_sources} ${dot_sources})
+  nnshim_kernels(NeonDot "-march=armv8.2-a+crypto+dotprod" ${dot_sources})
+  nnshim_kernels(NeonI8mm "-march=armv8.2-a+crypto+dotprod+i8mm" ${dot_sources})
 else()
   set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mavx512vbmi)

@@ -149,16 +149,15 @@ struct ByteArithmetic {
   template <int kPixels, int kVectors>
   static HWY_INLINE void step(Vec<Sum> (&sums)[kPixels][kVectors], const std::byte* const (&inputs)[kPixels],
                               ptrdiff_t offset, const std::byte* packed) {
-    int8x16_t weights[2 * kVectors];
+    const auto load = [&](int pixel) { return vld1_s8(reinterpret_cast<const int8_t*>(inputs[pixel] + offset)); };
+    int8x16_t pairs[kPixels / 2];
+    NNSHIM_UNROLL for (int pair = 0; pair < kPixels / 2; ++pair) pairs[pair] =
+        vcombine_s8(load(2 * pair), load(2 * pair + 1));
     NNSHIM_UNROLL for (int half = 0; half < 2 * kVectors; ++half) {
-      weights[half] = vld1q_s8(reinterpret_cast<const int8_t*>(packed) + 16 * half);
-    }
-    NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; pixel += 2) {
-      const int8x16_t pair = vcombine_s8(vld1_s8(reinterpret_cast<const int8_t*>(inputs[pixel] + offset)),
-                                         vld1_s8(reinterpret_cast<const int8_t*>(inputs[pixel + 1] + offset)));
-      NNSHIM_UNROLL for (int half = 0; half < 2 * kVectors; ++half) {
-        auto& sum = sums[pixel + half % 2][half / 2].raw;
-        sum = vmmlaq_s32(sum, pair, weights[half]);
+      const int8x16_t weights = vld1q_s8(reinterpret_cast<const int8_t*>(packed) + 16 * half);
+      NNSHIM_UNROLL for (int pair = 0; pair < kPixels / 2; ++pair) {
+        auto& sum = sums[2 * pair + half % 2][half / 2].raw;
+        asm("smmla %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(pairs[pair]), "w"(weights));
       }
     }
   }
