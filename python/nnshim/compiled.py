@@ -147,4 +147,11 @@ def compile(
     options = make_options(backends, threads, model.expected_shapes(shapes))
     if isinstance(model, Model):
         model.require_whole()
-    return Compiled(model, _core.compile(model.core, options), shapes, loop_timeout)
+    try:
+        program = _core.compile(model.core, options)
+    except InvalidError:
+        if shapes or all(port.shape == port.default_shape for port in model.inputs):
+            raise
+        # A converter writes 1 for each flexible dimension, which may be too small for the model's windows.
+        program = _core.compile(model.core, make_options(backends, threads))
+    return Compiled(model, program, shapes, loop_timeout)

@@ -81,6 +81,25 @@ def test_flexible_dimensions_flow_through_shape_arithmetic():
     assert_agrees(data, [random(1, 1, 1, 3)], [random(2, 3, 4, 3)], [random(1, 5, 2, 3)])
 
 
+def test_a_flexible_model_whose_default_shape_is_too_small():
+    graph, options = Graph(), {"padding": 1, "stride_h": 1, "stride_w": 1, "filter_height": 1, "filter_width": 4}
+    x, y = graph.input(floats(1, 1, 1, 1, flexible=(2,))), floats(1, 1, 1, 1, flexible=(2,))
+    assert_agrees(write(graph.output(graph.add("MAX_POOL_2D", [x], y, **options))), [random(1, 1, 9, 1)])
+
+
+@pytest.mark.parametrize(("width", "length"), [(16, 16), (25, 32), (20, 8)])
+def test_a_spectrogram(width, length):
+    assert_agrees(graphs.spectrogram(width, length), [random(3, 1, width)])
+
+
+def test_an_output_that_has_no_nnapi_type_is_refused():
+    graph = Graph()
+    labels = Tensor("string", [1], data=np.zeros(12, np.uint8), name="labels")
+    data = write(graph.output(graph.add("NEG", [graph.input(floats(2))], floats(2)), labels))
+    with pytest.raises(nnshim.UnsupportedError, match="has type string"):
+        nnshim.compile(data)
+
+
 def test_outputs_whose_shapes_the_file_leaves_out():
     graph = Graph()
     y = graph.add("RELU", [graph.input(floats(2, 3))], Tensor("float32"))
@@ -120,7 +139,7 @@ def test_four_bit_weights():
 @pytest.mark.parametrize(
     ("name", "middle", "options", "reason"),
     [
-        ("RFFT2D", floats(2), {}, "does not implement the operator RFFT2D"),
+        ("BUCKETIZE", floats(2), {}, "does not implement the operator BUCKETIZE"),
         ("FlexErf", floats(2), {"custom": b""}, "does not implement the custom operator FlexErf"),
         ("CAST", Tensor("complex64", [2], name="z"), {}, 'tensor "z" has type complex64'),
         ("ADD", floats(2), {}, "lacks input 1"),

@@ -4,7 +4,7 @@ import os
 
 import nnshim
 import pytest
-from nnshim.tflite.operators import BUILTINS, control
+from nnshim.tflite.operators import BUILTINS, control, spectral
 from tflite_cases import CASES, Draw
 from tflite_peer import BACKENDS, LiteRt, assert_close
 from tflite_writer import write
@@ -13,7 +13,8 @@ TRIALS = int(os.environ.get("NNSHIM_TRIALS", "5"))
 
 
 def test_every_operator_has_a_case():
-    assert {name for name, _ in CASES} == BUILTINS.keys() - control.TRANSLATORS.keys()
+    in_graphs = control.TRANSLATORS.keys() | spectral.TRANSLATORS.keys()
+    assert {name for name, _ in CASES} == BUILTINS.keys() - in_graphs
 
 
 @pytest.mark.parametrize(("name", "variant"), sorted(CASES))

@@ -101,4 +101,20 @@ def transpose_conv_with_bias(is_same=True, kernel=(2, 2), strides=(2, 2), as_bui
     return write(graph.output(y))
 
 
-GRAPHS = [branch, growing_loop, accumulator, composite, two_signatures, detection, transpose_conv_with_bias]
+def spectrogram(width=25, length=32):
+    graph, bins = Graph(), length // 2 + 1
+    z = graph.add("RFFT2D", [graph.input(floats(3, 1, width)), [1, length]], Tensor("complex64", [3, 1, bins]))
+    z = graph.add("RESHAPE", [z, [3, bins]], Tensor("complex64", [3, bins]))
+    return write(graph.output(*(graph.add(name, [z], floats(3, bins)) for name in ("COMPLEX_ABS", "REAL", "IMAG"))))
+
+
+GRAPHS = [
+    spectrogram,
+    branch,
+    growing_loop,
+    accumulator,
+    composite,
+    two_signatures,
+    detection,
+    transpose_conv_with_bias,
+]

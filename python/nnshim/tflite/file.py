@@ -68,7 +68,7 @@ class File:
     """Subgraphs are read when first asked for."""
 
     def __init__(self, data: memoryview) -> None:
-        if data[4:8] != b"TFL3":
+        if bytes(data[4:8]) != b"TFL3":
             raise InvalidError('not a TFLite file: it lacks the identifier "TFL3"')
         self.size = len(data)
         self._buffer = FlatBuffer(data)

@@ -51,6 +51,7 @@ class Value:
     name: str = ""
     omitted: bool = False
     problem: str | None = None  # why no operation can take the file's tensor, for which this only stands in
+    parts: list[Value] | None = None  # the real and imaginary parts, if that tensor is complex
 
     def like(self, shape: Shape) -> Value:
         """A new temporary with the same kind of element."""
@@ -68,6 +69,11 @@ class Value:
 
 def integers(numbers: ArrayLike) -> Value:
     return Value(INT32).constant(numbers)
+
+
+def placeholder(problem: str) -> Value:
+    """Stands in for a tensor that NNAPI has no type for, and that no operation writes."""
+    return Value(BOOL, (1,), data=np.zeros(1, bool), problem=problem)
 
 
 def omitted(code: OperandCode = FLOAT32) -> Value:
@@ -113,7 +119,8 @@ class ModelWriter:
             if value in taken or value.data is not None:
                 own = value.like(value.shape)
                 own.name = value.name
-                self.write([Step(OperationCode.CAST, (value,), (own,))], value.name)
+                code = OperationCode.OPAQUE if value.problem else OperationCode.CAST
+                self.write([Step(code, (value,), (own,))], value.problem or value.name)
             taken.add(own)
             operands.append(self.operand(own))
         self.model.identify([self.operand(value) for value in inputs], operands)
@@ -130,7 +137,8 @@ class ModelWriter:
 
     def variables_among(self, values: Iterable[Value | None]) -> tuple[int, ...]:
         """The operands of those values that are in the Model and are not constants."""
-        return tuple([self._operands[x] for x in values if x and x.data is None and x in self._operands])
+        parts = [part for value in values if value for part in value.parts or (value,)]
+        return tuple([self._operands[part] for part in parts if part.data is None and part in self._operands])
 
     def _add(self, argument: Argument) -> int:
         model = self.model

@@ -13,7 +13,19 @@ from nnshim import _core
 from nnshim.errors import InvalidError, LimitError
 from nnshim.tflite.file import Quantization, Tensor
 from nnshim.tflite.sparse import densify
-from nnshim.tflite.steps import BOOL, CODES, DTYPES, INT8, INT16, PER_CHANNEL, QUANTIZED, UNKNOWN, Shape, Value
+from nnshim.tflite.steps import (
+    BOOL,
+    CODES,
+    DTYPES,
+    INT8,
+    INT16,
+    PER_CHANNEL,
+    QUANTIZED,
+    UNKNOWN,
+    Shape,
+    Value,
+    placeholder,
+)
 
 # Sparse and 4-bit weights are expanded in memory. Pruning 99% of a model's weights stays well within this.
 _MAX_EXPANSION = 256
@@ -92,21 +104,20 @@ class Constants:
     def read(self, tensor: Tensor) -> Value:
         value = tensor_value(tensor, tensor.shape)
         if value.problem:
-            value.shape, value.data = (1,), np.zeros(1, bool)
-        else:
-            value.data = self._data(tensor, DTYPES[value.code])
+            return placeholder(value.problem)
+        value.data = self._data(tensor, DTYPES[value.code])
         return value
 
     def blank(self, tensor: Tensor, value: Value) -> NDArray[Any]:
         """What a variable holds before the first run. TFLite heeds the zero point of int8 alone."""
         dtype = DTYPES[value.code]
-        self._expand(tensor, _element_count(tensor) * dtype.itemsize)
+        self.reserve(f'tensor "{tensor.name}"', _element_count(tensor) * dtype.itemsize)
         return np.full(tensor.shape, value.zero_point if value.code == INT8 else 0, dtype)
 
     def _data(self, tensor: Tensor, dtype: np.dtype[Any]) -> NDArray[Any]:
         count = _element_count(tensor)
         if tensor.sparsity:
-            self._expand(tensor, count * dtype.itemsize)
+            self.reserve(f'tensor "{tensor.name}"', count * dtype.itemsize)
             stored = np.frombuffer(tensor.data, dtype, len(tensor.data) // dtype.itemsize)
             return densify(stored, tensor.shape, tensor.sparsity)
 
@@ -118,11 +129,12 @@ class Constants:
             )
         if tensor.type != "int4":
             return np.ndarray(tensor.shape, dtype, tensor.data)
-        self._expand(tensor, count)
+        self.reserve(f'tensor "{tensor.name}"', count)
         pairs = np.frombuffer(tensor.data, np.int8, size)
         return np.stack([pairs << 4 >> 4, pairs >> 4], axis=1).reshape(-1)[:count].reshape(tensor.shape)
 
-    def _expand(self, tensor: Tensor, size: int) -> None:
+    def reserve(self, what: str, size: int) -> None:
+        """Call before making a constant that the file does not hold."""
         self._allowance -= size
         if self._allowance < 0:
-            raise LimitError(f'tensor "{tensor.name}" would make the model over {_MAX_EXPANSION} times its file')
+            raise LimitError(f"{what} would make the model over {_MAX_EXPANSION} times its file")

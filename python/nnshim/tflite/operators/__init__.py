@@ -12,6 +12,7 @@ from nnshim.tflite.operators import (
     movement,
     recurrent,
     reduction,
+    spectral,
 )
 from nnshim.tflite.scope import Translator
 
@@ -24,6 +25,8 @@ BUILTINS: dict[str, Translator] = {
     **movement.TRANSLATORS,
     **recurrent.TRANSLATORS,
     **reduction.TRANSLATORS,
+    **spectral.TRANSLATORS,
+    **{name: spectral.on_each_part(movement.TRANSLATORS[name]) for name in ("RESHAPE", "SQUEEZE")},
 }
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError, UnsupportedError
-from nnshim.tflite.scope import Op, Translator
-from nnshim.tflite.steps import FLOAT16, FLOATS, INT8, INT32, SYMMETRIC_INT8, UINT8, UNKNOWN, Argument, Value, integers
+from nnshim.tflite.scope import Op, Translator, dimension, rank
+from nnshim.tflite.steps import FLOAT16, FLOATS, INT8, INT32, SYMMETRIC_INT8, UINT8, UNKNOWN, Value, integers
 
 NO_ACTIVATION = 0
 NHWC = False
@@ -35,7 +35,7 @@ def padding(code: int) -> int:
     return code + 1
 
 
-def real_scalar(number: float, data: Value) -> Argument:
+def real_scalar(number: float, data: Value) -> float | np.float16:
     """A scalar operand of the precision that goes with `data`."""
     if data.code != FLOAT16:
         return number
@@ -56,6 +56,18 @@ def shape_of(op: Op, value: Value) -> Value:
 def cut(op: Op, value: Value, begin: Sequence[int], size: Sequence[int]) -> Value:
     """A SLICE, in which a size of -1 takes the rest of its axis."""
     return op.add(Code.SLICE, value, integers(begin), integers(size), out=value.like(tuple(size)))
+
+
+def unflatten(op: Op, rows: Value, source: Value, out: Value) -> Value:
+    """Gives the result of a FULLY_CONNECTED the leading dimensions of its input, `source`."""
+    leading, units = rank(source) - 1, dimension(rows, 1)
+    sizes = [*(source.shape or ())[:leading], units]
+    if sizes.count(UNKNOWN) <= 1:
+        shape = integers(sizes)
+    else:
+        front = cut(op, shape_of(op, source), [0], [leading])
+        shape = op.add(Code.CONCATENATION, front, integers([units]), 0, out=Value(INT32, (len(sizes),)))
+    return op.add(Code.RESHAPE, rows, shape, out=out)
 
 
 def along(axis: int, axes: int, there: int, elsewhere: int) -> list[int]:

@@ -6,7 +6,7 @@ from nnshim import _core
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError, UnsupportedError
 from nnshim.tflite.scope import Carried, Op, Scope, Translator
-from nnshim.tflite.steps import BOOL, UNKNOWN, ModelWriter, Value
+from nnshim.tflite.steps import UNKNOWN, ModelWriter, Value, placeholder
 
 
 def _callee(op: Op, index: int, arguments: list[Value]) -> Scope:
@@ -56,9 +56,7 @@ def _var_handle(op: Op) -> None:
     options = op.options("VarHandle")
     for index in op.node.outputs:
         op.scope.handles[index] = f"{options.container}/{options.shared_name}".lstrip("/")
-    op.results = [Value(BOOL).constant([False]) for _ in op.results]
-    for handle in op.results:
-        handle.problem = "it takes a resource variable"
+    op.results = [placeholder(f'tensor "{handle.name}" is a resource variable') for handle in op.results]
 
 
 def _variable(op: Op) -> str:

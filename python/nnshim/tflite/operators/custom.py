@@ -40,7 +40,7 @@ def _detection_postprocess(op: Op) -> None:
 
 
 def _detection_options(data: memoryview) -> list[Argument]:
-    from flatbuffers import flexbuffers  # few models need it
+    from flatbuffers import flexbuffers  # type: ignore[import-untyped]  # few models need it
 
     if len(data) > _MAX_DETECTION_OPTIONS_BYTES:
         raise InvalidError(f"its options take {len(data)} bytes; expected a few numbers")

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from functools import partial
 
+import numpy as np
+
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
 from nnshim.tflite.operators.common import NO_ACTIVATION, activation, direct, real_scalar, reshape
@@ -33,7 +35,7 @@ def _densify(op: Op) -> None:
 def _leaky_relu(op: Op) -> None:
     x, slope = op.input(), op.options("LeakyRelu").alpha
     if x.code in FLOATS:
-        alpha = x.constant([real_scalar(slope, x)])
+        alpha = x.constant(np.atleast_1d(real_scalar(slope, x)))
     elif x.code in QUANTIZED and math.isfinite(slope):
         # One step of this scale is the slope exactly.
         zero = int(x.code in (UINT8, UINT16))

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import UnsupportedError
-from nnshim.tflite.operators.common import NHWC, activation, cut, padding, shape_of, weights_for
+from nnshim.tflite.operators.common import NHWC, activation, padding, unflatten, weights_for
 from nnshim.tflite.scope import Op, Translator, dimension, rank
-from nnshim.tflite.steps import FLOATS, INT32, UNKNOWN, Argument, Value, integers, omitted
+from nnshim.tflite.steps import FLOATS, INT32, UNKNOWN, Argument, Value, omitted
 
 
 def weighted(op: Op, data: int = 0, weights: int = 1, bias: int = 2) -> tuple[Value, Value, Value]:
@@ -73,14 +73,8 @@ def _fully_connected(op: Op) -> None:
     if not options.keep_num_dims or rank(x) == 2:
         op.add(Code.FULLY_CONNECTED, x, w, b, fused)
         return
-    units = dimension(w, 0)
-    rows = op.add(Code.FULLY_CONNECTED, x, w, b, fused, out=op.output().like((UNKNOWN, units)))
-    shape = [*(x.shape or ())[:-1], units]
-    if shape.count(UNKNOWN) <= 1:
-        op.add(Code.RESHAPE, rows, integers(shape))
-    else:
-        leading = cut(op, shape_of(op, x), [0], [rank(x) - 1])
-        op.add(Code.RESHAPE, rows, op.add(Code.CONCATENATION, leading, integers([units]), 0, out=Value(INT32)))
+    rows = op.add(Code.FULLY_CONNECTED, x, w, b, fused, out=op.output().like((UNKNOWN, dimension(w, 0))))
+    unflatten(op, rows, x, op.output())
 
 
 def _batch_matmul(op: Op) -> None:
