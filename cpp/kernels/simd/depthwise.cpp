@@ -77,10 +77,10 @@ template <int kPixels, int kSize, int kStride>
 
 // Narrow strips are rare, and not worth the code of every size.
 template <int kSize, int kStride>
-constexpr Strip kStrips[] = {convolve_strip<1, kAnySize, 1>,    convolve_strip<2, kAnySize, 1>,
-                             convolve_strip<3, kAnySize, 1>,    convolve_strip<4, kSize, kStride>,
-                             convolve_strip<5, kSize, kStride>, convolve_strip<6, kSize, kStride>,
-                             convolve_strip<7, kSize, kStride>, convolve_strip<8, kSize, kStride>};
+constexpr Strip kStrips[kWidestStrip] = {convolve_strip<1, kAnySize, 1>,    convolve_strip<2, kAnySize, 1>,
+                                         convolve_strip<3, kAnySize, 1>,    convolve_strip<4, kSize, kStride>,
+                                         convolve_strip<5, kSize, kStride>, convolve_strip<6, kSize, kStride>,
+                                         convolve_strip<7, kSize, kStride>, convolve_strip<8, kSize, kStride>};
 
 void convolve(const DepthwiseBand& band) {
   const auto [size, stride, dilation, padding] = band.across;

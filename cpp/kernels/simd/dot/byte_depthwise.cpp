@@ -164,10 +164,10 @@ template <int kPixels, int kQuads, int kStride>
 }
 
 template <int kQuads, int kStride>
-constexpr Strip kStrips[] = {convolve_strip<1, kQuads, kStride>, convolve_strip<2, kQuads, kStride>,
-                             convolve_strip<3, kQuads, kStride>, convolve_strip<4, kQuads, kStride>,
-                             convolve_strip<5, kQuads, kStride>, convolve_strip<6, kQuads, kStride>,
-                             convolve_strip<7, kQuads, kStride>, convolve_strip<8, kQuads, kStride>};
+constexpr Strip kStrips[kWidestStrip] = {convolve_strip<1, kQuads, kStride>, convolve_strip<2, kQuads, kStride>,
+                                         convolve_strip<3, kQuads, kStride>, convolve_strip<4, kQuads, kStride>,
+                                         convolve_strip<5, kQuads, kStride>, convolve_strip<6, kQuads, kStride>,
+                                         convolve_strip<7, kQuads, kStride>, convolve_strip<8, kQuads, kStride>};
 
 void convolve(const DepthwiseBand& band) {
   const bool is_narrow = quads_for(band.across) == 1;
