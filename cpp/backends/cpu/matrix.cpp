@@ -24,6 +24,12 @@ const kernels::Gemm& fastest_gemm(kernels::Isa isa, const MatrixSpec& spec) {
   return cost(gemms.paired_floats) + folding < 0.95 * cost(gemms.floats) ? gemms.paired_floats : gemms.floats;
 }
 
+kernels::Encoding encoding_for(const kernels::Gemm& gemm, kernels::Encoding stored) {
+  if (size_of(gemm.input) > 1) return {gemm.input, 0};
+  const auto offset = [](kernels::Storage storage) { return storage == kernels::Storage::kInt8 ? 128 : 0; };
+  return {gemm.input, stored.zero + offset(stored.storage) - offset(gemm.input)};
+}
+
 Matrix::Matrix(const kernels::Gemm& gemm, MatrixSpec spec, const std::byte* weights)
     : gemm_(&gemm), spec_(std::move(spec)), steps_(spec_.runs * ceil_div(spec_.run_length, gemm.step_depth)) {
   const int group_rows = spec_.rows / spec_.groups;

@@ -11,6 +11,9 @@
 
 namespace nnshim::cpu {
 
+// How `gemm` reads the numbers of a tensor that is stored this way.
+kernels::Encoding encoding_for(const kernels::Gemm& gemm, kernels::Encoding stored);
+
 struct MatrixSpec {
   int rows = 0;  // one for each output channel
   // A row's weights come in runs. The inputs that one run meets lie side by side in memory.

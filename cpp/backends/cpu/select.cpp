@@ -29,6 +29,8 @@ Choice select(const Site& site) {
            select_resize,
            select_gather,
            select_top_k,
+           select_recurrent,
+           select_detection,
        }) {
     if (std::optional<Choice> choice = selector(site)) return std::move(*choice);
   }

@@ -15,5 +15,7 @@ std::optional<Choice> select_pooling(const Site& site);
 std::optional<Choice> select_resize(const Site& site);
 std::optional<Choice> select_gather(const Site& site);
 std::optional<Choice> select_top_k(const Site& site);
+std::optional<Choice> select_recurrent(const Site& site);
+std::optional<Choice> select_detection(const Site& site);
 
 }  // namespace nnshim::cpu

@@ -27,9 +27,9 @@ int16_t exp_of_negative(int value, int integer_bits) {
   const int quarter = 1 << (13 - integer_bits);
   const int fraction = (value & (quarter - 1)) - quarter;
   const int quarters = (fraction - value) / quarter;
-  if (quarters >> kExpOfQuarters.size() != 0) return 0;
+  if (quarters >> kQuarterBits != 0) return 0;
   int16_t result = exp_near_zero(fraction * (1 << integer_bits));
-  for (size_t bit = 0; bit < kExpOfQuarters.size(); ++bit) {
+  for (int bit = 0; bit < kQuarterBits; ++bit) {
     if ((quarters >> bit & 1) != 0) result = times(result, kExpOfQuarters[bit]);
   }
   return result;
@@ -50,12 +50,12 @@ Multiplier Multiplier::of(double real) {
   int exponent = 0;
   const double fraction = std::frexp(std::min(real, 0x1p30), &exponent);
   const int64_t rounded = std::llround(fraction * 0x1p31);
-  if (rounded > INT32_MAX) return {1 << 30, exponent + 1};
-  return {static_cast<int32_t>(rounded), exponent};
+  if (rounded > INT32_MAX) return {{1 << 30, exponent + 1}};
+  return {{static_cast<int32_t>(rounded), exponent}};
 }
 
 Multiplier Multiplier::inverse_sqrt(int32_t value) {
-  if (value <= 1) return {INT32_MAX, 0};
+  if (value <= 1) return {{INT32_MAX, 0}};
   // Powers of four bring the value into [2^27, 2^29), where five of Newton's steps from 1 converge.
   const int pairs = (std::countl_zero(static_cast<uint32_t>(value)) - 1) / 2 - 1;
   const int32_t scaled = pairs < 0 ? value / 4 : value << (2 * pairs);
@@ -68,7 +68,7 @@ Multiplier Multiplier::inverse_sqrt(int32_t value) {
   }
   constexpr int32_t kHalfSqrt2 = 1518500250;
   const int exponent = pairs - 11;
-  return {multiply(x, kHalfSqrt2) << std::max(exponent, 0), std::min(exponent, 0)};
+  return {{multiply(x, kHalfSqrt2) << std::max(exponent, 0), std::min(exponent, 0)}};
 }
 
 int16_t logistic(int16_t value, int integer_bits) {

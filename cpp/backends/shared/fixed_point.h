@@ -3,9 +3,10 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <limits>
+
+#include "kernels/integer_lstm.h"
 
 namespace nnshim::fixed_point {
 
@@ -26,11 +27,7 @@ constexpr T multiply(T a, T b) {
   return saturate<T>((int64_t{a} * b + (int64_t{1} << (kBits - 1))) >> kBits);
 }
 
-// The positive number fraction * 2^(exponent - 31), with the exponent in [-31, 31].
-struct Multiplier {
-  int32_t fraction = 0;
-  int exponent = 0;
-
+struct Multiplier : kernels::Multiplier {
   static Multiplier of(double real);
   static Multiplier inverse_sqrt(int32_t value);
 

@@ -19,7 +19,8 @@ IntegerLstm::IntegerLstm(const QLstm& cell, Inputs inputs)
     : features(cell.features),
       input_zero_point(inputs[lstm::kInput].zero_point),
       output_zero_point(inputs[lstm::kOutputState].zero_point),
-      hidden_zero_point(cell.hidden_zero_point),
+      // Ahead of a projection, Android and TFLite negate it, which shows in where the hidden state saturates.
+      hidden_zero_point(features.projection ? -cell.hidden_zero_point : cell.hidden_zero_point),
       cell_integer_bits(15 + static_cast<int>(std::lround(std::log2(inputs[lstm::kCellState].scale)))),
       hidden(Multiplier::of(0x1p-30F / cell.hidden_scale)) {
   const auto scale = [&](size_t input) { return inputs.has(input) ? inputs[input].scale : 0.0F; };

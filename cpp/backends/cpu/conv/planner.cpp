@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "backends/cpu/conv/packing.h"
+#include "backends/cpu/matrix.h"
 #include "backends/cpu/select.h"
 #include "base/math.h"
 #include "kernels/depthwise.h"
@@ -93,11 +94,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
     const bool planar = reads_planar(linear, lowering_.isa());
     if (linear.depthwise && !planar) return {{}, {.left = reach.left, .right = reach.right}};
     if (!linear.quantized()) return {{}, reach};
-    const Encoding stored = stored_encoding(linear.input_type);
-    const int32_t unsigned_zero = stored.zero + (stored.storage == Storage::kInt8 ? 128 : 0);
-    const Storage storage = gemms_.bytes.input;
-    const Encoding encoding{storage,
-                            storage == Storage::kInt16 ? 0 : unsigned_zero - (storage == Storage::kInt8 ? 128 : 0)};
+    const Encoding encoding = encoding_for(gemms_.bytes, stored_encoding(linear.input_type));
     if (!planar) return {encoding, reach};
     return {encoding, {.left = reach.left, .right = reach.right + kernels::ByteDepthwiseKernels::kOverread}, true};
   }
