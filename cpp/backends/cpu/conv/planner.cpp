@@ -71,7 +71,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
     for (NodeId id = 0; id < std::ssize(graph_.nodes()); ++id) {
       const std::optional<Linear> linear =
           lowering_.is_fused(id) ? std::nullopt : as_linear({graph_, lowering_.node(id)});
-      if (!linear) continue;
+      if (!linear || objection(*linear, {graph_, lowering_.node(id)})) continue;
       Block& block = blocks_.emplace_back(make_block(graph_, id, *linear));
       grow(block, lowering_);
       work_ = std::min(work_ + linear->work(), kWorkForThreads);
