@@ -298,3 +298,13 @@ def test_tflite_postprocessor_matches_litert(anchors, classes, background, dtype
         assert_close(
             nnshim.compile(model, backends=[backend, "reference"]).run(*arrays), [*tables, count], note=backend
         )
+
+
+def test_no_proposals_flow_through_a_network(ops):
+    model = nnshim.Model()
+    scores, deltas = model.input(F32, [1, 1, 1, 1]), model.input(F32, [1, 1, 1, 4])
+    _, regions, images = model.generate_proposals(scores, deltas, [[0, 0, 1, 1]], [[4, 4]], 1, 1, -1, -1, 0.5, 2.0)
+    model.output(model.fully_connected(model.roi_align(deltas, regions, images, 1, 1, 4.0, 4.0), np.eye(4), np.ones(4)))
+    compiled = nnshim.compile(model, backends=ops.backends)
+    assert compiled.run([[[[1]]]], [[[[0, 0, 0, 0]]]])[0].shape == (0, 4)
+    assert compiled.run([[[[1]]]], [[[[0, 0, 2, 2]]]])[0].tolist() == [[1, 1, 3, 3]]

@@ -69,8 +69,9 @@ def assert_tracks_litert(model, runs):
     features=st.tuples(st.booleans(), st.booleans(), st.just(0) | st.integers(1, 40), st.booleans(), st.booleans()),
 )
 def test_sequence_lstm_matches_litert(shape, units, cell_exponent, gain, features):
-    rng = np.random.default_rng(units)
-    model = tflite_lstm(rng, shape, units, cell_exponent, gain, *features)
+    rng, (cifg, peephole, projection, *others) = np.random.default_rng(units), features
+    peephole &= not 0 < projection < units  # LiteRT counts its peepholes by the output size
+    model = tflite_lstm(rng, shape, units, cell_exponent, gain, cifg, peephole, projection, *others)
     assert_tracks_litert(model, rng.integers(-128, 128, [3, *shape], np.int8))
 
 
@@ -110,6 +111,14 @@ def test_every_input_of_the_activations(gate):
     exact = 1 / (1 + np.exp(-sums / 4096)) if gate == "forget" else np.tanh(sums / 4096) / (1 + np.exp(-8))
     np.testing.assert_allclose(states[0][0], exact, rtol=0, atol=5e-4)
     np.testing.assert_array_equal(states, [states[0]] * len(states))
+
+
+def test_every_unit_has_its_peephole_behind_a_narrow_projection(ops):
+    state = ElementType("qsymm16", 2**-11)
+    start, peephole = ops.random(state, [1, 21]), ops.random(ElementType("qsymm16", 2**-15), [21], -1, 1)
+    peepholes = {f"cell_to_{gate}_weights": peephole for gate in ("input", "forget", "output")}
+    _, result, _ = ops.run("QUANTIZED_LSTM", X, **plain_cell(X, start, **peepholes))
+    np.testing.assert_allclose(result.real, start.real / (1 + np.exp(-start.real * peephole.real)), rtol=0, atol=2e-3)
 
 
 def test_the_projection_clips_around_its_zero_point(ops):
