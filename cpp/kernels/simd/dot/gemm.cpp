@@ -46,6 +46,16 @@ template <class Arithmetic, int kDistinct, int kVectors>
     const std::byte* prefetch = tile < kVectors ? next_panel + tile * product.steps * kPrefetchPerStep : first_weights;
     const std::byte* weights = first_weights;
     const ptrdiff_t* offset = product.step_offsets;
+    if constexpr (kPixels == 1 && std::is_integral_v<Sum>) {
+      // One pixel has too few sums to hide the multiplier's latency, and integers may be added in any order.
+      Vec<Sum> others[kPixels][kVectors];
+      NNSHIM_EACH_OF_TILE others[pixel][vector] = hn::Zero(Tag<Sum>());
+      for (; next_panel - weights > 2 * kBytesPerStep; weights += 2 * kBytesPerStep) {
+        Arithmetic::step(sums, inputs, *offset++, weights);
+        Arithmetic::step(others, inputs, *offset++, weights + kBytesPerStep);
+      }
+      NNSHIM_EACH_OF_TILE sums[pixel][vector] = hn::Add(sums[pixel][vector], others[pixel][vector]);
+    }
     do {
       Arithmetic::step(sums, inputs, *offset++, weights);
       if constexpr (kVectors > 1 && kDistinct > 1) {
