@@ -3,6 +3,8 @@
 
 #if defined(__AVX512VBMI__) || defined(__ARM_FEATURE_DOTPROD)
 
+#include <type_traits>
+
 #include "kernels/simd/dot/arithmetic.h"
 #include "kernels/simd/strips.h"
 
@@ -118,10 +120,14 @@ template <int kPixels, int kQuads, int kStride>
 [[gnu::flatten]] void convolve_strip(const DepthwiseBand& shared, int x, int /*spacing*/) {
   constexpr int kShifts = shifts_for(kStride);
   constexpr int kLoads = (kPixels - 1) / kShifts + 1 + 2 * (kQuads - 1);  // one at each even column
+  constexpr int kUsualHeight = 2 * kQuads + 1;                            // of a square window
   const DepthwiseBand band = shared;                                      // a copy, which no store can alias
   const Vec<uint8_t> order = QuadLoader::order();
   const Vec<uint8_t> zero = hn::Set(kU8, static_cast<uint8_t>(band.input_zero));
   const ptrdiff_t tap_row_step = band.input_strides.row * band.down.dilation;
+  // How many first rows have the usual window wholly inside the image.
+  const int inner_rows =
+      band.down.size == kUsualHeight ? HWY_MAX(band.input_height - (kUsualHeight - 1) * band.down.dilation, 0) : 0;
 
   QuadLoader loaders[kLoads];
   NNSHIM_UNROLL for (int load = 0; load < kLoads; ++load) {
@@ -129,38 +135,41 @@ template <int kPixels, int kQuads, int kStride>
     loaders[load] = QuadLoader(-column, band.input_width - column);
   }
 
-  walk_strip(
-      band, x, 1, [&](const std::byte* input, int y, const std::byte* packed, RowPlaces places, TileChannels channels) {
-        const auto& header = *reinterpret_cast<const Header*>(packed);
-        const auto* weights = reinterpret_cast<const int32_t*>(packed + sizeof(Header));
-        Vec<int32_t> sums[kPixels];
-        NNSHIM_UNROLL for (auto& sum : sums) sum = hn::Load(kI32, weights);
-        weights += 2 * kLanes;
+  const auto compute = [&](const std::byte* input, int y, const std::byte* packed, RowPlaces places,
+                           TileChannels channels) {
+    const auto& header = *reinterpret_cast<const Header*>(packed);
+    const auto* weights = reinterpret_cast<const int32_t*>(packed + sizeof(Header));
+    Vec<int32_t> sums[kPixels];
+    NNSHIM_UNROLL for (auto& sum : sums) sum = hn::Load(kI32, weights);
+    weights += 2 * kLanes;
 
-        const auto add_taps = [&](auto quads_at) {
-          Vec<int32_t> taps[kShifts * kQuads];
-          NNSHIM_UNROLL for (int i = 0; i < kShifts * kQuads; ++i) taps[i] = hn::Load(kI32, weights + i * kLanes);
-          NNSHIM_UNROLL for (int load = 0; load < kLoads; ++load) {
-            const Vec<int32_t> quads = quads_at(load);
-            NNSHIM_UNROLL for (int i = 0; i < kShifts * kQuads; ++i) {
-              const int pixel = (load - 2 * (i % kQuads)) * kShifts + i / kQuads;
-              if (pixel >= 0 && pixel < kPixels) sums[pixel] = dot_quads(quads, taps[i], sums[pixel]);
-            }
-          }
-        };
-        for (int i = 0; i < header.count; ++i, weights += kShifts * kQuads * kLanes) {
-          const std::byte* row = input + header.rows[i] * tap_row_step;
-          if (is_inside(y + header.rows[i] * band.down.dilation, band.input_height)) [[likely]] {
-            add_taps([&](int load) { return loaders[load](row + 2 * load * kLanes, order, zero); });
-          } else {
-            add_taps([&](int /*load*/) { return hn::BitCast(kI32, zero); });
-          }
+    const auto add_taps = [&](const std::byte* row, auto is_in_image) {
+      Vec<int32_t> taps[kShifts * kQuads];
+      NNSHIM_UNROLL for (int i = 0; i < kShifts * kQuads; ++i, weights += kLanes) taps[i] = hn::Load(kI32, weights);
+      NNSHIM_UNROLL for (int load = 0; load < kLoads; ++load) {
+        const Vec<int32_t> quads =
+            is_in_image ? loaders[load](row + 2 * load * kLanes, order, zero) : hn::BitCast(kI32, zero);
+        NNSHIM_UNROLL for (int i = 0; i < kShifts * kQuads; ++i) {
+          const int pixel = (load - 2 * (i % kQuads)) * kShifts + i / kQuads;
+          if (pixel >= 0 && pixel < kPixels) sums[pixel] = dot_quads(quads, taps[i], sums[pixel]);
         }
+      }
+    };
+    if (kPixels >= 6 && header.count == kUsualHeight && is_inside(y, inner_rows)) {
+      NNSHIM_UNROLL for (int row = 0; row < kUsualHeight; ++row) add_taps(input + row * tap_row_step, std::true_type());
+    } else {
+      for (int i = 0; i < header.count; ++i) {
+        const bool is_in_image = is_inside(y + header.rows[i] * band.down.dilation, band.input_height);
+        is_in_image ? add_taps(input + header.rows[i] * tap_row_step, std::true_type())
+                    : add_taps(input, std::false_type());
+      }
+    }
 
-        Vec<float> reals[kPixels][1];
-        NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) reals[pixel][0] = hn::ConvertTo(kF32, sums[pixel]);
-        finish_quantized(*band.epilogue, reals, packed + sizeof(Header) + sizeof(Vec<float>), places, channels);
-      });
+    Vec<float> reals[kPixels][1];
+    NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) reals[pixel][0] = hn::ConvertTo(kF32, sums[pixel]);
+    finish_quantized(*band.epilogue, reals, packed + sizeof(Header) + sizeof(Vec<float>), places, channels);
+  };
+  walk_strip(band, x, 1, compute);
 }
 
 template <int kQuads, int kStride>
