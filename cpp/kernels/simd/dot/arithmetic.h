@@ -125,11 +125,13 @@ struct ByteArithmetic : LaneWise<ByteArithmetic, int32_t> {
 
   static HWY_INLINE Vec<int32_t> multiply_add(Vec<int32_t> input, Vec<int32_t> weights, Vec<int32_t> sum) {
 #if defined(__AVX2__)
-    sum = hn::Add(sum, Vec<int32_t>{_mm256_madd_epi16(input.raw, weights.raw)});
+    // Assembly, because GCC 12 hoards products and moves sums about, and there is no register to spare.
+    __m256i products;
+    asm("vpmaddwd %3, %2, %1\n vpaddd %1, %0, %0" : "+x"(sum.raw), "=&x"(products) : "x"(input.raw), "x"(weights.raw));
 #else
     sum = hn::Add(sum, Vec<int32_t>{_mm_madd_epi16(input.raw, weights.raw)});
+    asm("" : "+x"(sum.raw));
 #endif
-    asm("" : "+x"(sum.raw));  // stops the compiler from hoarding products, for which there are no registers
     return sum;
   }
 };
