@@ -79,9 +79,8 @@ def memory_growth(path: Path, engine: str) -> float:
 
 
 def print_table(title: str, results: Sequence[Result], models: Sequence[Path]) -> None:
-    print(
-        f"\n| {title} | LiteRT ms | nnshim ms | Ratio | GMAC/s | First result: LiteRT | nnshim | from `.tflite` | Peak MB: LiteRT | nnshim |"
-    )
+    first, peak = "First result: LiteRT | nnshim | from `.tflite`", "Peak MB: LiteRT | nnshim"
+    print(f"\n| {title} | LiteRT ms | nnshim ms | Ratio | GMAC/s | {first} | {peak} |")
     print("| --- |" + " ---: |" * 9)
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
         for result, path in zip(results, models, strict=True):
@@ -116,7 +115,7 @@ def draw(results: Sequence[Result]) -> str:
         shapes.append(f'<text x="{left - 6}" y="{y + 14}" text-anchor="end">{result["model"]}</text>')
         shapes.append(f'<rect x="{left}" y="{y + 3}" width="{width:.0f}" height="14" fill="#2b6cb0" opacity=".8"/>')
         shapes.append(f'<text x="{left + width + 4:.0f}" y="{y + 14}">{result["ratio"]:.2f}</text>')
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 660 {bottom + 22}" font-family="sans-serif" font-size="12">'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 660 {bottom + 22}" style="font: 12px sans-serif">'
     return "\n".join([head, '<rect width="100%" height="100%" fill="#fff"/>', *shapes, "</svg>\n"])
 
 

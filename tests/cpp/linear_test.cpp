@@ -140,7 +140,7 @@ void check_against_reference(const RandomNetwork& net, DType dtype) {
   const std::vector<double> expected = net.run({&reference_backend()});
   for (const Backend* backend : cpu_backends()) {
     INFO(backend->name());
-    CHECK(largest_difference(net.run({backend, &reference_backend()}), expected) <= tolerance(dtype));
+    CHECK(largest_difference(net.run({backend}), expected) <= tolerance(dtype));
   }
 }
 
@@ -167,6 +167,25 @@ TEST_CASE("matrix products agree with the reference") {
   }
 }
 
+TEST_CASE("a 1x1 convolution moved ahead of a resize agrees with the reference") {
+  for (unsigned seed = 0; seed < 24; ++seed) {
+    CAPTURE(seed);
+    RandomNetwork net(seed);
+    const Resize resize{{net.between(8, 13), net.between(8, 13)},
+                        net.pick({ResizeMethod::kNearest, ResizeMethod::kBilinear}),
+                        Layout::kNhwc,
+                        seed % 3 == 1,
+                        seed % 3 == 2};
+    ValueId x = net.add(
+        resize, {net.input({ElementType{}, {2, net.between(1, 5), net.between(1, 5), net.between(16, 30)}})}, {});
+    if (seed % 2 == 0)
+      x = net.add(Concat{3}, {net.input({ElementType{}, {2, resize.size.height, resize.size.width, 5}}), x}, {});
+    const Convolution2d pointwise{.stride = {1, 1}, .has_bias = true, .layout = Layout::kNhwc};
+    net.finish(weighted(net, pointwise, x, {net.between(1, 20), 1, 1, net.type(x).shape[3]}, 0, true));
+    check_against_reference(net, DType::kFloat32);
+  }
+}
+
 TEST_CASE("fused chains agree with their layers run apart, on any number of threads") {
   for (unsigned seed = 0; seed < 240; ++seed) {
     const DType dtype = kTypes[seed % 3];
@@ -176,7 +195,7 @@ TEST_CASE("fused chains agree with their layers run apart, on any number of thre
     for (RandomNetwork* net : {&fused, &apart}) build_chain(*net, dtype, seed % 4 == 0 ? 120 : 20);
     INFO("seed ", seed, ":\n", fused.description());
     const Backend* backend = cpu_backends()[seed / 12 % cpu_backends().size()];
-    const Backends backends{backend, &reference_backend()};
+    const Backends backends{backend};
     const std::vector<double> result = fused.run(backends);
     CHECK(largest_difference(result, apart.run(backends)) <= tolerance(dtype));
     CHECK(largest_difference(result, fused.run(backends, 3)) == 0);

@@ -264,10 +264,19 @@ void describe(const BatchToSpaceNd& layer, const Site& site, Moves& moves) {
 // How many of the inputs hold elements to move.
 size_t source_count(NodeView node) { return node.layer().as<Reverse>() != nullptr ? 1 : node.input_count(); }
 
+// Whether each element keeps its own scale, as when filters change layout.
+bool keeps_channel_scales(const Site& site) {
+  const TensorType& output = site.output();
+  const auto* transpose = site.layer().as<Transpose>();
+  const bool keeps_first_axis = transpose != nullptr ? transpose->order[0] == 0 : site.layer().as<Reshape>() != nullptr;
+  return keeps_first_axis && output.channels->axis == 0 && same_encoding(site.input(0), output);
+}
+
 std::optional<std::string> refusal(const Site& site) {
   const TensorType& output = site.output();
   for (size_t i = 0; i < site.output_count(); ++i) {
-    if (output.channels || !same_encoding(site.output(i), output)) return str("no kernel for ", site.output(i));
+    if ((output.channels && !keeps_channel_scales(site)) || !same_encoding(site.output(i), output))
+      return str("no kernel for ", site.output(i));
   }
   for (size_t i = 0; i < source_count(site); ++i) {
     const TensorType& input = site.input(i);

@@ -18,12 +18,14 @@ constexpr std::array kPasses = {
     Pass{is_linear_relative, simplify_linear_layers},
     Pass{computes_in_half, widen_halves},
     Pass{is_channels_first, move_channels_last},
+    Pass{enlarges_floats, convolve_before_enlarging},
 };
 
 }  // namespace
 
 bool is_legal(NodeView node) {
-  return node.layer().as<Transpose>() != nullptr ||
+  // These two start a pass only for the sake of their neighbours.
+  return node.layer().as<Transpose>() != nullptr || enlarges_floats(node) ||
          std::none_of(kPasses.begin(), kPasses.end(), [&](const Pass& pass) { return pass.is_needed(node); });
 }
 

@@ -1,4 +1,4 @@
-// Rewrites a graph into the few forms that the kernels know: float32 for float16, NHWC for NCHW, and plain
+// Rewrites a graph into the few forms that the kernels run best: float32 for float16, NHWC for NCHW, and plain
 // convolutions and products for their relatives. Layers that it adds on constants are left for the caller to fold.
 #pragma once
 

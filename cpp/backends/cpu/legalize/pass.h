@@ -16,6 +16,9 @@ Graph widen_halves(const Graph& graph);
 bool is_channels_first(NodeView node);
 Graph move_channels_last(const Graph& graph);
 
+bool enlarges_floats(NodeView node);
+Graph convolve_before_enlarging(const Graph& graph);
+
 using Axes = std::vector<uint32_t>;
 
 inline Axes to_channels_last() { return {0, 2, 3, 1}; }
