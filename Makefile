@@ -73,7 +73,8 @@ lint: build .venv/installed-dev
 	$(BIN)/python scripts/tidy.py $(CLANG_TIDY) $(BUILD)
 
 bench: build-tests
-	$(BIN)/python $(NNSHIM_TEST_DATA)/tools/peer_bench.py $(NNSHIM_TEST_DATA)/models/*.tflite
+	$(BIN)/python benchmarks/peers.py --chart build/speed.svg
+	$(BIN)/python benchmarks/client_forms.py
 	$(BUILD)/benchmarks/nnshim_execution_overhead
 	$(BIN)/python benchmarks/scaling.py
 
