@@ -21,7 +21,7 @@ struct MoveKernels {
   void (*repeat)(const RowMove& move, size_t element_size);
   // Row i comes from row indices[i].
   void (*gather)(const RowMove& move, const int32_t* indices);
-  // Each source row, of elements of 1, 2 or 4 bytes, becomes a column.
+  // Each source row, of elements of 1, 2, 4 or 8 bytes, becomes a column.
   void (*transpose)(const RowMove& move, size_t element_size);
 };
 

@@ -36,7 +36,7 @@ def test_transpose(rng):
     check_move("Transpose", [x], x.reals.transpose(order), order=order)
 
 
-@pytest.mark.parametrize("dtype", ["quint8", "qsymm16", "float32"])
+@pytest.mark.parametrize("dtype", ["quint8", "qsymm16", "float32", "int64"])
 @pytest.mark.parametrize("side", [2, 3, 4, 5, 16, 19, 70])
 def test_matrix_transpose(dtype, side):
     for shape in ([side, 131], [131, side]):

@@ -45,13 +45,14 @@ StridedCopy::StridedCopy(std::vector<CopyAxis> axes, size_t element_size, const 
       row_bytes_(take_last(outer_).count),
       unit_bytes_(row_bytes_) {
   if (outer_.empty()) return;
-  const bool writes_units = outer_.back().to == unit_bytes_ && std::has_single_bit(static_cast<uint64_t>(unit_bytes_));
+  const bool writes_units =
+      outer_.back().to == unit_bytes_ && unit_bytes_ <= 8 && std::has_single_bit(static_cast<uint64_t>(unit_bytes_));
   const auto reads_units =
       std::find_if(outer_.begin(), outer_.end(), [&](const CopyAxis& axis) { return axis.from == unit_bytes_; });
-  if (writes_units && unit_bytes_ <= 8 && outer_.back().from == 0) {
+  if (writes_units && outer_.back().from == 0) {
     kind_ = Kind::kRepeat;
     row_bytes_ *= take_last(outer_).count;
-  } else if (writes_units && unit_bytes_ <= 4 && reads_units != outer_.end()) {
+  } else if (writes_units && reads_units != outer_.end()) {
     kind_ = Kind::kTranspose;
     const CopyAxis columns = take(outer_, reads_units);
     row_bytes_ *= columns.count;

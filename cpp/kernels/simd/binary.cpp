@@ -55,10 +55,24 @@ HWY_INLINE void for_each_pair(const void* const* inputs, const auto* output, siz
 
 template <Binary kOperation>
 void of_floats(const MapParams& params, const void* const* inputs, void* output, size_t count) {
-  const Writer<float> write(output, params.output);
-  for_each_pair<float>(inputs, static_cast<float*>(output), count,
-                       [&](Floats x, Floats y, size_t at, auto extent)
-                           NNSHIM_INLINE { write(apply<kOperation>(x, y), at, extent); });
+  const auto* xs = static_cast<const float*>(inputs[0]);
+  const auto* ys = static_cast<const float*>(inputs[1]);
+  auto* to = static_cast<float*>(output);
+  size_t done = 0;
+  if constexpr (kOperation <= Binary::kMul) {
+    // Within a tile that is in the cache, clamping would take longer than the rest.
+    if (params.output.low == -kInfinity && params.output.high == kInfinity) {
+      done = store_in_fours(to, count, [&](size_t at) NNSHIM_INLINE {
+        return apply<kOperation>(hn::LoadU(kF32, xs + at), hn::LoadU(kF32, ys + at));
+      });
+      if (done == count) return;
+    }
+  }
+  const void* rest[] = {xs + done, ys + done};
+  const Writer<float> write(to + done, params.output);
+  for_each_pair<float>(rest, to + done, count - done, [&](Floats x, Floats y, size_t at, auto extent) NNSHIM_INLINE {
+    write(apply<kOperation>(x, y), at, extent);
+  });
 }
 
 template <Binary kOperation>

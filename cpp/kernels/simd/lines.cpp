@@ -25,36 +25,51 @@ HWY_INLINE Floats combine(Floats x, Floats so_far) {
   return x * so_far;
 }
 
-// Four chains hide the latency. They start afresh in each block, and Kahan summation of the blocks keeps a long sum
-// accurate.
+// Folds the results of blocks of terms. Kahan's compensation keeps a long sum accurate.
+template <Fold kFold>
+struct Total {
+  static constexpr size_t kBlock = 64;
+
+  Floats value;
+  Floats excess;
+
+  static HWY_INLINE Total empty() { return {identity<kFold>(), splat(0)}; }
+
+  HWY_INLINE void take(Floats block) {
+    if constexpr (kFold == Fold::kSum) {
+      const Floats corrected = block - excess;
+      const Floats next = value + corrected;
+      excess = hn::IfThenElseZero(hn::Abs(next) < splat(kInfinity), next - value - corrected);
+      value = next;
+    } else {
+      value = combine<kFold>(block, value);
+    }
+  }
+};
+
+// In four chains, to hide the latency.
 template <Fold kFold>
 HWY_INLINE Floats fold_steps(size_t steps, auto term, auto keep) {
-  constexpr size_t kBlock = 64;
-  Floats total = identity<kFold>();
-  Floats excess = splat(0);
+  auto total = Total<kFold>::empty();
   size_t step = 0;
   while (steps - step >= 4) {
     Floats parts[4] = {identity<kFold>(), identity<kFold>(), identity<kFold>(), identity<kFold>()};
-    for (const size_t stop = HWY_MIN(steps - 3, step + kBlock); step < stop; step += 4) {
+    for (const size_t stop = HWY_MIN(steps - 3, step + total.kBlock); step < stop; step += 4) {
       const Floats terms[4] = {term(step), term(step + 1), term(step + 2), term(step + 3)};
       NNSHIM_UNROLL for (int i = 0; i < 4; ++i) parts[i] = combine<kFold>(keep(step + i, terms[i]), parts[i]);
     }
-    const Floats block = combine<kFold>(combine<kFold>(parts[0], parts[1]), combine<kFold>(parts[2], parts[3]));
-    if constexpr (kFold == Fold::kSum) {
-      const Floats corrected = block - excess;
-      const Floats next = total + corrected;
-      excess = hn::IfThenElseZero(hn::Abs(next) < splat(kInfinity), next - total - corrected);
-      total = next;
-    } else {
-      total = combine<kFold>(block, total);
-    }
+    total.take(combine<kFold>(combine<kFold>(parts[0], parts[1]), combine<kFold>(parts[2], parts[3])));
   }
-  for (; step < steps; ++step) total = combine<kFold>(keep(step, term(step)), total);
-  return total;
+  for (; step < steps; ++step) total.value = combine<kFold>(keep(step, term(step)), total.value);
+  return total.value;
 }
 
-// Both kinds of line call back with an offset in the tensor and an extent. A fold gives each lane its line's result.
-// It writes the terms of whole vectors to `kept`, unless that is null.
+// Highway's Iota goes through the stack every time.
+HWY_INLINE Vec<int32_t> lane_numbers() {
+  alignas(64) static constexpr int32_t kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return hn::Load(kI32, kNumbers);
+}
+
 HWY_INLINE Floats keep(Floats term, std::nullptr_t /*kept*/, size_t /*offset*/, auto /*extent*/) { return term; }
 HWY_INLINE Floats keep(Floats term, float* /*kept*/, size_t /*offset*/, Part /*extent*/) { return term; }
 HWY_INLINE Floats keep(Floats term, float* kept, size_t offset, Whole /*extent*/) {
@@ -62,13 +77,15 @@ HWY_INLINE Floats keep(Floats term, float* kept, size_t offset, Whole /*extent*/
   return term;
 }
 
+// Both kinds of line call back with an offset in the tensor and an extent. A fold gives each lane its line's result.
+// It writes the terms of whole vectors to `kept`, unless that is null.
 struct Row {
   size_t line;
   size_t length;
 
   HWY_INLINE Part results() const { return {1}; }
   HWY_INLINE Floats positions(size_t step) const {
-    return hn::Iota(kF32, 0) + splat(static_cast<float>(static_cast<int32_t>(step * kLanes)));
+    return hn::ConvertTo(kF32, lane_numbers() + hn::Set(kI32, static_cast<int32_t>(step * kLanes)));
   }
 
   HWY_INLINE void for_each(auto visit) const {
@@ -86,10 +103,11 @@ struct Row {
         [&](size_t step, Floats x) NNSHIM_INLINE { return keep(x, kept, first + step * kLanes, Whole{}); });
     if (const size_t rest = length % kLanes; rest != 0) {
       const Floats last = term(first + steps * kLanes, Part{rest}, steps);
-      total = hn::IfThenElse(hn::FirstN(kF32, rest), combine<kFold>(last, total), total);
+      total = hn::IfThenElse(hn::RebindMask(kF32, lane_numbers() < hn::Set(kI32, static_cast<int32_t>(rest))),
+                             combine<kFold>(last, total), total);
     }
     NNSHIM_UNROLL for (int distance = kLanes / 2; distance > 0; distance /= 2) {
-      const auto partners = hn::IndicesFromVec(kF32, hn::Iota(kI32, 0) ^ hn::Set(kI32, distance));
+      const auto partners = hn::IndicesFromVec(kF32, lane_numbers() ^ hn::Set(kI32, distance));
       total = combine<kFold>(hn::TableLookupLanes(total, partners), total);
     }
     return total;
@@ -104,7 +122,9 @@ struct Columns {
   Extent extent;
 
   HWY_INLINE Extent results() const { return extent; }
-  HWY_INLINE Floats positions(size_t step) const { return splat(static_cast<float>(static_cast<int32_t>(step))); }
+  HWY_INLINE Floats positions(size_t step) const {
+    return hn::ConvertTo(kF32, hn::Set(kI32, static_cast<int32_t>(step)));
+  }
 
   HWY_INLINE void for_each(auto visit) const {
     for (size_t step = 0; step < length; ++step) visit(line + step * stride, extent);
@@ -151,12 +171,43 @@ HWY_INLINE void for_each_float_line(const Lines& lines, auto visit) {
   for_each_line(lines, [&](const auto& line) NNSHIM_INLINE { visit(line, read, output); });
 }
 
+// Goes across many bundles for a block of rows at a time, so that each cache line is fetched once.
 template <Fold kFold>
-void reduce_floats(const LineParams& params, const Lines& lines) {
+HWY_INLINE void reduce_columns(const Lines lines, const Reader<float>& read, auto extent, auto finish) {
+  constexpr size_t kBundles = 16;
+  const size_t last = lines.count - HWY_MIN(lines.count, kLanes);
+  for (size_t first = 0; first < lines.count; first += kBundles * kLanes) {
+    const size_t bundles = HWY_MIN(kBundles, (lines.count - first + kLanes - 1) / kLanes);
+    const auto line = [&](size_t bundle) { return HWY_MIN(first + bundle * kLanes, last); };
+    Total<kFold> totals[kBundles];
+    for (size_t bundle = 0; bundle < bundles; ++bundle) totals[bundle] = Total<kFold>::empty();
+    for (size_t row = 0; row < lines.length; row += Total<kFold>::kBlock) {
+      const size_t rows = HWY_MIN(Total<kFold>::kBlock, lines.length - row);
+      for (size_t bundle = 0; bundle < bundles; ++bundle) {
+        const Columns<decltype(extent)> block = {row * lines.stride + line(bundle), rows, lines.stride, extent};
+        totals[bundle].take(fold<kFold>(block, read, kItself));
+      }
+    }
+    for (size_t bundle = 0; bundle < bundles; ++bundle) finish(totals[bundle].value, line(bundle), extent);
+  }
+}
+
+template <Fold kFold>
+void reduce_floats(const LineParams& params, const Lines& shared) {
+  const Lines lines = shared;
+  const Reader<float> read(lines.input, {}, lines.input_end);
   const Floats divisor = splat(params.divisor);
-  for_each_float_line(lines, [&](const auto& line, const auto& read, float* output) NNSHIM_INLINE {
-    store(fold<kFold>(line, read, kItself) / divisor, kF32, output + line.line, line.results());
-  });
+  const auto finish = [&](Floats total, size_t line, auto extent) NNSHIM_INLINE {
+    store(total / divisor, kF32, static_cast<float*>(lines.output) + line, extent);
+  };
+  if (lines.stride == 1) {
+    for (size_t line = 0; line < lines.count; ++line)
+      finish(fold<kFold>(Row{line, lines.length}, read, kItself), line, Part{1});
+  } else if (lines.count < kLanes) {
+    reduce_columns<kFold>(lines, read, Part{lines.count}, finish);
+  } else {
+    reduce_columns<kFold>(lines, read, Whole{}, finish);
+  }
 }
 
 LineKernel reduce(Fold fold) {

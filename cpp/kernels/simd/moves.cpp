@@ -227,7 +227,8 @@ void transpose(const RowMove& move, size_t element_size) {
   switch (element_size) {
     case 1: return transpose_as<uint8_t>(move);
     case 2: return transpose_as<uint16_t>(move);
-    default: return transpose_as<uint32_t>(move);
+    case 4: return transpose_as<uint32_t>(move);
+    default: return transpose_as<uint64_t>(move);
   }
 }
 

@@ -20,6 +20,18 @@ struct Part {
 
 HWY_INLINE Floats splat(float value) { return hn::Set(kF32, value); }
 
+// Out of line where it takes many instructions, as a copy is in every kernel.
+template <class D>
+#if defined(__AVX512F__)
+HWY_INLINE
+#else
+[[gnu::noinline]]
+#endif
+    hn::Vec<D>
+    load_part(D d, const hn::TFromD<D>* from, size_t count) {
+  return load_first(d, from, count);
+}
+
 // `end` is where readable memory stops. The lanes past a Part hold anything.
 template <class D>
 HWY_INLINE hn::Vec<D> load(D d, const hn::TFromD<D>* from, Whole /*extent*/, const void* /*end*/ = nullptr) {
@@ -30,11 +42,12 @@ template <class D>
 HWY_INLINE hn::Vec<D> load(D d, const hn::TFromD<D>* from, Part part, [[maybe_unused]] const void* end = nullptr) {
 #if !defined(__AVX512F__)
   // Without masks, a partial load goes through the stack and stalls.
-  if (reinterpret_cast<uintptr_t>(from) + hn::MaxLanes(d) * sizeof *from <= reinterpret_cast<uintptr_t>(end)) {
+  if (reinterpret_cast<uintptr_t>(from) + hn::MaxLanes(d) * sizeof *from <= reinterpret_cast<uintptr_t>(end))
+      [[likely]] {
     return hn::LoadU(d, from);
   }
 #endif
-  return load_first(d, from, part.count);
+  return load_part(d, from, part.count);
 }
 
 template <class D>
@@ -61,6 +74,17 @@ HWY_INLINE void for_each_vector(size_t count, const T* output, auto visit) {
 template <size_t kStep = kLanes>
 HWY_INLINE void for_each_vector(size_t count, auto visit) {
   for_each_vector<kStep, float>(count, nullptr, visit);
+}
+
+// Stores `result(offset)` for four vectors at a time, as far as that goes, and returns how far. That spares a short
+// computation the loop's cost, and lets the compiler interleave long ones.
+HWY_INLINE size_t store_in_fours(float* output, size_t count, auto result) {
+  size_t at = 0;
+  for (; at + 4 * kLanes <= count; at += 4 * kLanes) {
+    const Floats results[4] = {result(at), result(at + kLanes), result(at + 2 * kLanes), result(at + 3 * kLanes)};
+    NNSHIM_UNROLL for (size_t i = 0; i < 4; ++i) hn::StoreU(results[i], kF32, output + at + i * kLanes);
+  }
+  return at;
 }
 
 // Reads float, or uint8_t or uint16_t for the narrow integers, which it gives in steps from the zero point.

@@ -52,21 +52,14 @@ template <Unary kFunction>
 void map_floats(const MapParams& params, const void* const* inputs, void* output, size_t count) {
   const Floats a = splat(params.a);
   const Floats b = splat(params.b);
+  const auto function = [&](Floats x) NNSHIM_INLINE { return apply<kFunction>(x, a, b); };
   const auto* from = static_cast<const float*>(inputs[0]);
   auto* to = static_cast<float*>(output);
-  if constexpr (is_long(kFunction)) {
-    // Long chains fill the processor's scheduler before it finds work to overlap, unless they are interleaved for it.
-    constexpr size_t kChains = 4;
-    for (; count >= kChains * kLanes; count -= kChains * kLanes, from += kChains * kLanes, to += kChains * kLanes) {
-      Floats x[kChains];
-      NNSHIM_UNROLL for (size_t i = 0; i < kChains; ++i) x[i] = hn::LoadU(kF32, from + i * kLanes);
-      NNSHIM_UNROLL for (size_t i = 0; i < kChains; ++i) x[i] = apply<kFunction>(x[i], a, b);
-      NNSHIM_UNROLL for (size_t i = 0; i < kChains; ++i) hn::StoreU(x[i], kF32, to + i * kLanes);
-    }
-    if (count == 0) return;
-  }
-  const void* rest = from;
-  map<float>(kF32, &rest, to, count, [&](Floats x) NNSHIM_INLINE { return apply<kFunction>(x, a, b); });
+  const auto result = [&](size_t at) NNSHIM_INLINE { return function(hn::LoadU(kF32, from + at)); };
+  size_t done = 0;
+  if constexpr (is_long(kFunction)) done = store_in_fours(to, count, result);
+  const void* rest = from + done;
+  if (done < count) map<float>(kF32, &rest, to + done, count - done, function);
 }
 
 template <int kCandidate = 0>
