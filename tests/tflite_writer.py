@@ -75,17 +75,17 @@ def write(*graphs, marks_ranks=True, buffers_outside=False):
     model.version, model.buffers, model.operatorCodes, model.signatureDefs = 3, [schema.BufferT()], [], []
     model.subgraphs = [_subgraph(model, graph, index, marks_ranks) for index, graph in enumerate(graphs)]
     if not buffers_outside:
-        return _pack(model)
+        return pack(model)
 
     contents = [bytes(buffer.data) for buffer in model.buffers[1:]]
     for buffer, content in zip(model.buffers[1:], contents, strict=True):
         buffer.data, buffer.offset, buffer.size = None, 2, len(content)
-    start, tail = len(_pack(model)), b""
+    start, tail = len(pack(model)), b""
     for buffer, content in zip(model.buffers[1:], contents, strict=True):
         tail += bytes(-(start + len(tail)) % 16)
         buffer.offset = start + len(tail)
         tail += content
-    return _pack(model) + tail
+    return pack(model) + tail
 
 
 class _AlignedBuffer(schema.BufferT):
@@ -95,7 +95,7 @@ class _AlignedBuffer(schema.BufferT):
         return super().Pack(builder)
 
 
-def _pack(model):
+def pack(model):
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())

@@ -8,6 +8,7 @@ A file of every operator is always among the originals. With a core built with N
 
 import argparse
 import collections
+import contextlib
 import faulthandler
 import itertools
 import resource
@@ -22,10 +23,11 @@ from ai_edge_litert import schema_py_generated as schema
 from tflite_cases import CASES, Draw
 from tflite_cases.graphs import GRAPHS
 from tflite_peer import BACKENDS
-from tflite_writer import write
+from tflite_writer import pack, write
 
 EXTREMES = [0, 1, -1, 2, 3, 5, 9, 127, 255, 65535, 65536, 2**24, 2**30, 2**31 - 1, -(2**31), 0x7F800000, 0x7FC00000]
 MAX_INPUT_ELEMENTS = 1 << 22
+SMALL_FILE_BYTES = 20_000
 HANG_SECONDS = 120
 
 
@@ -49,7 +51,37 @@ def structure(data):
     return 4 * np.flatnonzero(matters)
 
 
+def numbers_in(node):
+    """Each number in a tree of the schema's objects, as a container and a key. Fields at their defaults count too."""
+    container = node if isinstance(node, list) else vars(node)
+    for key in range(len(node)) if isinstance(node, list) else container:
+        if isinstance(container[key], np.ndarray) and key != "data":
+            container[key] = container[key].tolist()
+        if isinstance(container[key], int | float):
+            if not str(key).startswith("builtinOptions") and key != "detailsType":  # a union's tag goes with its table
+                yield container, key
+        elif isinstance(container[key], list) or hasattr(container[key], "Pack"):
+            yield from numbers_in(container[key])
+
+
+def mutate_fields(data, rng):
+    """Keeps the FlatBuffer sound, so that the change gets further than a flipped bit usually does."""
+    model = schema.ModelT.InitFromPackedBuf(data)
+    numbers = list(numbers_in(model.subgraphs))
+    container, key = numbers[rng.integers(len(numbers))]
+    if isinstance(container, list) and rng.random() < 0.2:
+        container[key : key + 1] = [container[key]] * rng.choice([0, 2])
+    elif isinstance(container[key], float):
+        container[key] = float(rng.choice([0, -1, 1e-40, 1e-20, 1e20, 3e38, np.inf, np.nan]))
+    else:
+        container[key] = int(rng.choice(EXTREMES) if rng.random() < 0.4 else container[key] + rng.choice([-1, 1, 2]))
+    return pack(model)
+
+
 def mutate(data, words, rng):
+    if len(data) < SMALL_FILE_BYTES and rng.random() < 0.5:
+        with contextlib.suppress(TypeError):  # the number does not fit its field
+            return mutate_fields(data, rng)
     if rng.random() < 0.1:
         return data[: rng.integers(len(data))]
     altered = bytearray(data)

@@ -39,6 +39,13 @@ def test_a_constant_with_too_little_data():
         nnshim.load(adding(floats(1000, 1000, data=np.float32([1]), name="w")))
 
 
+def test_a_size_beyond_int32():
+    graph = Graph()
+    inputs = [graph.input(floats(4)), constant([2**40, -1], "int64"), 0]
+    with pytest.raises(nnshim.Error, match="out of range"):
+        nnshim.compile(write(graph.output(*graph.add("SPLIT_V", inputs, [floats(2), floats(2)], num_splits=2))))
+
+
 def test_a_tiny_file_cannot_expand_to_gigabytes():
     weights = constant([1.0], sparsity=schema.SparsityParametersT())
     weights.shape = [30000, 30000]

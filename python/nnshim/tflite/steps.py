@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nnshim import _core
 from nnshim.codes import OperandCode, OperationCode
+from nnshim.errors import InvalidError
 
 UNKNOWN = -1
 Shape: TypeAlias = tuple[int, ...] | None
@@ -63,7 +64,10 @@ class Value:
 
     def constant(self, stored: ArrayLike) -> Value:
         """A constant with the same kind of element."""
-        data = np.array(stored, DTYPES[self.code])
+        try:
+            data = np.array(stored, DTYPES[self.code])
+        except OverflowError as error:
+            raise InvalidError(f"a parameter is out of range: {error}") from None
         return Value(self.code, data.shape, self.scale, self.zero_point, data=data)
 
 
