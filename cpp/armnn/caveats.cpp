@@ -143,12 +143,28 @@ std::string judge(const Graph& graph, const Node& node) {
   return judge_types(view);
 }
 
+std::vector<bool> values_read(const Graph& graph) {
+  std::vector<bool> is_read(graph.values().size());
+  for (const Port& port : graph.outputs()) is_read[port.value] = true;
+  for (const Node& node : graph.nodes()) {
+    for (const ValueId input : node.inputs) {
+      if (input != kNone) is_read[input] = true;
+    }
+  }
+  return is_read;
+}
+
 }  // namespace
 
 std::vector<Caveat> caveats(const Graph& graph) {
   const std::optional<Graph> stock = to_stock(graph);
   const Graph& saved = stock ? *stock : graph;
   std::vector<Caveat> found;
+  const std::vector<bool> is_read = values_read(saved);
+  for (const Port& port : saved.inputs()) {
+    if (is_read[port.value]) continue;
+    found.push_back({str("input ", port.binding_id), kNone, "nothing reads it, so Arm NN refuses to be given it"});
+  }
   for (const Node& node : saved.nodes()) {
     std::string reason = judge(saved, node);
     if (!reason.empty()) found.push_back({describe(node), node.origin.operation, std::move(reason)});
