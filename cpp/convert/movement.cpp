@@ -71,9 +71,15 @@ Layer plain_slice(const ResolvedSlice& slice) {
 float read_pad_value(OperationReader& op, const TensorType& input) {
   const ElementType output = op.output_element();
   if (op.at_end()) return static_cast<float>(output.zero_point);
-  const bool is_stored = op.declared_input(op.position()).is_scalar();
-  const float value = op.real();
-  return static_cast<float>(output.encode(is_stored ? input.decode(value) : value));
+  const Tensor given = op.contents();
+  require(given.type.elements() == 1, "input 2 is ", given.type, ", but the value to pad with is one element");
+  const double value = read_reals(given.type, given.data.data())[0];
+  const double stored = output.encode(op.declared_input(2).is_scalar() ? input.decode(value) : value);
+  if (is_integer(output.dtype) && static_cast<float>(stored) != stored) {
+    fail(ErrorKind::kUnsupported, "the Pad layer holds its value in a float32, which has no ",
+         static_cast<int64_t>(stored));
+  }
+  return static_cast<float>(stored);
 }
 
 }  // namespace

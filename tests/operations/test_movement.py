@@ -104,6 +104,12 @@ def test_pads(ops, element):
     ops.check_stored(np.pad(x.stored, pads, "symmetric"), "MIRROR_PAD", x, pads, 1)
 
 
+def test_a_pad_value_is_never_rounded(ops):
+    ops.check([-(2**31), 1], "PAD_V2", data([1], I32), [[1, 0]], -(2**31))
+    with pytest.raises(nnshim.UnsupportedError, match="has no 16777217"):
+        ops.run("PAD_V2", data([1], I32), [[1, 0]], 2**24 + 1)
+
+
 def test_mirror_pad_of_rank_ten(ops):
     x, pads = ops.random(F32, [1, 2] * 5), [[0, 0], [1, 0]] * 5
     ops.check_stored(np.pad(x.stored, pads, "reflect"), "MIRROR_PAD", x, pads, 0, extended=False)

@@ -74,7 +74,7 @@ void check_same_batches(Judge& judge) {
     return finding(b, str(b.type), "BATCH_MATMUL does not broadcast",
                    "tile the inputs to the same batches, or use FULLY_CONNECTED for constant weights");
   };
-  judge.note(kNoLevel, describe, Phase::kCompiling);
+  judge.note(kNoLevel, describe, Phase::kNever);
 }
 
 }  // namespace

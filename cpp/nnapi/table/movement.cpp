@@ -100,7 +100,8 @@ Takes movable(CodeSet also = {}) { return Takes(kFloat | kQuant8 | also).beyond(
 
 void add_reshapers(Table& table) {
   const List same = {same_output()};
-  table.add(Op::kReshape, "RESHAPE", 1, movable().since(6, kI32)).form({data4(), integers("shape")}, same);
+  table.add(Op::kReshape, "RESHAPE", 1, movable().since(6, kI32))
+      .form({data4(), integers("shape")}, {same_output().ranks(0, 4, Phase::kNever)});
   table.add(Op::kSqueeze, "SQUEEZE", 2, movable()).form({data4(), integers("axes").omittable()}, same);
   table.add(Op::kExpandDims, "EXPAND_DIMS", 3, movable(kI32)).form({data(), axis()}, same);
   table.add(Op::kTranspose, "TRANSPOSE", 2, movable()).form({data4(), integers("permutation").omittable()}, same);
