@@ -31,6 +31,10 @@ class Shape {
 
   // These throw past kMaxRank.
   void push_back(int64_t dim) { insert(rank_, dim); }
+  // Adds the dimensions of `from` in [first, last).
+  void append(const Shape& from, int first, int last) {
+    for (int axis = first; axis < last; ++axis) push_back(from[axis]);
+  }
   void insert(int axis, int64_t dim);
   void erase(int axis);
 

@@ -1,6 +1,5 @@
 // Converts the operations that index one tensor by another, or make a tensor from a shape.
 #include <cmath>
-#include <numeric>
 #include <type_traits>
 
 #include "convert/families.h"
@@ -9,8 +8,21 @@
 namespace nnshim {
 namespace {
 
-void append_dims(Shape& shape, const Shape& from, int first, int last) {
-  for (int axis = first; axis < last; ++axis) shape.push_back(from[axis]);
+// A range's elements are summed one by one in their own type, as TFLite does it.
+template <class T>
+Tensor make_range(T start, T limit, T delta, DType dtype) {
+  require(delta != 0 && (start == limit || (start < limit) == (delta > 0)), "steps of ", delta, " do not lead from ",
+          start, " to ", limit);
+  using Real = std::conditional_t<std::is_integral_v<T>, long double, T>;
+  const Real steps = std::ceil((static_cast<Real>(limit) - static_cast<Real>(start)) / static_cast<Real>(delta));
+  if (!(static_cast<double>(steps) <= kMaxElements))
+    fail(ErrorKind::kLimit, "the range is past the limit of ", kMaxElements, " elements");
+  const TensorType type = {ElementType{dtype}, Shape{static_cast<int64_t>(steps)}};
+  type.validate();
+  const Buffer buffer(type.bytes());
+  T* values = buffer.data<T>();
+  for (int64_t i = 0; i < type.elements(); ++i) values[i] = i == 0 ? start : values[i - 1] + delta;
+  return {type, buffer.bytes()};
 }
 
 // Each batch has its own indices. Pairing them with the batch's number lets GatherNd do the work.
@@ -24,18 +36,17 @@ void finish_batched_gather(OperationReader& op, ValueId input, int axis, ValueId
   const int64_t batches = shape.elements(0, batch_dims);
   const int64_t count = picks.elements(batch_dims, picks.rank());
 
-  std::vector<double> numbers(batches);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  const ValueId column = op.constant(make_tensor({index_type, {batches, 1}}, numbers));
+  const ValueId numbers = op.constant(make_range<int32_t>(0, static_cast<int32_t>(batches), 1, DType::kInt32));
+  const ValueId column = op.add(Cast{}, {op.reshape(numbers, {batches, 1})}, index_type);
   const ValueId owners = op.add(Tile{{1, static_cast<uint32_t>(count)}}, {column}, index_type);
   const ValueId pairs = op.add(Stack{2}, {owners, op.reshape(indices, {batches, count})}, index_type);
 
   const Shape rows = {batches, shape.elements(batch_dims, axis), shape[axis], shape.elements(axis + 1, shape.rank())};
   const ValueId gathered = op.add(GatherNd{}, {transpose(op, op.reshape(input, rows), {0, 2, 1, 3}), pairs});
   Shape result;
-  append_dims(result, shape, 0, axis);
-  append_dims(result, picks, batch_dims, picks.rank());
-  append_dims(result, shape, axis + 1, shape.rank());
+  result.append(shape, 0, axis);
+  result.append(picks, batch_dims, picks.rank());
+  result.append(shape, axis + 1, shape.rank());
   finish_reshaped(op, transpose(op, gathered, {0, 2, 1, 3}), result);
 }
 
@@ -50,23 +61,6 @@ void finish_broadcast(OperationReader& op, ValueId input, const Shape& shape) {
 
 void finish_constant(OperationReader& op, const Shape& shape, const std::vector<double>& values) {
   op.set_output(0, op.constant(make_tensor({op.output_element(), shape}, values)));
-}
-
-// A range's elements are summed one by one in their own type, as TFLite does it.
-template <class T>
-Tensor make_range(T start, T limit, T delta, DType dtype) {
-  require(delta != 0 && (start == limit || (start < limit) == (delta > 0)), "steps of ", delta, " do not lead from ",
-          start, " to ", limit);
-  using Real = std::conditional_t<std::is_integral_v<T>, long double, T>;
-  const Real steps = std::ceil((static_cast<Real>(limit) - static_cast<Real>(start)) / static_cast<Real>(delta));
-  if (!(static_cast<double>(steps) <= kMaxElements))
-    fail(ErrorKind::kLimit, "the range is past the limit of ", kMaxElements, " elements");
-  const TensorType type = {{dtype}, {static_cast<int64_t>(steps)}};
-  type.validate();
-  const Buffer buffer(type.bytes());
-  T* values = buffer.data<T>();
-  for (int64_t i = 0; i < type.elements(); ++i) values[i] = i == 0 ? start : values[i - 1] + delta;
-  return {type, buffer.bytes()};
 }
 
 }  // namespace

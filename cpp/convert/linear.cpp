@@ -76,7 +76,7 @@ Crop crop_to(int64_t output, PaddingScheme scheme, int64_t input, int64_t window
 // No input reaches the rows and columns that lengthen an output, so taps of zero at the filter's end make them.
 ValueId lengthen_filter(OperationReader& op, ValueId filter, const Crop& across, const Crop& down, Size2d stride) {
   if (across.after >= 0 && down.after >= 0) return filter;
-  require(-across.after < stride.width && -down.after < stride.height,
+  require(across.after > -int64_t{stride.width} && down.after > -int64_t{stride.height},
           "the output is a whole stride larger than the input and the filter make it");
   const auto taps = [](const Crop& crop) { return static_cast<uint32_t>(std::max<int64_t>(-crop.after, 0)); };
   const TensorType type = op.type(filter);

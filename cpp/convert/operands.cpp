@@ -89,7 +89,7 @@ std::vector<ValueId> with_equal_ranks(OperationReader& op, std::vector<ValueId> 
 }
 
 ValueId int32_constant(OperationReader& op, const Shape& shape, const std::vector<int32_t>& values) {
-  return op.constant({{{DType::kInt32}, shape}, Bytes::copy_of(values)});
+  return op.constant({TensorType{ElementType{DType::kInt32}, shape}, Bytes::copy_of(values)});
 }
 
 void finish(OperationReader& op, Layer layer, std::vector<ValueId> inputs) {

@@ -22,7 +22,7 @@ AxisPads pads_of(PaddingScheme scheme, int64_t input, int64_t window, int64_t st
 }
 
 bool has_explicit_padding(const OperationReader& op, size_t index) {
-  return index < op.input_count() && op.declared_input(index).code == nnapi::OperandCode::kInt32;
+  return index < op.input_count() && op.declared_input(index).code != nnapi::OperandCode::kBool;
 }
 
 Padding::Padding(OperationReader& op, size_t index) {

@@ -19,7 +19,7 @@ PaddingScheme read_padding_scheme(OperationReader& op);
 // SAME pads so that there are ceil(input / stride) windows, with the odd element after.
 AxisPads pads_of(PaddingScheme scheme, int64_t input, int64_t window, int64_t stride, int64_t dilation = 1);
 
-// The two forms can have as many operands. Only the explicit one has an INT32 at `index`.
+// The two forms can have as many operands. The implicit one has the layout at `index`, or has ended.
 bool has_explicit_padding(const OperationReader& op, size_t index);
 
 class Padding {

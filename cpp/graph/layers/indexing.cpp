@@ -3,10 +3,6 @@
 namespace nnshim {
 namespace {
 
-void append_dims(Shape& shape, const Shape& from, int first, int last) {
-  for (int axis = first; axis < last; ++axis) shape.push_back(from[axis]);
-}
-
 const Shape& index_shape(const TensorType& indices) {
   require(is_integer(indices.dtype), "the indices are ", indices, ", not integers");
   return indices.shape;
@@ -16,8 +12,8 @@ const Shape& index_shape(const TensorType& indices) {
 Shape addressed_shape(const Shape& x, const Shape& indices) {
   require(indices.rank() > 0 && indices.innermost() <= x.rank(), "indices ", indices, " cannot address shape ", x);
   Shape shape;
-  append_dims(shape, indices, 0, indices.rank() - 1);
-  append_dims(shape, x, static_cast<int>(indices.innermost()), x.rank());
+  shape.append(indices, 0, indices.rank() - 1);
+  shape.append(x, static_cast<int>(indices.innermost()), x.rank());
   return shape;
 }
 
@@ -35,9 +31,9 @@ Shapes infer(const Gather& layer, Inputs inputs) {
   const Shape& indices = index_shape(inputs[1]);
   const int axis = x.resolve_axis(layer.axis);
   Shape shape;
-  append_dims(shape, x, 0, axis);
-  append_dims(shape, indices, 0, indices.rank());
-  append_dims(shape, x, axis + 1, x.rank());
+  shape.append(x, 0, axis);
+  shape.append(indices, 0, indices.rank());
+  shape.append(x, axis + 1, x.rank());
   return {shape};
 }
 
