@@ -125,6 +125,17 @@ def test_weights_are_used_in_place(buffers_outside):
     assert_close(nnshim.compile(data).run(random(1, 64)), [random(1, 64) @ weights.T])
 
 
+def test_hybrid_weights_that_operators_share_are_dequantized_once():
+    graph, stored = Graph(), (random(4, 4) * 127).astype(np.int8)
+    x, weights = graph.input(floats(1, 4)), constant(stored, scale=0.01)
+    for _ in range(3):
+        x = graph.add("FULLY_CONNECTED", [x, weights, None], floats(1, 4), activation=0)
+    data = write(graph.output(x))
+    assert [len(operator.operations) for operator in import_model(data).operators] == [2, 1, 1]
+    expected = random(1, 4) @ np.linalg.matrix_power(stored.T * np.float32(0.01), 3)
+    assert_close(nnshim.compile(data).run(random(1, 4)), [expected])
+
+
 def test_four_bit_weights():
     graph, stored = Graph(), np.random.default_rng(0).integers(-7, 8, (3, 6))
     pairs = (stored.reshape(-1, 2) & 15) @ [1, 16]

@@ -89,11 +89,13 @@ class File:
     def _read_bytes(self, table: Table, inline: int, offset: int) -> memoryview:
         """Data in a vector, or past the end of the FlatBuffer, where a file above 2 GB has to keep it."""
         start = table.scalar(offset, "Q")
-        return self._buffer.view(start, table.scalar(offset + 1, "Q")) if start > 1 else table.locate(inline)
+        if start > 1:
+            return self._buffer.view(start, table.scalar(offset + 1, "Q"))
+        return table.view(inline, is_read=False)
 
     def _read_subgraph(self, table: Table) -> Subgraph:
         for field, limit, what in ((0, _core.MAX_OPERANDS, "tensors"), (3, _core.MAX_OPERATIONS, "operators")):
-            if (count := len(table.locate(field, 4)) // 4) > limit:
+            if (count := len(table.view(field, 4, is_read=False)) // 4) > limit:
                 raise LimitError(f"the file has {count} {what}; the limit is {limit}")
         tensors = [self._read_tensor(tensor) for tensor in table.tables(0)]
         inputs, outputs = _tensor_indices(table, 1, tensors), _tensor_indices(table, 2, tensors)

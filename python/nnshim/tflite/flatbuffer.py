@@ -6,12 +6,14 @@ The accessors that flatc generates for Python check nothing and are too slow for
 from __future__ import annotations
 
 import struct
-from typing import Any
+from typing import Any, Literal
 
 from nnshim.errors import InvalidError
 
 # Tables may share their children, so a small file can describe an enormous tree. No real one comes near this.
 _MAX_READS_PER_BYTE = 16
+_MAX_NAME_BYTES = 1024  # a name is copied into every operation and message that it labels
+_MAX_FIELDS = 16  # no later one is read
 
 EMPTY = memoryview(b"")
 
@@ -30,17 +32,16 @@ class FlatBuffer:
         self._allowance = _MAX_READS_PER_BYTE * self.size
 
     def root(self) -> Table:
-        self.check(0, 4)
-        return Table(self, _read_offset(self.data)[0])
+        return Table(self, _read_offset(self.view(0, 4))[0])
 
-    def check(self, start: int, size: int) -> None:
-        if not 0 <= start <= self.size - size:
-            raise InvalidError(
-                f"the file is cut short or damaged: it has {self.size} bytes, and refers to {size} at offset {start}"
-            )
+    def overrun(self, start: int, size: int) -> InvalidError:
+        return InvalidError(
+            f"the file is cut short or damaged: it has {self.size} bytes, and refers to {size} at offset {start}"
+        )
 
     def view(self, start: int, size: int) -> memoryview:
-        self.check(start, size)
+        if not 0 <= start <= self.size - size:
+            raise self.overrun(start, size)
         return self.data[start : start + size]
 
     def spend(self, size: int) -> None:
@@ -50,69 +51,67 @@ class FlatBuffer:
 
     def read_layout(self, vtable: int) -> tuple[int, ...]:
         """The offset of each field in the tables that use this vtable; 0 for one that is absent."""
-        self.check(vtable, 2)
-        size = max(_SCALARS["H"].unpack_from(self.data, vtable)[0], 4)
-        self.check(vtable, size)
-        self.spend(size)
-        layout = self.layouts[vtable] = struct.unpack_from(f"<{size // 2 - 2}H", self.data, vtable + 4)
+        size = _SCALARS["H"].unpack(self.view(vtable, 2))[0]
+        offsets = tuple(self.view(vtable, size - size % 2).cast("H")[2 : 2 + _MAX_FIELDS])
+        layout = self.layouts[vtable] = offsets + (0,) * (_MAX_FIELDS - len(offsets))
         return layout
 
 
 class Table:
-    """A field is named by its place in the schema's declaration, and a type by its `struct` code."""
+    """A field is named by its place in the schema's declaration, and a type by its `struct` code.
+
+    Most of an import's time is spent here, so the bounds checks are written out, and `struct` makes some of them.
+    """
 
     __slots__ = ("_buffer", "_layout", "_position")
 
     def __init__(self, buffer: FlatBuffer, position: int) -> None:
-        buffer.check(position, 4)
+        if position + 4 > buffer.size:
+            raise buffer.overrun(position, 4)
         vtable = position - _read_vtable_offset(buffer.data, position)[0]
         self._buffer = buffer
         self._position = position
-        self._layout = buffer.layouts[vtable] if vtable in buffer.layouts else buffer.read_layout(vtable)
+        self._layout = buffer.layouts.get(vtable) or buffer.read_layout(vtable)
 
     def scalar(self, field: int, code: str, default: Any = 0) -> Any:
-        if field >= len(self._layout) or not self._layout[field]:
+        if not (offset := self._layout[field]):
             return default
-        position, scalar = self._position + self._layout[field], _SCALARS[code]
-        self._buffer.check(position, scalar.size)
-        return scalar.unpack_from(self._buffer.data, position)[0]
+        try:
+            return _SCALARS[code].unpack_from(self._buffer.data, self._position + offset)[0]
+        except struct.error:
+            raise self._buffer.overrun(self._position + offset, _SCALARS[code].size) from None
 
     def table(self, field: int) -> Table | None:
-        position = self._follow(field)
-        return Table(self._buffer, position) if position else None
+        return Table(self._buffer, self._follow(field)) if self._layout[field] else None
 
     def tables(self, field: int) -> list[Table]:
+        if not self._layout[field]:
+            return []
         start, offsets = self._follow(field) + 4, self.numbers(field, "I")
         return [Table(self._buffer, start + 4 * index + offset) for index, offset in enumerate(offsets)]
 
-    def locate(self, field: int, item_size: int = 1) -> memoryview:
-        """A vector's bytes, for a caller that does not go through them."""
-        position, buffer = self._follow(field), self._buffer
-        if not position:
+    def view(self, field: int, item_size: int = 1, *, is_read: bool = True) -> memoryview:
+        """A vector's bytes, in place. They count against the allowance if the caller is going to read them."""
+        if not self._layout[field]:
             return EMPTY
-        buffer.check(position, 4)
-        return buffer.view(position + 4, _read_offset(buffer.data, position)[0] * item_size)
+        start, buffer = self._follow(field) + 4, self._buffer
+        size = _read_offset(buffer.data, start - 4)[0] * item_size if start <= buffer.size else 0
+        if start + size > buffer.size:
+            raise buffer.overrun(start, size)
+        if is_read:
+            buffer.spend(size)
+        return buffer.data[start : start + size]
 
-    def view(self, field: int, item_size: int = 1) -> memoryview:
-        """A vector's bytes, in place."""
-        view = self.locate(field, item_size)
-        if view:
-            self._buffer.spend(len(view))
-        return view
-
-    def numbers(self, field: int, code: str = "i") -> tuple[Any, ...]:
-        item_size = _SCALARS[code].size
-        view = self.view(field, item_size)
-        return struct.unpack(f"<{len(view) // item_size}{code}", view) if view else ()
+    def numbers(self, field: int, code: Literal["i", "I"] = "i") -> tuple[int, ...]:
+        return tuple(self.view(field, 4).cast(code)) if self._layout[field] else ()
 
     def text(self, field: int) -> str:
-        return str(self.view(field), "utf-8", "replace")
+        return str(self.view(field)[:_MAX_NAME_BYTES], "utf-8", "replace")
 
     def _follow(self, field: int) -> int:
-        """Where a field points, or 0 if it is absent."""
-        if field >= len(self._layout) or not self._layout[field]:
-            return 0
+        """Where a field that is present points."""
         position = self._position + self._layout[field]
-        self._buffer.check(position, 4)
+        if position + 4 > self._buffer.size:
+            raise self._buffer.overrun(position, 4)
         offset: int = _read_offset(self._buffer.data, position)[0]
         return position + offset

@@ -19,6 +19,8 @@ from nnshim.tflite.steps import FLOAT16, FLOAT32, QUANTIZED, UNKNOWN, Argument, 
 from nnshim.tflite.tensors import Constants, declared_shape, tensor_value
 
 Translator = Callable[["Op"], object]
+# What a scope finds a value by: a tensor's index, a resource variable's name, or the quantized form of weights.
+Key = int | str | Value
 
 # The operators whose output may be a scalar even though an input is not.
 _DROP_AXES = frozenset(
@@ -59,7 +61,8 @@ class Scope:
             raise LimitError(f"subgraphs call themselves, or are nested more than {_core.MAX_SUBGRAPH_DEPTH} deep")
         self.context, self.depth = context, depth
         self.graph = graph = context.file.subgraph(index)
-        context.spend(len(graph.tensors) + len(graph.inputs) + len(graph.outputs))
+        if depth:
+            context.spend(sum(map(_work, graph.tensors)) + len(graph.inputs) + len(graph.outputs))
         self._marks_ranks = any(tensor.has_rank for tensor in graph.tensors)
 
         if arguments is None:
@@ -67,9 +70,8 @@ class Scope:
         elif len(arguments) != len(graph.inputs):
             raise InvalidError(f"subgraph {index} takes {len(graph.inputs)} inputs, not {len(arguments)}")
         self.inputs = list(arguments)
-        # By tensor, or by name for a resource variable.
-        self.values: dict[int | str, Value] = {**dict(zip(graph.inputs, arguments, strict=True))}
-        self.states: dict[int | str, Carried] = {}
+        self.values: dict[Key, Value] = dict(zip(graph.inputs, arguments, strict=True))
+        self.states: dict[Key, Carried] = {}
         self.handles: dict[int, str] = {}  # the resource variable that a tensor names
         self.first_values: dict[str, Value] = {}  # of the resource variables
 
@@ -133,6 +135,10 @@ class Scope:
         return tensor_value(tensor, declared_shape(tensor) if is_ranked else None)
 
 
+def _work(tensor: Tensor) -> int:
+    return 1 + len(tensor.shape) // 8 + (len(tensor.quantization.scales) // 256 if tensor.quantization else 0)
+
+
 def _may_give_scalar(node: Node, inputs: list[Value | None]) -> bool:
     shapes = [value.shape for value in inputs if value]
     return None not in shapes if node.kind.name in _DROP_AXES else all(shape == () for shape in shapes)
@@ -148,7 +154,7 @@ class Op:
     results: list[Value]  # a translator may put a value that exists already in place of one
     failure: str | None
     steps: list[Step] = field(default_factory=list)
-    updates: dict[int | str, Value] = field(default_factory=dict)  # the variables' new values
+    updates: dict[Key, Value] = field(default_factory=dict)  # for the scope's values, unless the operator fails
 
     def options(self, table: str) -> SimpleNamespace:
         return read_options(table, self.node.options_code, self.node.options)

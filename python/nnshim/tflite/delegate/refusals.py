@@ -138,14 +138,16 @@ def _unless(is_fine: Callable[[Op], object], refusal: Refusal) -> Check:
     return lambda op: iter(() if is_fine(op) else (refusal,))
 
 
-def _not_hybrid(weights: int) -> Check:
+def _not_hybrid(weights: int, level: int | None = None) -> Check:
+    when = f"maps this operator's hybrid form from feature level {level}" if level else "does not map its hybrid form"
     return _unless(
         lambda op: op.input().code not in FLOATS or op.input(weights).code in FLOATS,
         Refusal(
             f"input {weights} (weights)",
             "quantized, with a float input",
-            "the delegate does not map this operator's hybrid form",
+            f"the delegate {when}",
             "store the weights as floats",
+            level,
         ),
     )
 
@@ -200,18 +202,20 @@ _CHECKS: dict[str, list[Check]] = {
     "BIDIRECTIONAL_SEQUENCE_LSTM": [_not_hybrid(2)],
     "CAST": [_input_not(0, BOOL)],
     "CONV_2D": [
+        _not_hybrid(1, level=3),
         _unless(
             lambda op: len(op.node.inputs) == 3,
             Refusal("input 2 (bias)", "missing", "the delegate needs a bias", "add a bias of zeros"),
-        )
+        ),
     ],
     "EMBEDDING_LOOKUP": [_input_not(1, INT32, *QUANTIZED)],
     "EXPAND_DIMS": [_input_not(1, INT64)],
     "FULLY_CONNECTED": [
+        _not_hybrid(1, level=3),
         _unless(
             lambda op: not op.options("FullyConnected").keep_num_dims,
             Refusal("keep_num_dims", "true", "the delegate keeps dimensions from feature level 4", level=4),
-        )
+        ),
     ],
     "GATHER": [
         _unless(
@@ -232,6 +236,7 @@ _CHECKS: dict[str, list[Check]] = {
             Refusal("input 2 (weights)", "given", "the delegate takes no weights in a sparse projection"),
         )
     ],
+    "LSTM": [_not_hybrid(2, level=3)],
     "MAXIMUM": [_no_scalar_variables],
     "MEAN": [_NO_SCALAR_RESULT, _input_not(0, UINT8, INT8, level=3)],
     "MINIMUM": [_no_scalar_variables],

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -78,7 +77,7 @@ def symmetric(weights: Value) -> Value:
     """Constant 8-bit weights as NNAPI's symmetric type."""
     if weights.data is None or weights.code not in (INT8, UINT8):
         return weights
-    return replace(weights, code=SYMMETRIC_INT8, zero_point=0, data=weights.data.view(np.int8))
+    return Value(SYMMETRIC_INT8, weights.shape, weights.scale, data=weights.data.view(np.int8), name=weights.name)
 
 
 def weights_for(op: Op, data: Value, weights: Value) -> Value:
@@ -88,5 +87,7 @@ def weights_for(op: Op, data: Value, weights: Value) -> Value:
     """
     if data.code not in FLOATS or weights.code == data.code:
         return weights
-    code = Code.CAST if weights.code in FLOATS else Code.DEQUANTIZE
-    return op.add(code, symmetric(weights), out=data.like(weights.shape))
+    if weights not in op.scope.values:
+        code = Code.CAST if weights.code in FLOATS else Code.DEQUANTIZE
+        op.updates[weights] = op.add(code, symmetric(weights), out=data.like(weights.shape))
+    return op.updates.get(weights) or op.scope.values[weights]
