@@ -97,7 +97,7 @@ def _print_profile(steps: list[Step]) -> None:
         rate = scaled(step.macs / step.seconds, "") if step.macs and step.seconds else ""
         operators = printable(" ".join(f"#{index}" for index in step.operators), 24)
         share = percent(step.seconds, total)
-        rows.append([duration(step.seconds), share, rate, step.backend, operators, printable(step.label, 64)])
+        rows.append([duration(step.seconds), share, rate, step.backend, operators, printable(step.label, 120)])
     if rest := slowest[_STEPS_SHOWN:]:
         seconds = sum(step.seconds for step in rest)
         rows.append([duration(seconds), percent(seconds, total), "", "", "", f"{len(rest):,} more; --json has them"])

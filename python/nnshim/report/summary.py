@@ -161,7 +161,11 @@ def _android_answer(report: Report) -> tuple[Tone, str]:
 
 def _verification(found: Verification) -> Section:
     question = "Does it agree with the reference backend?"
-    drift = f"Over a whole run, rounding moves the outputs by up to {found.output_drift:.2g} of their largest value."
+    drift = "In a whole run, the outputs are identical."
+    if found.output_drift:
+        drift = f"In a whole run, the outputs differ by {percent(found.output_drift, 1)} of their largest value."
+    if found.output_drift > 0.01:
+        drift += " Differences of one step add up through quantized layers, and can reorder ranked results."
     notes = [printable(found.note)] if found.note else []
     if departure := found.departure:
         operator = "" if departure.operator is None else f" of #{departure.operator}"
