@@ -33,11 +33,12 @@ auto text_of(String Class::*member) {
 }
 
 // The position of `name` among the values of an enum. Throws, listing them, if it is none of them.
-size_t find_name(std::string_view what, std::string_view name, std::span<const char* const> choices);
+size_t find_name(std::string_view what, std::string_view name, std::span<const std::string_view> choices);
 
 template <NamedEnum T>
 T parse_enum(std::string_view what, std::string_view name) {
-  return static_cast<T>(find_name(what, name, names(T{})));
+  constexpr auto kNames = names(T{});
+  return static_cast<T>(find_name(what, name, std::vector<std::string_view>(kNames.begin(), kNames.end())));
 }
 
 // Throws unless `index` is in [0, count).

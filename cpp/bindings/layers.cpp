@@ -57,7 +57,7 @@ template <class... Layers>
 struct Catalogue {
   explicit constexpr Catalogue(Family<Layers...> /*family*/) {}
 
-  static constexpr std::array kNames{Layers::kName.data()...};
+  static constexpr std::array kNames{Layers::kName...};
   static constexpr std::array kMakers{&make<Layers>...};
 };
 constexpr Catalogue kCatalogue{AllLayers{}};
@@ -83,7 +83,7 @@ py::dict fields_of(const Layer& layer) {
 
 py::dict layer_defaults() {
   py::dict layers;
-  for (const char* name : kCatalogue.kNames) layers[name] = fields_of(make_layer(name, {}));
+  for (const std::string_view name : kCatalogue.kNames) layers[text(name)] = fields_of(make_layer(name, {}));
   return layers;
 }
 

@@ -28,10 +28,9 @@ void raise(ErrorKind kind, std::string_view message) {
   py::set_error(py::module_::import("nnshim.errors").attr(exception_name(kind)), text(message));
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature.
 void translate(std::exception_ptr exception) {
   try {
-    std::rethrow_exception(exception);
+    std::rethrow_exception(std::move(exception));
   } catch (const Error& error) {
     raise(error.kind(), error.what());
   } catch (const std::bad_alloc&) {
@@ -65,12 +64,12 @@ void bind_files(py::module_& module) {
 }  // namespace
 
 py::str text(std::string_view bytes) {
-  PyObject* decoded = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace");
+  PyObject* decoded = PyUnicode_DecodeUTF8(bytes.data(), static_cast<py::ssize_t>(bytes.size()), "backslashreplace");
   if (decoded == nullptr) throw py::error_already_set();
   return py::reinterpret_steal<py::str>(decoded);
 }
 
-size_t find_name(std::string_view what, std::string_view name, std::span<const char* const> choices) {
+size_t find_name(std::string_view what, std::string_view name, std::span<const std::string_view> choices) {
   const auto found = std::find(choices.begin(), choices.end(), name);
   require(found != choices.end(), what, " '", name, "' is not one of ", choices);
   return found - choices.begin();

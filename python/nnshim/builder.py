@@ -128,7 +128,7 @@ def _shortest(form: _core.Form, arguments: dict[str, Any]) -> list[_core.Paramet
     end = len(parameters)
     for position, parameter in reversed(list(enumerate(parameters))):
         value = arguments.get(parameter.name)
-        if value is not None and not (isinstance(value, int | float) and value == parameter.default):
+        if value is not None and not (np.isscalar(value) and value == parameter.default):
             break
         if parameter.may_stop_before:
             end = position
@@ -169,8 +169,10 @@ class _Call:
         for parameter in takewhile(lambda parameter: not parameter.may_stop_before, self._form.outputs):
             # A cell's next state, and its output, are quantized as its state is.
             state = self._arguments.get("output_state" if parameter.name == "output" else parameter.name)
-            is_state = isinstance(state, Tensor) and parameter.quantization == "free"
-            types.append(state.element if is_state and state else usual_element(parameter, data))
+            if isinstance(state, Tensor) and parameter.quantization == "free":
+                types.append(state.element)
+            else:
+                types.append(usual_element(parameter, data))
         splits = self._arguments.get("num_splits", 1)
         return types * (min(splits, _core.MAX_OPERATIONS) if isinstance(splits, int | np.integer) else 1)
 

@@ -42,10 +42,10 @@ def verify_model(
         if found:
             node, detail = found
             where = f"{node.layer} {node.name!r}" if node.name else node.layer
-            if isinstance(model, Model) and node.operation is not None:
-                departure = Departure(where, model.operators_by_operation().get(node.operation, node.operation), detail)
-            else:
-                departure = Departure(where, nodes.index(node), detail)
+            operator = nodes.index(node) if isinstance(model, Graph) else node.operation
+            if isinstance(model, Model) and operator is not None:
+                operator = model.operators_by_operation().get(operator, operator)
+            departure = Departure(where, operator, detail)
     else:
         nodes, expected = [], compile(graph, backends=_REFERENCE).run(*inputs)
 
