@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Time each feature through Python and through the command line, on small and large models.
 
-usage: interfaces.py [MODEL.tflite...] [--operators N...]
+usage: interfaces.py [MODEL.tflite...] [--operators N...] [--seconds S]
 
 Each column is a model: a generated chain of N operators, one in 50 of which NNAPI lacks, or a file. A figure is the
-best of as many tries as fit half a second. A command is timed as a whole process.
+best of as many tries as fit S seconds. A command is timed as a whole process.
 """
 
 import argparse
@@ -23,8 +23,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import tflite_writer as tflite
 
 
-def best(work):
-    times, end = [], time.perf_counter() + 0.5
+def best_of(seconds, work):
+    times, end = [], time.perf_counter() + seconds
     while not times or time.perf_counter() < end:
         start = time.perf_counter()
         work()
@@ -84,7 +84,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="*", type=Path, metavar="MODEL")
     parser.add_argument("--operators", nargs="*", type=int, default=[1, 1000, 100_000], metavar="N")
+    parser.add_argument("--seconds", type=float, default=0.5, metavar="S")
     arguments = parser.parse_args()
+    best = partial(best_of, arguments.seconds)
 
     starts = {
         "python": process("-c", ""),
