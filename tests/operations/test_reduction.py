@@ -53,7 +53,7 @@ def test_arg_extremes_take_the_first_of_equals(ops, name, function, element):
 
 @pytest.mark.parametrize("element", NUMBERS)
 def test_top_k_orders_equals_as_asked(ops, element):
-    x = data(ops.rng.integers(0, 5, [3, 2, 20]), element)
+    x = data(ops.rng.integers(0, 30, [3, 2, 100]), element)
     higher_first = np.argsort(x.real, kind="stable")[..., ::-1]
     for stable, order in [(False, higher_first), (True, np.argsort(-x.real, kind="stable"))]:
         values, indices = ops.run("TOPK_V2", x, 7, stable=stable)
