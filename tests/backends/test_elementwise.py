@@ -215,6 +215,11 @@ def test_quantize_and_dequantize(rng):
     check_layer("Dequantize", [y], y.reals, pick(rng, [FLOAT, HALF]))
 
 
+def test_quantizing_rounds_ties_away_from_zero():
+    x = Operand(FLOAT, np.arange(-20, 20, dtype=np.float32) / 4)
+    check_layer("Quantize", [x], x.reals, ElementType("qint8", 0.5, 3), exact=True)
+
+
 def test_a_change_of_signedness_is_exact():
     x = Operand(ElementType("quint8", 0.5, 130), np.arange(256, dtype=np.uint8))
     check_layer("Quantize", [x], x.reals, ElementType("qint8", 0.5, 2), exact=True)
@@ -286,7 +291,7 @@ def test_fused_layers_equal_the_same_layers_apart(rng):
     if elements[0] == FLOAT:
         check_graph(build(exposes_all=False), arrays, slack=1e-5 * count)
     fused, apart = (nnshim.compile(build(flag), backends=["cpu"]).run(*arrays)[-1] for flag in (False, True))
-    # A table rounds ties away from zero, and the kernel that it replaces to even.
+    # A table is computed in doubles, and the kernel that it replaces in floats.
     np.testing.assert_allclose(fused.astype(float), apart, rtol=0, atol=0 if elements[0] == FLOAT else 1)
 
 

@@ -126,7 +126,7 @@ HWY_INLINE auto narrowed(Vec<uint32_t> lanes) {
     return hn::TruncateTo(Narrow<T>(), lanes);
 }
 
-// The inverse of a Reader. It clamps, and rounds integers to even.
+// The inverse of a Reader. It clamps and rounds.
 template <class T>
 class Writer {
  public:
@@ -139,26 +139,21 @@ class Writer {
   }
 
   HWY_INLINE void operator()(Floats value, size_t offset, auto extent) const {
-    if constexpr (sizeof(T) == sizeof(float)) {
-      store(clamp(value, low_, high_), kF32, data_ + offset, extent);
-    } else {
-      write_shifted(value + zero_, offset, extent);
-    }
+    static_assert(sizeof(T) == sizeof(float), "integers have a scale");
+    store(clamp(value, low_, high_), kF32, data_ + offset, extent);
   }
 
   HWY_INLINE void scaled(Floats value, Floats gain, size_t offset, auto extent) const {
     if constexpr (sizeof(T) == sizeof(float)) {
       (*this)(value * gain, offset, extent);
     } else {
-      write_shifted(hn::MulAdd(value, gain, zero_), offset, extent);
+      // The addition rounds ties to even. The least rise in the gain sends them away from zero, as NNAPI does.
+      const Floats shifted = clamp(hn::MulAdd(value, gain * splat(1 + 0x1p-23F), zero_), low_, high_);
+      store(narrowed<T>(hn::BitCast(Tag<uint32_t>(), shifted)), Narrow<T>(), data_ + offset, extent);
     }
   }
 
  private:
-  HWY_INLINE void write_shifted(Floats shifted, size_t offset, auto extent) const {
-    store(narrowed<T>(hn::BitCast(Tag<uint32_t>(), clamp(shifted, low_, high_))), Narrow<T>(), data_ + offset, extent);
-  }
-
   Floats zero_;
   Floats low_;
   Floats high_;
