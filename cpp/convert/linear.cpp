@@ -34,7 +34,7 @@ struct Weighted {
 
 // CONV_2D's operands. Its two relatives have a count, of groups or of channels, after the strides.
 struct Convolution {
-  Convolution(OperationReader& op, std::string_view count_name = {}) : operands(op) {
+  explicit Convolution(OperationReader& op, std::string_view count_name = {}) : operands(op) {
     const Padding padding(op, count_name.empty() ? 7 : 8);
     layer.stride = read_size_2d(op, "the stride");
     if (!count_name.empty()) count = read_size(op, count_name, 1);
@@ -109,7 +109,7 @@ void convert_transpose_conv(OperationReader& op) {
   Crop across;
   Crop down;
   std::optional<Shape> output_shape;
-  PaddingScheme scheme = {};
+  PaddingScheme scheme = PaddingScheme::kValid;
   if (has_explicit_padding(op, 8)) {
     across = read_crop(op);
     down = read_crop(op);

@@ -64,7 +64,7 @@ void Model::set_channel_scales(uint32_t operand, ChannelScales scales) {
   operands_[operand].type = std::move(type);
 }
 
-void Model::set_constant(uint32_t operand, Bytes value) {
+void Model::set_constant(uint32_t operand, const Bytes& value) {
   Operand& target = operand_at(operand);
   const OperandType& type = target.type;
   require(type.is_static(), "operand ", operand, " (", type, ") cannot be a constant: its shape is not fully known");

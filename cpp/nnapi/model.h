@@ -34,7 +34,7 @@ class Model {
 
   uint32_t add_operand(OperandType type, std::string name = {});
   void set_channel_scales(uint32_t operand, ChannelScales scales);
-  void set_constant(uint32_t operand, Bytes value);
+  void set_constant(uint32_t operand, const Bytes& value);
   void set_omitted(uint32_t operand);
   void set_subgraph(uint32_t operand, std::shared_ptr<const Model> subgraph);
   uint32_t add_operation(Operation operation);
