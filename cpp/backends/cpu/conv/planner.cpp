@@ -72,6 +72,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
       const std::optional<Linear> linear =
           lowering_.is_fused(id) ? std::nullopt : as_linear({graph_, lowering_.node(id)});
       if (!linear || objection(*linear, {graph_, lowering_.node(id)})) continue;
+      if (graph_.type(lowering_.node(id).outputs[0]).elements() == 0) continue;  // there is nothing to compute
       Block& block = blocks_.emplace_back(make_block(graph_, id, *linear));
       grow(block, lowering_);
       work_ = std::min(work_ + linear->work(), kWorkForThreads);
