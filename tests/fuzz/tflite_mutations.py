@@ -26,7 +26,7 @@ from tflite_peer import BACKENDS
 from tflite_writer import pack, write
 
 EXTREMES = [0, 1, -1, 2, 3, 5, 9, 127, 255, 65535, 65536, 2**24, 2**30, 2**31 - 1, -(2**31), 0x7F800000, 0x7FC00000]
-MAX_INPUT_ELEMENTS = 1 << 22
+MAX_BYTES = 1 << 25
 SMALL_FILE_BYTES = 20_000
 HANG_SECONDS = 120
 
@@ -102,12 +102,15 @@ def exercise(data):
     try:
         model = nnshim.load(data)
         stage = "refused by check"
-        str(nnshim.check(model))
+        report = nnshim.check(model)
+        str(report)
+        inputs = sum(np.prod(port.default_shape or (), dtype=float) for port in model.inputs)
+        results = sum(edge.nbytes for operator in report.operators for edge in operator.outputs)
+        if report.runs and max(4 * inputs, results, report.macs / 4) > MAX_BYTES:
+            return "sound, but too large to run"
         for backends in BACKENDS:
             stage = "refused by compile"
             compiled = nnshim.compile(model, backends=backends, loop_timeout=0.1)
-            if sum(np.prod(port.default_shape or (), dtype=float) for port in compiled.inputs) > MAX_INPUT_ELEMENTS:
-                return "compiled, with inputs too large to make"
             stage = "refused by run"
             compiled.run(*compiled.sample_inputs())
     except nnshim.Error:
@@ -132,6 +135,8 @@ def main():
     args = parser.parse_args()
 
     originals = [operator_file(*key, args.seed) for key in CASES] + [make() for make in GRAPHS] * 8
+    # Where no output's shape is declared, an altered size gets as far as the kernels.
+    originals += [write(Draw(*key, args.seed + 1).graph) for key in CASES]
     originals += [path.read_bytes() for path in args.models] * 16
     args.keep.mkdir(parents=True, exist_ok=True)
     current, outcomes, deadline = args.keep / "current.tflite", collections.Counter(), time.time() + 60 * args.minutes

@@ -136,6 +136,15 @@ def test_hybrid_weights_that_operators_share_are_dequantized_once():
     assert_close(nnshim.compile(data).run(random(1, 4)), [expected])
 
 
+def test_batch_matmul_with_weights_quantized_by_channel():
+    graph, stored, scales = Graph(), (random(6, 3) * 127).astype(np.int8), np.float32([0.01, 0.02, 0.005])
+    x, y = graph.input(Tensor("int16", [2, 6], 1e-3)), Tensor("int16", [2, 3], 1e-2)
+    data = write(graph.output(graph.add("BATCH_MATMUL", [x, constant(stored, scale=scales, axis=1)], y)))
+    inputs = (random(2, 6) * 30000).astype(np.int16)
+    expected = np.rint(inputs * 0.1 @ (stored * scales)).astype(np.int16)
+    assert_close(nnshim.compile(data).run(inputs), [expected], steps=1)
+
+
 def test_four_bit_weights():
     graph, stored = Graph(), np.random.default_rng(0).integers(-7, 8, (3, 6))
     pairs = (stored.reshape(-1, 2) & 15) @ [1, 16]

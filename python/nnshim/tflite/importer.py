@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import re
 from functools import partial
 
 from nnshim.errors import InvalidError, UnsupportedError
@@ -70,7 +71,8 @@ class _Build:
                     raise InvalidError(f"operator {index} ({node.kind.name}): {error}") from None
                 if failures:
                     raise
-                self.refused[index] = str(error)
+                # The Model's message starts by naming an operation, under a number that means nothing in the file.
+                self.refused[index] = re.sub(r"^operation \d+ \(\w+( '.*')?\): ", "", str(error), flags=re.DOTALL)
             self.ops.append(op)
 
     def _write(self, index: int, op: Op) -> Operator:

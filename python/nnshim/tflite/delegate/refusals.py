@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from nnshim.errors import Error
+from nnshim.tflite.operators.relabel import IGNORE_QUANTIZATION, is_relabelled
 from nnshim.tflite.result import Refusal
 from nnshim.tflite.scope import Op, dimension, from_front, rank
 from nnshim.tflite.steps import BOOL, DTYPES, FLOAT16, FLOATS, INT8, INT32, INT64, QUANTIZED, UINT8
@@ -89,7 +90,7 @@ def refusals(op: Op) -> list[Refusal]:
         found.append(Refusal("", f"version {version}", rule, _version_fix(op)))
     if level := _FIRST_LEVELS.get(name):
         found.append(Refusal("", name, f"the delegate maps {name} from feature level {level}", level=level))
-    for check in (_constant_parameters, _no_float16, *_CHECKS.get(name, ())):
+    for check in (_constant_parameters, _no_float16, _same_quantization, *_CHECKS.get(name, ())):
         with suppress(Error):  # the operator is malformed, which its failure says
             found += check(op)
     return found
@@ -119,6 +120,12 @@ def _no_float16(op: Op) -> Iterator[Refusal]:
     name = op.node.kind.name
     if op.input().code == FLOAT16 and name not in _TAKE_FLOAT16.split():
         yield Refusal("input 0", "float16", f"the delegate does not map {name} on float16", "use float32 activations")
+
+
+def _same_quantization(op: Op) -> Iterator[Refusal]:
+    if op.node.kind.name in IGNORE_QUANTIZATION and is_relabelled(op.input(), output := op.output()):
+        value = f"scale {output.scale:g}, zero point {output.zero_point}"
+        yield Refusal("output 0", value, "NNAPI needs the input's here, and the delegate passes both on as they are")
 
 
 def _input_not(index: int, *codes: int, level: int | None = None) -> Check:
@@ -198,7 +205,14 @@ _NO_SCALAR_RESULT = _unless(
 
 _CHECKS: dict[str, list[Check]] = {
     "AVERAGE_POOL_2D": [_small_window],
-    "BATCH_MATMUL": [_same_batches, _not_hybrid(1)],
+    "BATCH_MATMUL": [
+        _same_batches,
+        _not_hybrid(1),
+        _unless(
+            lambda op: not op.input(1).channels,
+            Refusal("input 1", "quantized by channel", "the delegate needs one scale", "quantize it per tensor"),
+        ),
+    ],
     "BIDIRECTIONAL_SEQUENCE_LSTM": [_not_hybrid(2)],
     "CAST": [_input_not(0, BOOL)],
     "CONV_2D": [

@@ -12,6 +12,7 @@ from nnshim.tflite.operators import (
     movement,
     recurrent,
     reduction,
+    relabel,
     spectral,
 )
 from nnshim.tflite.scope import Translator
@@ -26,8 +27,9 @@ BUILTINS: dict[str, Translator] = {
     **recurrent.TRANSLATORS,
     **reduction.TRANSLATORS,
     **spectral.TRANSLATORS,
-    **{name: spectral.on_each_part(movement.TRANSLATORS[name]) for name in ("RESHAPE", "SQUEEZE")},
 }
+BUILTINS |= {name: relabel.on_stored_values(BUILTINS[name]) for name in relabel.IGNORE_QUANTIZATION}
+BUILTINS |= {name: spectral.on_each_part(BUILTINS[name]) for name in ("RESHAPE", "SQUEEZE")}
 
 
 def find_translator(node: Node) -> Translator:

@@ -79,7 +79,11 @@ def _fully_connected(op: Op) -> None:
 
 def _batch_matmul(op: Op) -> None:
     options, x = op.options("BatchMatMul"), op.input()
-    op.add(Code.BATCH_MATMUL, x, weights_for(op, x, op.input(1)), options.adj_x, options.adj_y)
+    y = weights_for(op, x, op.input(1))
+    if y.channels:
+        op.add_real(Code.BATCH_MATMUL, op.real(x), op.real(y), options.adj_x, options.adj_y)
+    else:
+        op.add(Code.BATCH_MATMUL, x, y, options.adj_x, options.adj_y)
 
 
 TRANSLATORS: dict[str, Translator] = {
