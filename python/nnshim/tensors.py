@@ -57,12 +57,16 @@ class ElementType(NamedTuple):
         """The stored values nearest to `reals`, rounded half away from zero and saturated."""
         if not self.quantized:
             return np.asarray(reals).astype(self.storage)
-        steps = np.asarray(reals, np.float64)
-        steps = steps / self._scales_over(steps.shape)
-        stored = np.trunc(steps + np.copysign(0.5, steps)) + self.zero_point
         limits = np.iinfo(self.storage)
-        stored = np.where(np.isnan(stored), self.zero_point, stored)
-        return np.asarray(stored.clip(limits.min, limits.max), self.storage)
+        # In place, since touching a new array costs more than the arithmetic.
+        steps = np.array(reals, np.float64, order="C")
+        steps /= self._scales_over(steps.shape)
+        steps[np.isnan(steps)] = 0
+        steps.clip(limits.min - self.zero_point, limits.max - self.zero_point, out=steps)
+        steps += (steps > 0) - np.float32(0.5)
+        np.trunc(steps, out=steps)
+        steps += self.zero_point
+        return steps.astype(self.storage)
 
     def dequantize(self, stored: Array) -> Array:
         """The float32 numbers that quantized values stand for. Other arrays are returned as they are."""
