@@ -127,9 +127,11 @@ struct TiledMap {
         instruction.kernel(instruction.params, arguments.data(), result, count);
         slots[instruction.slot] = result;
       }
-      if ((column += tile_columns) < shape[rank - 1]) continue;
+      column += tile_columns;
+      if (column < shape[rank - 1]) continue;
       column = 0;
-      if ((row += tile_rows) < shape[rank - 2]) continue;
+      row += tile_rows;
+      if (row < shape[rank - 2]) continue;
       row = 0;
       for (int axis = rank - 3; axis >= 0 && ++at[axis] == shape[axis]; --axis) at[axis] = 0;
     }
