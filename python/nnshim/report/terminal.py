@@ -35,7 +35,7 @@ def show(report: Report, everything: bool = False) -> None:
     console = Console()
     for line in _lines(report, everything):
         text = Text.assemble(*line.parts, no_wrap=not line.wraps, overflow="fold" if line.wraps else "ellipsis")
-        console.print(Padding.indent(text, line.indent))
+        console.print(Padding.indent(text, line.indent) if line.indent else text)
 
 
 def _lines(report: Report, everything: bool) -> Iterator[_Line]:
