@@ -21,6 +21,8 @@ inline constexpr int kMaxSubgraphDepth = 32;
 inline constexpr size_t kMaxCachedPlans = 16;
 // The detection post-processor takes a layer for each image.
 inline constexpr int64_t kMaxDetectionBatch = 4096;
+// Along each axis of a ROI_ALIGN bin. Otherwise two small operands could ask for years of work.
+inline constexpr uint32_t kMaxRoiSamples = 256;
 inline constexpr int kMaxThreads = 64;
 
 }  // namespace nnshim

@@ -6,13 +6,13 @@
 
 namespace nnshim::kernels {
 
-// The positive number fraction * 2^(exponent - 31), with the exponent in [-31, 31].
+// The positive number fraction * 2^(exponent - 31), with the exponent in [-31, 21].
 struct Multiplier {
   int32_t fraction = 0;
   int exponent = 0;
 };
 
-// Sums as the GEMM leaves them: whole numbers, held in floats.
+// Sums as the GEMM leaves them: whole numbers in floats, and so exact up to 2^24.
 struct ScaledSums {
   const float* sums = nullptr;
   Multiplier multiplier = {};

@@ -48,7 +48,7 @@ int two_over_one_plus(int16_t value) {
 Multiplier Multiplier::of(double real) {
   if (!(real >= 0x1p-32)) return {};
   int exponent = 0;
-  const double fraction = std::frexp(std::min(real, 0x1p30), &exponent);
+  const double fraction = std::frexp(std::min(real, 0x1p20), &exponent);
   const int64_t rounded = std::llround(fraction * 0x1p31);
   if (rounded > INT32_MAX) return {{1 << 30, exponent + 1}};
   return {{static_cast<int32_t>(rounded), exponent}};

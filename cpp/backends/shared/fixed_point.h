@@ -28,6 +28,7 @@ constexpr T multiply(T a, T b) {
 }
 
 struct Multiplier : kernels::Multiplier {
+  // Past 2^20, which saturates any int16 as it is, the number is cut down to that.
   static Multiplier of(double real);
   static Multiplier inverse_sqrt(int32_t value);
 

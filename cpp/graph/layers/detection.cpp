@@ -31,6 +31,7 @@ Shapes infer(const DetectionPostProcess& layer, Inputs inputs) {
   expect_shape("the box encodings", inputs[0], {1, anchors, 4});
   expect_shape("the scores", inputs[1], {1, anchors, int64_t{layer.classes} + 1});
   expect_shape("the anchors", inputs[2], {anchors, 4});
+  require(anchors > 0, "has no anchor");
   require(layer.classes > 0, "has no class but the background");
   require(layer.max_classes_per_detection > 0, "max_classes_per_detection is 0");
   const std::array scales = {layer.scale_y, layer.scale_x, layer.scale_height, layer.scale_width};
@@ -97,13 +98,11 @@ Shapes infer(const RoiPooling& layer, Inputs inputs) {
 }
 
 Shapes infer(const RoiAlign& layer, Inputs inputs) {
-  Shapes shapes = infer(layer.bins, inputs);
-  // The samples are bounded as if they were stored, or two small numbers could ask for years of work.
-  Shape samples = shapes[0];
-  samples.push_back(layer.samples.height);
-  samples.push_back(layer.samples.width);
-  with_context([] { return "the sampling points"; }, [&] { samples.check_limits(); });
-  return shapes;
+  if (std::max(layer.samples.height, layer.samples.width) > kMaxRoiSamples) {
+    fail(ErrorKind::kLimit, layer.samples.height, "x", layer.samples.width, " sampling points are past the limit of ",
+         kMaxRoiSamples, " along an axis");
+  }
+  return infer(layer.bins, inputs);
 }
 
 }  // namespace nnshim

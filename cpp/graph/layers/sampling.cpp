@@ -12,7 +12,8 @@ Shapes infer(const LshProjection& layer, Inputs inputs) {
   require(bits <= 32, "each hash function has ", bits, " bits, expected at most 32");
   require(layer.output != LshOutput::kOffsetSignatures || functions <= int64_t{1} << (32 - bits), functions,
           " hash functions of ", bits, " bits do not fit 32-bit signatures");
-  require(inputs[1].shape.rank() > 0, "the input is a scalar");
+  require(inputs[1].shape.rank() > 0 && inputs[1].elements() > 0, "the input, of shape ", inputs[1].shape,
+          ", has no items");
   if (inputs.has(2)) expect_shape("the weights", inputs[2], {inputs[1].shape[0]});
   return {{layer.output == LshOutput::kBits ? functions * bits : functions}};
 }
