@@ -58,6 +58,11 @@ class RandomNetwork {
     return result;
   }
 
+  std::vector<ValueId> add_node(Layer layer, std::vector<ValueId> inputs, const std::vector<ElementType>& outputs) {
+    description_ += str(layer, " of ", type(inputs[0]), '\n');
+    return graph_.nodes()[graph_.add_node(std::move(layer), std::move(inputs), outputs)].outputs;
+  }
+
   void finish(ValueId result) { graph_.add_output(result); }
   const std::string& description() const { return description_; }
 
