@@ -106,6 +106,10 @@ std::string judge_kind(NodeView node) {
   if (layer.as<UnidirectionalSequenceLstm>() && is_quantized(node.input(0).dtype)) {
     return "on quantized tensors, CpuRef's results for this layer are far from right";
   }
+  if (const auto* boxes = layer.as<DetectionPostProcess>();
+      boxes && !boxes->regular_nms && boxes->max_classes_per_detection > 1) {
+    return "with several classes for each detection, CpuRef pairs boxes with the wrong scores";
+  }
   if (const auto* cell = layer.as<QLstm>(); cell && !cell->features.layer_norm) {
     return "without layer norm, CpuRef leaves out the gates' biases";
   }
@@ -131,9 +135,14 @@ std::string judge_types(NodeView node) {
   return {};
 }
 
-std::string judge(const Graph& graph, const Node& node) {
+std::string judge(const Graph& graph, const Node& node, const std::vector<int>& reads) {
   const NodeView view(graph, node);
   if (std::string reason = judge_kind(view); !reason.empty()) return reason;
+  if (const auto* sequence = node.layer.as<UnidirectionalSequenceLstm>(); sequence && !sequence->time_major) {
+    const Shape& shape = view.input(0).shape;
+    if (reads[node.inputs[0]] > 1 && shape[0] > 1 && shape[1] > 1)
+      return "CpuRef transposes a batch-major input in place, which spoils it for its other readers";
+  }
   for (const std::vector<ValueId>* values : {&node.inputs, &node.outputs}) {
     for (const ValueId value : *values) {
       if (value == kNone) continue;
@@ -143,15 +152,15 @@ std::string judge(const Graph& graph, const Node& node) {
   return judge_types(view);
 }
 
-std::vector<bool> values_read(const Graph& graph) {
-  std::vector<bool> is_read(graph.values().size());
-  for (const Port& port : graph.outputs()) is_read[port.value] = true;
+std::vector<int> count_reads(const Graph& graph) {
+  std::vector<int> reads(graph.values().size());
+  for (const Port& port : graph.outputs()) ++reads[port.value];
   for (const Node& node : graph.nodes()) {
     for (const ValueId input : node.inputs) {
-      if (input != kNone) is_read[input] = true;
+      if (input != kNone) ++reads[input];
     }
   }
-  return is_read;
+  return reads;
 }
 
 }  // namespace
@@ -160,13 +169,13 @@ std::vector<Caveat> caveats(const Graph& graph) {
   const std::optional<Graph> stock = to_stock(graph);
   const Graph& saved = stock ? *stock : graph;
   std::vector<Caveat> found;
-  const std::vector<bool> is_read = values_read(saved);
+  const std::vector<int> reads = count_reads(saved);
   for (const Port& port : saved.inputs()) {
-    if (is_read[port.value]) continue;
+    if (reads[port.value] > 0) continue;
     found.push_back({str("input ", port.binding_id), kNone, "nothing reads it, so Arm NN refuses to be given it"});
   }
   for (const Node& node : saved.nodes()) {
-    std::string reason = judge(saved, node);
+    std::string reason = judge(saved, node, reads);
     if (!reason.empty()) found.push_back({describe(node), node.origin.operation, std::move(reason)});
   }
   for (const Port& port : saved.outputs()) {

@@ -23,6 +23,7 @@ from armnn.samples import (
     inputs_for,
     ints,
     lstm,
+    sample,
     weights,
     x,
 )
@@ -127,10 +128,21 @@ def test_arm_nn_agrees_or_we_say_why_not(name, armnn, path):
     assert_close(armnn.run(path, inputs)[first:], nnshim.compile(graph).run(*inputs)[first:])
 
 
+def lstm_with_a_shared_input():
+    graph, layer = nnshim.Graph(), SAMPLES["UnidirectionalSequenceLstm"]
+    sequence = graph.input("float32", layer.inputs[0].shape)
+    graph.output(sequence)
+    return Sample([sequence, *layer.inputs[1:]], layer.fields, layer.outputs).add_to(
+        graph, "UnidirectionalSequenceLstm"
+    )
+
+
 @pytest.mark.parametrize(
     ("graph", "reason"),
     [
         (GRAPHS["TopK"], "stored as a StandIn"),
+        (lambda: sample("DetectionPostProcess", max_classes_per_detection=2), "wrong scores"),
+        (lstm_with_a_shared_input, "transposes a batch-major input in place"),
         (GRAPHS["ScatterNd"], "only after release 23.08"),
         (one("Activation", [x(3)], {"function": "Gelu"}), "reads Gelu as Sigmoid"),
         (one("Floor", [x(1, 1, 1, 1, 1, 1)]), "rank 6"),
