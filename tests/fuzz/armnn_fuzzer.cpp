@@ -1,7 +1,6 @@
 // libFuzzer target: loads bytes as a .armnn file, saves the graph, and compiles and runs it on each backend.
 #include <algorithm>
-#include <bit>
-#include <cstdlib>
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <random>
@@ -84,25 +83,28 @@ class Mutator {
     old_dtype_ = source.values().empty() ? DType::kBool : source.values()[below(source.values().size())].type.dtype;
     new_dtype_ = one_in(4) ? any_dtype() : old_dtype_;
 
+    // A long graph is cut down, or some change would nearly always break it.
+    std::span<const Node> nodes = source.nodes();
+    if (nodes.size() > 8 && !one_in(8)) nodes = nodes.subspan(below(nodes.size()));
+    if (nodes.size() < source.nodes().size()) nodes = nodes.first(std::min<size_t>(nodes.size(), 1 + below(4)));
+
     Rewriter copy(source);
     Graph& graph = copy.graph();
-    for (ValueId id = 0; id < std::ssize(source.values()); ++id) {
-      const Value& value = source.value(id);
-      if (value.producer != kNone) continue;
-      const TensorType type = mutate(value.type);
-      const bool constant = value.constant.has_value() != one_in(16);
-      copy.map(id, constant ? graph.add_constant({type, contents(value, type)}) : graph.add_input(type));
-    }
-    for (const Node& node : source.nodes()) {
+    for (const Node& node : nodes) {
       std::vector<ValueId> inputs = node.inputs;
-      for (ValueId& input : inputs)
+      for (ValueId& input : inputs) {
+        if (input != kNone && !copy.has(input)) copy.map(input, add_source(graph, source.value(input)));
         input = one_in(32) ? static_cast<ValueId>(below(graph.values().size())) : copy[input];
+      }
       std::vector<ElementType> outputs;
       for (const ValueId output : node.outputs) outputs.push_back(mutate(source.type(output)));
       const NodeId id = graph.add_node(mutate(node.layer), inputs, outputs);
-      for (size_t i = 0; i < outputs.size(); ++i) copy.map(node.outputs[i], graph.nodes()[id].outputs[i]);
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        copy.map(node.outputs[i], graph.nodes()[id].outputs[i]);
+        if (&node == &nodes.back() || one_in(8)) graph.add_output(copy[node.outputs[i]]);
+      }
     }
-    return copy.finish();
+    return std::move(graph);
   }
 
  private:
@@ -132,13 +134,15 @@ class Mutator {
     return type;
   }
 
-  Bytes contents(const Value& old, const TensorType& type) {
+  ValueId add_source(Graph& graph, const Value& old) {
+    const TensorType type = mutate(old.type);
+    if (old.constant.has_value() == one_in(16)) return graph.add_input(type);
     type.validate();
     require(type.elements() < kMostElements, "too large");
     const Buffer data(type.bytes());
     const size_t kept = old.constant ? old.constant->size() : 0;
     for (size_t i = 0; i < data.size(); ++i) data.data()[i] = kept > 0 ? old.constant->data()[i % kept] : std::byte{};
-    return data.bytes();
+    return graph.add_constant({type, data.bytes()});
   }
 
   Layer mutate(const Layer& layer) {
