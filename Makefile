@@ -111,7 +111,7 @@ fuzz: build .venv/installed-dev
 	build/fuzz/tests/fuzz/armnn_fuzzer $(FUZZ) build/corpus/armnn $(NNSHIM_TEST_DATA)/armnn/cases tests/armnn/data
 	$(BIN)/python tests/fuzz/capi_seeds.py $(NNSHIM_TEST_DATA) build/corpus/capi
 	build/fuzz/tests/fuzz/capi_fuzzer $(FUZZ) build/corpus/capi
-	PYTHONPATH=tests $(BIN)/python tests/fuzz/tflite_mutations.py --minutes $$(($(FUZZ_SECONDS) / 60))
+	PYTHONPATH=tests $(BIN)/python tests/fuzz/tflite_mutations.py --minutes $$(awk "BEGIN { print $(FUZZ_SECONDS) / 60 }")
 
 clean:
 	rm -rf .venv build dist python/nnshim/*.so
