@@ -72,12 +72,13 @@ void Chain::divide_among(int threads) {
   if (!is_worth_threads_) return;
 
   const int64_t images = format.dims.batches;
-  const int64_t slices = images % threads == 0 ? 1 : std::clamp<int64_t>(work / images / kWorkForAThread, 1, threads);
+  const int64_t image_work = work / images;
+  const int64_t slices = images % threads == 0 ? 1 : std::clamp<int64_t>(image_work / kWorkForAThread, 1, threads);
   const int64_t row_units = ceil_div(format.dims.height, last.row_multiple());
   // Threads that divide the channels each read the whole input; those that divide the rows, all the weights.
   const auto cost = [&](int64_t units, size_t shared_bytes) {
     const double longest_share = static_cast<double>(ceil_div(units, slices)) / static_cast<double>(units);
-    return longest_share * static_cast<double>(work / images) + static_cast<double>(shared_bytes);
+    return longest_share * static_cast<double>(image_work) + static_cast<double>(shared_bytes);
   };
   const bool by_parts =
       links_.size() == 1 && cost(last.parts(), kCostOfAnotherCache * last.wiring().input.image_bytes()) <
