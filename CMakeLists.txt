@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(nnshim VERSION 0.1.0 LANGUAGES C CXX)
 
-option(NNSHIM_PYTHON "Build the Python module" ${SKBUILD})
+option(NNSHIM_PYTHON "Build the Python module" OFF)
 option(NNSHIM_TESTS "Build the C++ tests, examples and benchmarks" OFF)
 option(NNSHIM_WERROR "Treat warnings as errors" OFF)
 
