@@ -26,6 +26,7 @@ Performance performance_on(const ANeuralNetworksDevice& device, int32_t type) {
   if (DeviceSet::of(&list, 1).backends(read_driver_options()).front() == &reference_backend()) return kPlain;
   switch (type) {
     case ANEURALNETWORKS_TENSOR_FLOAT32:
+    case ANEURALNETWORKS_TENSOR_FLOAT16:
     case ANEURALNETWORKS_TENSOR_QUANT8_ASYMM:
     case ANEURALNETWORKS_TENSOR_QUANT8_ASYMM_SIGNED:
     case ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL: return kTuned;
