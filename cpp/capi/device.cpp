@@ -135,7 +135,7 @@ int SL_ANeuralNetworksDevice_getVendorExtensionCount(const ANeuralNetworksDevice
   return answer(device, count, 0);
 }
 
-// Reading a cache back and checking it takes longer than packing the weights again: see docs/android.md.
+// Proving that the app has not altered a cache takes longer than packing the weights again: see docs/android.md.
 int SL_ANeuralNetworksDevice_getNumberOfCacheFilesNeeded(const ANeuralNetworksDevice* device, uint32_t* model_count,
                                                          uint32_t* data_count) {
   return std::max(answer(device, model_count, 0), answer(device, data_count, 0));
