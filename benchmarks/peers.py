@@ -5,7 +5,6 @@ come from the test data in $NNSHIM_TEST_DATA. Run it on an idle machine.
 """
 
 import argparse
-import json
 import multiprocessing
 import os
 import re
@@ -31,11 +30,14 @@ Result = dict[str, Any]
 
 
 def race(models: Sequence[Path], *options: str) -> list[Result]:
-    command = [sys.executable, DATA / "tools/peer_bench.py", "--json", *options, *models]
-    results: list[Result] = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)["models"]
-    if errors := [f"{result['model']}: {result['error']}" for result in results if result["error"]]:
-        sys.exit("\n".join(errors))
-    return results
+    # Its table is read, because its --json fails on a detector.
+    command = [sys.executable, DATA / "tools/peer_bench.py", "--seconds=1", *options, *models]
+    finished = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    if finished.returncode:
+        sys.exit(finished.stdout)
+    figures = ("peer_ms", "our_ms", "ratio", "peer_first_ms", "our_first_ms")
+    rows = (line.split() for line in finished.stdout.splitlines()[1:-1])
+    return [dict(zip(figures, map(float, cells), strict=True), model=model, peer=peer) for model, peer, *cells in rows]
 
 
 def compile_and_run_ms(path: Path) -> float:
@@ -84,7 +86,7 @@ def print_table(title: str, results: Sequence[Result], models: Sequence[Path]) -
     print("| --- |" + " ---: |" * 9)
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
         for result, path in zip(results, models, strict=True):
-            macs = sum(operation.macs for operation in nnshim.check(path).operations)
+            macs = sum(operator.macs for operator in nnshim.check(path).operators)
             cells = [
                 *(f"{result[key]:.3g}" for key in ("peer_ms", "our_ms")),
                 f"**{result['ratio']:.2f}**",
