@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +14,10 @@ from numpy.typing import ArrayLike
 from nnshim import _core
 from nnshim.errors import InvalidError, about
 from nnshim.files import Source, as_model
+from nnshim.flexible import is_more_than_batch, workable_shapes
 from nnshim.graph import Graph
 from nnshim.model import Model
-from nnshim.options import DEFAULT_BACKENDS, Shapes, find_input, list_inputs, make_options
+from nnshim.options import DEFAULT_BACKENDS, Shapes, find_input, list_inputs, make_options, shape_advice
 from nnshim.tensors import Array, Port, as_numbers, as_stored
 
 
@@ -38,17 +40,17 @@ class Compiled(_core.Runner):
     """
 
     def __init__(
-        self, model: Model | Graph, program: _core.Program, shapes: Shapes | None, loop_timeout: float
+        self, model: Model | Graph, program: _core.Program, shapes: list[tuple[int, ...]], advice: str, timeout: float
     ) -> None:
         self.inputs, self.outputs = model.inputs, model.outputs
         imported = model.imported if isinstance(model, Model) else None
-        state = [np.array(state.initial, order="C") for state in imported.states] if imported else []
+        state = [np.array(initial, order="C") for initial in imported.states] if imported else []
         inputs, outputs = ([port.dtype for port in ports] for ports in (self.inputs, self.outputs))
         carried = [array.dtype for array in state]
-        super().__init__(program, inputs + carried, outputs + carried, state, loop_timeout)
+        super().__init__(program, inputs + carried, outputs + carried, state, timeout)
         self._name = model.name
         self._owners = model.operators_by_operation() if isinstance(model, Model) else {}
-        self._shapes = model.expected_shapes(shapes)
+        self._shapes, self._advice = shapes, advice
 
     def run_float(self, /, *inputs: ArrayLike, **named: ArrayLike) -> list[Array]:
         """Run on real numbers: inputs are quantized as the model needs, and quantized outputs come back as float32."""
@@ -72,7 +74,7 @@ class Compiled(_core.Runner):
         """Random inputs: floats in [-1, 1], quantized values over their whole range, and integers of 0 or 1."""
         rng = np.random.default_rng(seed)
         if len(self._shapes) < len(self.inputs):
-            raise InvalidError(f"random inputs need known shapes; {list_inputs(self.inputs)}")
+            raise InvalidError(f"random inputs need known shapes; {self._advice}")
         arrays = []
         for port, shape in zip(self.inputs, self._shapes, strict=False):
             if port.element.quantized:
@@ -137,21 +139,25 @@ def compile(
 ) -> Compiled:
     """Prepare a model to run, giving each layer to the first backend that accepts it.
 
-    Flexible inputs are prepared for `shapes`, or the file's own, and still take others. A WHILE loop that lasts longer
-    than `loop_timeout` seconds raises LimitError.
+    Flexible inputs are prepared for `shapes`, or else for the file's own, grown if the model needs it; they still take
+    others. A WHILE loop that lasts longer than `loop_timeout` seconds raises LimitError.
 
     Raises:
         UnsupportedError: No backend accepts some layer. The message gives each backend's reason.
     """
     model = as_model(source, signature)
-    options = make_options(backends, threads, model.expected_shapes(shapes))
+    expected, advice = model.expected_shapes(shapes), shape_advice(model.inputs, shapes)
+
+    def prepare(for_shapes: list[tuple[int, ...]]) -> Compiled:
+        program = _core.compile(model.core, make_options(backends, threads, for_shapes))
+        return Compiled(model, program, for_shapes, advice, loop_timeout)
+
     if isinstance(model, Model):
         model.require_whole()
-    try:
-        program = _core.compile(model.core, options)
-    except InvalidError:
-        if shapes or all(port.shape == port.default_shape for port in model.inputs):
-            raise
-        # A converter writes 1 for each flexible dimension, which may be too small for the model's windows.
-        program = _core.compile(model.core, make_options(backends, threads))
-    return Compiled(model, program, shapes, loop_timeout)
+        if advice and expected:
+            if not is_more_than_batch(model.inputs, shapes):
+                with suppress(InvalidError):  # a batch of 1 nearly always works, so it is tried without a survey
+                    return prepare(expected)
+            workable = workable_shapes(model, shapes)
+            expected = model.expected_shapes(workable) if workable else []
+    return prepare(expected)

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from nnshim import _core
-from nnshim.errors import InvalidError, UnsupportedError, about
+from nnshim.errors import InvalidError, LimitError, UnsupportedError, about
 from nnshim.graph import Graph
 from nnshim.operands import code_of, declare, shape_of
 from nnshim.operations import Operations
-from nnshim.options import Shapes, expected_shapes, make_options
+from nnshim.options import Shapes, expected_shapes, make_options, shape_advice
 from nnshim.tensors import ElementLike, ElementType, Port, Tensor, as_constant, as_element
 from nnshim.text import without_operation
 
@@ -105,22 +105,23 @@ class Model(Operations):
         return self._finished
 
     def require_whole(self) -> None:
-        """Raises UnsupportedError, with the reason, if one of the file's operators could not be imported."""
-        for operator in self.imported.operators if self.imported else ():
+        """Raises UnsupportedError or LimitError, with the reason, if a part of the file could not be imported."""
+        if not self.imported:
+            return
+        for operator in self.imported.operators:
             if operator.failure:
-                raise UnsupportedError(f"operator {operator.index} ({operator.name}): {operator.failure}")
+                kind = LimitError if isinstance(operator.failure, LimitError) else UnsupportedError
+                raise kind(f"operator {operator.index} ({operator.name}): {operator.failure}")
+        if obstacle := self.imported.obstacle:
+            raise type(obstacle)(str(obstacle))
 
     @property
     def inputs(self) -> tuple[Port, ...]:
-        if self.imported:
-            return self._file_ports(self.core.inputs, self.imported.inputs)
-        return tuple(map(self._port, self._inputs))
+        return self.imported.inputs if self.imported else tuple(map(self._port, self._inputs))
 
     @property
     def outputs(self) -> tuple[Port, ...]:
-        if self.imported:
-            return self._file_ports(self.core.outputs, self.imported.outputs)
-        return tuple(map(self._port, self._outputs or self._unread))
+        return self.imported.outputs if self.imported else tuple(map(self._port, self._outputs or self._unread))
 
     @property
     def signatures(self) -> tuple[str, ...]:
@@ -129,11 +130,11 @@ class Model(Operations):
 
     def expected_shapes(self, shapes: Shapes | None = None) -> list[tuple[int, ...]]:
         """The shapes to prepare for: those of the inputs, then of the state. Empty if one of them is unknown."""
-        inputs = self.inputs
-        found = expected_shapes(inputs, shapes)
-        if self.imported and len(found) == len(inputs):
-            found += [state.initial.shape for state in self.imported.states]
-        return found
+        imported, found = self.imported, expected_shapes(self.inputs, shapes)
+        if not imported or len(found) < len(imported.inputs):
+            return found
+        found += [state.shape for state in imported.states]
+        return [() if i in imported.stand_ins else shape for i, shape in zip(imported.model.inputs, found, strict=True)]
 
     def operators_by_operation(self) -> dict[int, int]:
         """For a file's model, the index of the operator behind each operation. One operator may become several."""
@@ -147,7 +148,13 @@ class Model(Operations):
             UnsupportedError: It has control flow, or shapes or parameters that are known only at run time.
         """
         self.require_whole()
-        return Graph(_core.to_graph(self.core, make_options(shapes=self.expected_shapes(shapes))), self.name)
+        options = make_options(shapes=self.expected_shapes(shapes))
+        try:
+            return Graph(_core.to_graph(self.core, options), self.name)
+        except InvalidError as error:
+            if advice := shape_advice(self.inputs, shapes):
+                raise InvalidError(f"{error}; {advice}") from None
+            raise
 
     def _edit(self) -> _core.Model:
         if self.imported:
@@ -162,13 +169,6 @@ class Model(Operations):
     def _port(self, index: int) -> Port:
         tensor = self._tensor(index)
         return Port(self._draft.operand(index).name, tensor.element, tensor.shape, tensor.shape)
-
-    def _file_ports(self, indices: list[int], ports: Sequence[tflite.Port]) -> tuple[Port, ...]:
-        operands = map(self.core.operand, indices)
-        return tuple(
-            Port(port.name, ElementType(*operand.element), shape_of(operand), port.shape, port.alias)
-            for port, operand in zip(ports, operands, strict=False)  # the state's operands come last
-        )
 
     def __repr__(self) -> str:
         count = len(self.imported.operators) if self.imported else self._draft.operation_count

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -42,6 +43,25 @@ def expected_shapes(inputs: Sequence[Port], shapes: Shapes | None) -> list[tuple
         chosen[index] = tuple(shape)
     fixed = [tuple(dim for dim in shape or () if dim is not None) for shape in chosen]
     return fixed if fixed == chosen else []
+
+
+def left_to_default(inputs: Sequence[Port], shapes: Shapes | None) -> list[int]:
+    """The positions of the flexible inputs for which `shapes` has none."""
+    given = {find_input(inputs, key) for key in shapes or ()}
+    return [index for index, port in enumerate(inputs) if port.is_flexible and index not in given]
+
+
+def shape_advice(inputs: Sequence[Port], shapes: Shapes | None) -> str:
+    """How to give a shape to the first flexible input that has none; empty if all have one."""
+    left = left_to_default(inputs, shapes)
+    if not left:
+        return ""
+    port = inputs[left[0]]
+    key, dims = port.alias or port.name or left[0], ["N" if dim is None else str(dim) for dim in port.shape or [None]]
+    argument = shlex.quote(f"{key}={'x'.join(dims)}")
+    return (
+        f"input {key!r} is flexible: give its shape with --shape {argument} or shapes={{{key!r}: [{', '.join(dims)}]}}"
+    )
 
 
 def make_options(

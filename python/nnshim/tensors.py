@@ -127,6 +127,10 @@ class Port:
     def dtype(self) -> np.dtype[Any]:
         return self.element.storage
 
+    @property
+    def is_flexible(self) -> bool:
+        return self.shape is None or None in self.shape
+
     def admits(self, shape: Sequence[int]) -> bool:
         """Whether an array of this shape fits."""
         if self.shape is None:

@@ -21,7 +21,7 @@ def printable(text: object, limit: int | None = None) -> str:
 
 def without_operation(message: str) -> str:
     """A message of the core's without its "operation 3 (ADD 'sum'): ", for a reader who has another name for that."""
-    return re.sub(r"\Aoperation \d+ \(\w+( '.*?')?\): ", "", message, flags=re.DOTALL)
+    return re.sub(r"\A(operand \d+|operation \d+ \(\w+( '.*?')?\)): ", "", message, flags=re.DOTALL)
 
 
 def count(number: int, noun: str) -> str:

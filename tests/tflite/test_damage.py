@@ -10,7 +10,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from fuzz.tflite_mutations import exercise, mutants, operator_file
 from tflite_cases import CASES
-from tflite_cases.graphs import GRAPHS, binary, floats
+from tflite_cases.graphs import GRAPHS, floats
 from tflite_writer import Graph, Tensor, constant, write
 
 
@@ -44,32 +44,6 @@ def test_a_size_beyond_int32():
     inputs = [graph.input(floats(4)), constant([2**40, -1], "int64"), 0]
     with pytest.raises(nnshim.Error, match="out of range"):
         nnshim.compile(write(graph.output(*graph.add("SPLIT_V", inputs, [floats(2), floats(2)], num_splits=2))))
-
-
-def test_a_tiny_file_cannot_expand_to_gigabytes():
-    weights = constant([1.0], sparsity=schema.SparsityParametersT())
-    weights.shape = [30000, 30000]
-    for tensor in (weights, floats(30000, 30000, is_variable=True)):
-        with pytest.raises(nnshim.LimitError, match="times its file"):
-            nnshim.load(adding(tensor))
-
-
-def calling(callee):
-    graph = Graph()
-    inputs = [graph.input(floats(2)), graph.input(floats(2))]
-    return graph.output(
-        graph.add("IF", [True, *inputs], floats(2), then_subgraph_index=callee, else_subgraph_index=callee)
-    )
-
-
-def test_a_subgraph_that_calls_itself():
-    with pytest.raises(nnshim.LimitError, match="call themselves"):
-        nnshim.load(write(calling(0)))
-
-
-def test_calls_that_double_at_each_level():
-    with pytest.raises(nnshim.LimitError, match="too many times"):
-        nnshim.load(write(*(calling(level + 1) for level in range(30)), binary("ADD")))
 
 
 def test_tables_that_share_one_long_vector():

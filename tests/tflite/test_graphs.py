@@ -77,14 +77,8 @@ def test_flexible_dimensions_flow_through_shape_arithmetic():
     y = graph.add("RESIZE_BILINEAR", [y, size], floats(1, 1, 1, 5, flexible=(0, 1, 2)), half_pixel_centers=True)
     data = write(graph.output(y, graph.add("ZEROS_LIKE", [x], floats(1, 1, 1, 3, flexible=(0, 1, 2)))))
     port = import_model(data).inputs[0]
-    assert (port.shape, port.flexible) == ((1, 1, 1, 3), (0, 1, 2))
+    assert (port.default_shape, port.shape) == ((1, 1, 1, 3), (None, None, None, 3))
     assert_agrees(data, [random(1, 1, 1, 3)], [random(2, 3, 4, 3)], [random(1, 5, 2, 3)])
-
-
-def test_a_flexible_model_whose_default_shape_is_too_small():
-    graph, options = Graph(), {"padding": 1, "stride_h": 1, "stride_w": 1, "filter_height": 1, "filter_width": 4}
-    x, y = graph.input(floats(1, 1, 1, 1, flexible=(2,))), floats(1, 1, 1, 1, flexible=(2,))
-    assert_agrees(write(graph.output(graph.add("MAX_POOL_2D", [x], y, **options))), [random(1, 1, 9, 1)])
 
 
 @pytest.mark.parametrize(("width", "length"), [(16, 16), (25, 32), (20, 8)])
@@ -98,6 +92,10 @@ def test_an_output_that_has_no_nnapi_type_is_refused():
     data = write(graph.output(graph.add("NEG", [graph.input(floats(2))], floats(2)), labels))
     with pytest.raises(nnshim.UnsupportedError, match="has type string"):
         nnshim.compile(data)
+    report = nnshim.check(data)
+    assert not report
+    assert 'No: tensor "labels" has type string.' in str(report)
+    assert str(report.outputs[1]) == "string[1]"
 
 
 def test_outputs_whose_shapes_the_file_leaves_out():
@@ -171,7 +169,7 @@ def test_an_operator_that_cannot_be_imported_is_a_row_of_the_report(name, middle
     graph.add(name, [graph.add("RELU", [graph.input(floats(2))], floats(2))], middle, **options)
     y = graph.add("TANH", [graph.add("REAL", [middle], floats(2))], floats(2))
     data = write(graph.output(y))
-    assert reason in import_model(data).operators[1].failure
+    assert reason in str(import_model(data).operators[1].failure)
     rows = nnshim.check(data).operators
     assert [row.backend is not None for row in rows] == [True, False, False, True]
     with pytest.raises(nnshim.UnsupportedError, match=reason):

@@ -5,22 +5,27 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from nnshim import _core
-from nnshim.codes import OperationCode
+from nnshim.errors import about
 from nnshim.files import Source, as_model
+from nnshim.flexible import has_misfit, is_more_than_batch, workable_shapes
 from nnshim.graph import Graph
 from nnshim.model import Model
-from nnshim.options import DEFAULT_BACKENDS, Shapes, make_options
+from nnshim.options import DEFAULT_BACKENDS, Shapes, left_to_default, make_options, shape_advice
 from nnshim.report.partition import TFLITE_PARTITIONS, android_versions
 from nnshim.report.result import Edge, Finding, Operator, Report
 from nnshim.report.versions import feature_level_of
-from nnshim.tensors import ElementType, describe
+from nnshim.tensors import describe
 from nnshim.text import without_operation
 
 if TYPE_CHECKING:
     from nnshim import tflite
+
+_OPERATION_NAMES = {code: name for name, code in _core.OPERATION_CODES.items()}
+_DTYPE_NAMES = {code: _core.operand_kind(code)[0] for code in _core.OPERAND_CODES.values()}
 
 
 def check(
@@ -41,16 +46,10 @@ def check(
     """
     level = None if android is None else feature_level_of(android)
     model = as_model(source, signature)
-    options = make_options(backends, shapes=model.expected_shapes(shapes))
-    imported = isinstance(model, Model) and model.imported is not None
     if isinstance(model, Graph):
-        operators, versions = tuple(_layers(model.core, options)), None
+        report = _judge_graph(model, backends, shapes)
     else:
-        operators = tuple(_ModelJudge(model, options).operators())
-        versions = android_versions(operators, TFLITE_PARTITIONS if imported else None)
-    report = Report(
-        model.name, model.inputs, model.outputs, tuple(options.backends), operators, versions or (), imported
-    )
+        report = _judge_model(model, backends, shapes)
 
     if level is not None:
         report.fits(level=level)  # raises for a Graph
@@ -58,18 +57,62 @@ def check(
     if verify and report.runs:
         from nnshim.report.verify import verify_model
 
-        report = replace(report, verification=verify_model(model, options.backends, shapes, progress))
+        judged = dict[str | int, Sequence[int]](enumerate(report.shapes)) or shapes
+        with about("cannot verify"):
+            report = replace(report, verification=verify_model(model, report.backends, judged, progress))
     return report
 
 
-def _edge(index: int, element: _core.Element, shape: tuple[int, ...] | None) -> Edge:
-    type_ = ElementType(*element)
-    nbytes = 0 if shape is None else math.prod(shape) * type_.storage.itemsize
-    return Edge(index, describe(type_.dtype, shape), nbytes)
+def _judge_graph(graph: Graph, backends: Sequence[str], shapes: Shapes | None) -> Report:
+    expected = graph.expected_shapes(shapes)
+    options = make_options(backends, shapes=expected)
+    operators = tuple(_layers(graph.core, options))
+    return Report(
+        graph.name, graph.inputs, graph.outputs, tuple(options.backends), operators, (), False, tuple(expected)
+    )
 
 
-def _declined(supports: Iterable[_core.Support]) -> tuple[Finding, ...]:
-    refusals = (refusal for support in supports for refusal in support.refusals)
+def _judge_model(model: Model, backends: Sequence[str], shapes: Shapes | None) -> Report:
+    inputs, imported = model.inputs, model.imported
+    expected = model.expected_shapes(shapes)
+    options = make_options(backends, shapes=expected)
+    survey = _core.survey_model(model.core, options)
+
+    note = ""
+    if advice := shape_advice(inputs, shapes):
+        misfit = bool(expected) and has_misfit(model, *survey)
+        why = "the file's default"
+        if misfit and (workable := workable_shapes(model, shapes)):
+            expected, why = model.expected_shapes(workable), "as the file's default is too small"
+            survey = _core.survey_model(model.core, make_options(backends, shapes=expected))
+        if not expected:
+            note = f"Judged without shapes; {advice}."
+        elif misfit or is_more_than_batch(inputs, shapes):
+            note = f"Judged at {list(expected[left_to_default(inputs, shapes)[0]])}, {why}; {advice}."
+
+    operators = tuple(_ModelJudge(model, options.backends, *survey).operators())
+    return Report(
+        name=model.name,
+        inputs=inputs,
+        outputs=model.outputs,
+        backends=tuple(options.backends),
+        operators=operators,
+        android=android_versions(operators, TFLITE_PARTITIONS if imported else None),
+        imported=imported is not None,
+        shapes=tuple(expected[: len(inputs)]),
+        shapes_note=note,
+        obstacle=str(imported.obstacle or "") if imported else "",
+    )
+
+
+@lru_cache(maxsize=1024)  # a model has few kinds of tensor
+def _type_and_bytes(dtype: str, shape: tuple[int, ...] | None) -> tuple[str, int]:
+    return describe(dtype, shape), 0 if shape is None else math.prod(shape) * _core.DTYPES[dtype].itemsize
+
+
+def _declined(refusals: list[tuple[str, str]]) -> tuple[Finding, ...]:
+    if not refusals:
+        return ()
     return tuple(dict.fromkeys(Finding(by, without_operation(reason)) for by, reason in refusals))
 
 
@@ -92,69 +135,109 @@ def _layers(graph: _core.Graph, options: _core.Options) -> Iterator[Operator]:
             label=node.name,
             macs=support.macs,
             backend=support.backend,
-            declined=_declined([support]),
+            declined=_declined(support.refusals),
             feature_level=None,
             fits_from=None,
             barriers=(),
             layers=tuple(support.layers),
             inputs=tuple(value for value in node.inputs if value >= 0 and not graph.value(value).is_constant),
-            outputs=tuple(_edge(output, value.element, value.shape) for output, value in outputs),
+            outputs=tuple(Edge(i, *_type_and_bytes(value.element[0], value.shape)) for i, value in outputs),
             folded=support.folded,
         )
 
 
+class _Joined(NamedTuple):
+    """As a `_core.Support`, for the operations of one operator together."""
+
+    backend: str | None
+    refusals: list[tuple[str, str]]
+    layers: list[str]
+    macs: int
+    folded: bool
+    deferred: bool
+
+
 class _ModelJudge:
-    def __init__(self, model: Model, options: _core.Options) -> None:
+    """Makes a row of each operator. Most have no findings and are one operation, so those take the shortest way."""
+
+    def __init__(
+        self, model: Model, backends: list[str], supports: list[_core.Support], shapes: list[tuple[int, ...] | None]
+    ) -> None:
         self._model, self._imported = model.core, model.imported
-        self._supports, self._shapes = _core.survey_model(self._model, options)
-        self._preference: list[str | None] = [*options.backends, None]
+        self._supports, self._shapes = supports, shapes
+        self._preference: list[str | None] = [*backends, None]
+        self._stand_ins = model.imported.stand_ins if model.imported else {}
 
     def operators(self) -> Iterator[Operator]:
         if self._imported:
             return map(self._file_operator, self._imported.operators, self._imported.delegations())
-        return map(self._own_operator, range(self._model.operation_count))
+        return self._own_operators()
 
-    def _own_operator(self, index: int) -> Operator:
-        operation = self._model.operation(index)
-        inputs = [i for i in operation.inputs if self._model.operand(i).lifetime in ("input", "temporary", "output")]
-        name = OperationCode(operation.code).name
-        return self._operator(index, name, operation.name, range(index, index + 1), inputs, operation.outputs)
+    def _own_operators(self) -> Iterator[Operator]:
+        variables = set(self._model.inputs)  # a Model's methods add operations in an order in which they can run
+        for index in range(self._model.operation_count):
+            operation = self._model.operation(index)
+            inputs, outputs = tuple([i for i in operation.inputs if i in variables]), operation.outputs
+            variables.update(outputs)
+            yield self._operator(index, _OPERATION_NAMES[operation.code], operation.name, (index,), inputs, outputs)
 
     def _file_operator(self, source: tflite.Operator, delegation: tflite.Delegation) -> Operator:
         operator = self._operator(
             source.index, source.name, source.output_name, source.operations, source.inputs, source.outputs
         )
         if source.failure:
-            operator = replace(operator, declined=(Finding("importer", source.failure),))
+            operator.declined = (Finding("importer", str(source.failure)),)
         if delegation.refusals or delegation.rewrite:
             own = _barriers("nnapi", delegation.rewrite.findings) if delegation.rewrite else operator.barriers
-            barriers = _barriers("delegate", delegation.refusals) + own
-            return replace(
-                operator, barriers=barriers, fits_from=_lowest_level(barriers), unpacks_weights=delegation.folded
-            )
+            operator.barriers = _barriers("delegate", delegation.refusals) + own
+            operator.fits_from, operator.unpacks_weights = _lowest_level(operator.barriers), delegation.folded
         return operator
 
     def _operator(
-        self, index: int, name: str, label: str, operations: range, inputs: Sequence[int], outputs: Sequence[int]
+        self,
+        index: int,
+        name: str,
+        label: str,
+        operations: Sequence[int],
+        inputs: tuple[int, ...],
+        outputs: Sequence[int],
     ) -> Operator:
-        supports = [self._supports[operation] for operation in operations]
-        barriers = _barriers("nnapi", (found for operation in operations for found in self._model.validate(operation)))
-        level = _lowest_level(barriers)
+        if len(operations) == 1:
+            support: _core.Support | _Joined = self._supports[operations[0]]
+            findings = self._model.validate(operations[0])
+        else:
+            support = self._join([self._supports[operation] for operation in operations])
+            findings = [found for operation in operations for found in self._model.validate(operation)]
+        barriers = _barriers("nnapi", findings) if findings else ()
+        level = _lowest_level(barriers) if barriers else 1
         return Operator(
             index=index,
             name=name,
             label=label,
-            macs=sum(support.macs for support in supports),
-            backend=max(
-                (support.backend for support in supports), key=self._preference.index, default=self._preference[0]
-            ),
-            declined=_declined(supports),
+            macs=support.macs,
+            backend=support.backend,
+            declined=_declined(support.refusals),
             feature_level=level,
             fits_from=level,
             barriers=barriers,
-            layers=tuple(layer for support in supports for layer in support.layers),
-            inputs=tuple(inputs),
-            outputs=tuple(_edge(i, self._model.operand(i).element, self._shapes[i]) for i in outputs),
-            folded=all(support.folded for support in supports),
-            deferred=any(support.deferred for support in supports),
+            layers=tuple(support.layers),
+            inputs=inputs,
+            outputs=tuple(map(self._edge, outputs)),
+            folded=support.folded,
+            deferred=support.deferred,
         )
+
+    def _join(self, parts: list[_core.Support]) -> _Joined:
+        return _Joined(
+            backend=max((part.backend for part in parts), key=self._preference.index, default=self._preference[0]),
+            refusals=[refusal for part in parts for refusal in part.refusals],
+            layers=[layer for part in parts for layer in part.layers],
+            macs=sum(part.macs for part in parts),
+            folded=all(part.folded for part in parts),
+            deferred=any(part.deferred for part in parts),
+        )
+
+    def _edge(self, operand: int) -> Edge:
+        if operand in self._stand_ins:
+            return Edge(operand, self._stand_ins[operand], 0)
+        return Edge(operand, *_type_and_bytes(_DTYPE_NAMES[self._model.operand(operand).code], self._shapes[operand]))

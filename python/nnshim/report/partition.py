@@ -16,11 +16,12 @@ TFLITE_PARTITIONS = 3
 def android_versions(operators: Sequence[Operator], keep: int | None) -> tuple[Android, ...]:
     """What each version delegates, if only the `keep` partitions with the most operators are used."""
     versions: list[Android] = []
+    levels = {operator.fits_from for operator in operators}
     for version, level in FEATURE_LEVELS.items():
-        fit = [operator for operator in operators if operator.fits(level)]
-        if versions and versions[-1].operators_fit == len(fit):
+        if versions and levels.isdisjoint(range(versions[-1].feature_level + 1, level + 1)):
             versions.append(replace(versions[-1], version=version, feature_level=level))
             continue
+        fit = [operator for operator in operators if operator.fits(level)]
         found = kept = _partition(operators, {operator.index for operator in fit})
         if keep is not None and len(found) > keep:
             largest = sorted(found, key=len, reverse=True)[:keep]
@@ -45,6 +46,9 @@ def android_versions(operators: Sequence[Operator], keep: int | None) -> tuple[A
 
 def _partition(operators: Sequence[Operator], chosen: set[int]) -> tuple[tuple[int, ...], ...]:
     """The delegate and the CPU take turns, and each turn runs all of that side's operators whose inputs are ready."""
+    if len(chosen) == len(operators):
+        whole = tuple([operator.index for operator in operators if not operator.unpacks_weights])
+        return (whole,) if whole else ()
     turn_of: dict[int, int] = {}
     turns: defaultdict[int, list[int]] = defaultdict(list)
     starts_delegated = None
@@ -54,7 +58,7 @@ def _partition(operators: Sequence[Operator], chosen: set[int]) -> tuple[tuple[i
         delegated = operator.index in chosen
         if starts_delegated is None:
             starts_delegated = delegated
-        turn = max((turn_of.get(tensor, 0) for tensor in operator.inputs), default=0)
+        turn = max([0] + [turn_of[tensor] for tensor in operator.inputs if tensor in turn_of])
         if (turn % 2 == 0) != (delegated == starts_delegated):
             turn += 1
         for edge in operator.outputs:
@@ -65,6 +69,8 @@ def _partition(operators: Sequence[Operator], chosen: set[int]) -> tuple[tuple[i
 
 
 def _crossing_bytes(operators: Sequence[Operator], partitions: Sequence[Sequence[int]]) -> int:
+    if not partitions or len(partitions[0]) == len(operators):
+        return 0
     side_of = {index: side for side, partition in enumerate(partitions) for index in partition}
     made = {
         edge.id: (side_of.get(operator.index), edge.nbytes)

@@ -40,7 +40,7 @@ class Edge(NamedTuple):
     nbytes: int  # 0 if its shape is not known before running
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # a frozen one takes five times as long to make
 class Operator:
     """One of the file's operators, or one layer of a Graph."""
 
@@ -111,6 +111,9 @@ class Report:
     operators: tuple[Operator, ...]
     android: tuple[Android, ...]  # empty for a Graph, which is past the point where NNAPI has a say
     imported: bool  # from a .tflite file, so TFLite's delegate has a say
+    shapes: tuple[tuple[int, ...], ...] = ()  # at which the inputs were judged; empty if one is unknown
+    shapes_note: str = ""  # says so, if the choice of those shapes matters
+    obstacle: str = ""  # an input or output that nnshim cannot hold
     target: Android | None = None
     verification: Verification | None = None
 
@@ -121,7 +124,7 @@ class Report:
     @property
     def runs(self) -> bool:
         """Whether nnshim runs every operator."""
-        return all(operator.backend for operator in self.operators)
+        return not self.obstacle and all(operator.backend for operator in self.operators)
 
     def share(self, backend: str) -> float:
         """The share of the MACs that a backend runs; of the operators, if the model has no MACs."""
@@ -156,6 +159,8 @@ class Report:
             "macs": self.macs,
             "inputs": [port.to_dict() for port in self.inputs],
             "outputs": [port.to_dict() for port in self.outputs],
+            "shapes": self.shapes,
+            "notes": [note for note in (self.obstacle, self.shapes_note) if note],
             "android": [vars(version) for version in self.android],
             "verification": self.verification and asdict(self.verification),
             "operations": [

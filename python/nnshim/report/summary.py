@@ -80,10 +80,12 @@ def _nnshim(report: Report) -> Section:
     lost = sum(operator.backend is None for operator in operators)
     slower = [operator for operator in operators if operator.backend != first and not operator.folded]
     slower_macs = sum(operator.macs for operator in slower)
-    tone: Tone = "bad" if lost else "mixed" if slower_macs > macs / 100 else "good"
+    tone: Tone = "bad" if not report.runs else "mixed" if slower_macs > macs / 100 else "good"
     answer = f"Yes, all on {first}."
     if lost:
         answer = f"No: nothing runs {lost:,} of {count(len(operators), 'operator')}."
+    elif report.obstacle:
+        answer = f"No: {printable(report.obstacle)}."
     elif slower:
         share = f" and {percent(slower_macs, macs)} of the MACs" if slower_macs else ""
         answer = f"Yes, with {count(len(slower), 'operator')}{share} on a slower backend."
@@ -92,7 +94,7 @@ def _nnshim(report: Report) -> Section:
     groups = _group(
         (o, f, "mixed" if o.backend else "bad", f"on {o.backend}" if o.backend else "not run") for o, f in declined
     )
-    notes = []
+    notes = [printable(report.shapes_note)] if report.shapes_note else []
     if folded := sum(operator.folded for operator in operators):
         notes.append(f"Settled when compiling, so free in a run: {count(folded, 'operator')}.")
     if deferred := sum(operator.deferred for operator in operators):

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import mmap
-import re
 from functools import partial
 
-from nnshim.errors import InvalidError, UnsupportedError
+from nnshim import _core
+from nnshim.errors import Error, InvalidError, about
+from nnshim.tensors import ElementType, Port, describe
+from nnshim.text import without_operation
 from nnshim.tflite.file import File, Tensor
 from nnshim.tflite.operators import find_translator
-from nnshim.tflite.result import Delegation, Imported, Operator, Port, State
+from nnshim.tflite.result import Delegation, Imported, Operator
 from nnshim.tflite.scope import Context, Op, Scope
-from nnshim.tflite.steps import DTYPES, UNKNOWN, ModelWriter, Value
+from nnshim.tflite.steps import UNKNOWN, ModelWriter, Value
 from nnshim.tflite.tensors import declared_shape
+
+Ports = tuple[Port, ...]
 
 
 def import_model(data: bytes | memoryview | mmap.mmap, *, signature: str | None = None) -> Imported:
     """Import the graph of `signature`, or the file's first graph. The Model's constants point into `data`.
 
     Raises:
-        Error: The file is damaged or past a limit, or has no such signature.
+        Error: The file is damaged, or too large as a whole, or has no such signature.
     """
     file = File(memoryview(data).cast("B"))
     if signature is None:
@@ -31,49 +35,63 @@ def import_model(data: bytes | memoryview | mmap.mmap, *, signature: str | None 
     # A Model cannot take an operation back. So if it refuses any, it is built once more with those made opaque.
     build = _Build(file, index, {})
     if build.refused:
-        build = _Build(file, index, build.refused)
+        build = _Build(file, index, build.failures)
     scope, graph = build.scope, build.scope.graph
     results, states = scope.results(), scope.states
     model = build.writer.finish(
         scope.inputs + [state.entry for state in states.values()], results + [scope.values[key] for key in states]
     )
 
-    def ports(indices: tuple[int, ...], values: list[Value], aliases: dict[int, str]) -> tuple[Port, ...]:
-        return tuple(_port(graph.tensors[i], value, aliases.get(i)) for i, value in zip(indices, values, strict=True))
+    def ports(tensors: tuple[int, ...], values: list[Value], operands: list[int], aliases: dict[int, str]) -> Ports:
+        return tuple(
+            _port(graph.tensors[i], None if value.problem else model.operand(operand), aliases.get(i))
+            for i, value, operand in zip(tensors, values, operands, strict=False)  # the states' operands come last
+        )
 
     return Imported(
         model=model,
         operators=tuple(build.operators),
-        inputs=ports(graph.inputs, scope.inputs, input_names),
-        outputs=ports(graph.outputs, results, output_names),
-        states=tuple(State(state.entry.name, state.initial) for state in states.values()),
-        signature=signature,
+        inputs=ports(graph.inputs, scope.inputs, model.inputs, input_names),
+        outputs=ports(graph.outputs, results, model.outputs, output_names),
+        states=tuple(state.initial for state in states.values()),
+        stand_ins=build.stand_ins,
+        obstacle=next((value.problem for value in (*scope.inputs, *results) if value.problem), None),
         signatures=tuple(file.signatures),
         delegations=partial(_delegations, build.ops),
     )
 
 
 class _Build:
-    """One pass over a graph's operators. `failures` are those known beforehand; `refused` are the Model's."""
+    """One pass over a graph's operators, of which those in `failures` are known beforehand to fail."""
 
-    def __init__(self, file: File, graph: int, failures: dict[int, str]) -> None:
-        self.scope = Scope(Context(file, find_translator), graph)
+    def __init__(self, file: File, graph: int, failures: dict[int, Error]) -> None:
+        self.scope = scope = Scope(Context(file, find_translator), graph)
         self.writer = ModelWriter()
         self.ops: list[Op] = []
         self.operators: list[Operator] = []
-        self.refused: dict[int, str] = {}
-        for index, node in enumerate(self.scope.graph.nodes):
-            op = self.scope.translate(node, failures.get(index))
+        self.stand_ins: dict[int, str] = {}
+        self.failures: dict[int, Error] = {}
+        self.refused = False  # whether the Model turned down an operator that was translated
+        self._note_stand_ins(scope.graph.inputs, scope.inputs)
+        for index, node in enumerate(scope.graph.nodes):
+            op = scope.translate(node, failures.get(index))
+            self.ops.append(op)
             try:
                 self.operators.append(self._write(index, op))
-            except (InvalidError, UnsupportedError) as error:
-                if op.failure is not None:
-                    raise InvalidError(f"operator {index} ({node.kind.name}): {error}") from None
-                if failures:
-                    raise
-                # The Model's message starts by naming an operation, under a number that means nothing in the file.
-                self.refused[index] = re.sub(r"^operation \d+ \(\w+( '.*')?\): ", "", str(error), flags=re.DOTALL)
-            self.ops.append(op)
+            except Error as error:
+                if op.failure or failures:
+                    with about(f"operator {index} ({node.kind.name})"):
+                        raise
+                self.failures[index], self.refused = type(error)(without_operation(str(error))), True
+            if op.failure:
+                self.failures[index] = op.failure
+                self._note_stand_ins(node.outputs, op.results)
+
+    def _note_stand_ins(self, tensors: tuple[int, ...], values: list[Value]) -> None:
+        for index, value in zip(tensors, values, strict=True):
+            if value.problem:
+                tensor = self.scope.graph.tensors[index]
+                self.stand_ins[self.writer.operand(value)] = describe(tensor.type, tensor.shape)
 
     def _write(self, index: int, op: Op) -> Operator:
         node, writer = op.node, self.writer
@@ -81,7 +99,6 @@ class _Build:
         return Operator(
             index=index,
             name=node.kind.name,
-            version=node.kind.version,
             output_name=output_name,
             operations=writer.write(op.steps, output_name if op.failure is None else node.kind.name),
             inputs=writer.variables_among(op.arguments),
@@ -90,16 +107,12 @@ class _Build:
         )
 
 
-def _port(tensor: Tensor, value: Value, alias: str | None) -> Port:
-    return Port(
-        name=tensor.name,
-        alias=alias,
-        dtype=DTYPES[value.code],
-        shape=tuple(size if size >= 0 else 1 for size in tensor.shape),
-        flexible=tuple(axis for axis, size in enumerate(declared_shape(tensor)) if size == UNKNOWN),
-        scale=value.scale if tensor.quantization else 0.0,
-        zero_point=value.zero_point,
-    )
+def _port(tensor: Tensor, operand: _core.Operand | None, alias: str | None) -> Port:
+    """Without an operand, the port is of a tensor that NNAPI cannot hold, and has the file's name for its type."""
+    element = ElementType(*operand.element) if operand else ElementType(tensor.type)
+    dims = operand.shape if operand else declared_shape(tensor)
+    shape = None if dims is None else tuple(None if size == UNKNOWN else size for size in dims)
+    return Port(tensor.name, element, shape, tuple(size if size >= 0 else 1 for size in tensor.shape), alias)
 
 
 def _delegations(ops: list[Op]) -> list[Delegation]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nnshim import _core
 from nnshim.codes import OperationCode as Code
-from nnshim.errors import InvalidError, LimitError, UnsupportedError
+from nnshim.errors import Error, InvalidError, LimitError, UnsupportedError
 from nnshim.tflite.file import ABSENT, File, Node, Tensor
 from nnshim.tflite.schema import read_options
 from nnshim.tflite.steps import FLOAT16, FLOAT32, QUANTIZED, UNKNOWN, Argument, Step, Value
@@ -60,6 +60,8 @@ class Scope:
         if depth > _core.MAX_SUBGRAPH_DEPTH:
             raise LimitError(f"subgraphs call themselves, or are nested more than {_core.MAX_SUBGRAPH_DEPTH} deep")
         self.context, self.depth = context, depth
+        if depth:
+            context.spend(1)  # ahead of any work that grows with the subgraph
         self.graph = graph = context.file.subgraph(index)
         if depth:
             context.spend(sum(map(_work, graph.tensors)) + len(graph.inputs) + len(graph.outputs))
@@ -75,9 +77,8 @@ class Scope:
         self.handles: dict[int, str] = {}  # the resource variable that a tensor names
         self.first_values: dict[str, Value] = {}  # of the resource variables
 
-    def translate(self, node: Node, failure: str | None = None) -> Op:
+    def translate(self, node: Node, failure: Error | None = None) -> Op:
         """Translate the next operator. If that fails, or is known to, it becomes one OPAQUE step."""
-        self.context.spend(1 + len(node.inputs) + len(node.outputs))
         inputs = [None if index == ABSENT else self.value(index) for index in node.inputs]
         maybe_scalar = not node.kind.is_custom and _may_give_scalar(node, inputs)
         outputs = [self._new_value(self.graph.tensors[index], maybe_scalar) for index in node.outputs]
@@ -85,8 +86,8 @@ class Scope:
         if failure is None:
             try:
                 self.context.translators(node)(op)
-            except (InvalidError, UnsupportedError) as error:
-                op = Op(self, node, inputs, outputs, str(error))
+            except Error as error:
+                op = Op(self, node, inputs, outputs, type(error)(str(error)))  # without the frames that it holds
         if op.failure is not None:
             op.steps = [Step(Code.OPAQUE, tuple(filter(None, inputs)), tuple(outputs))]
 
@@ -101,7 +102,10 @@ class Scope:
         """The steps of a subgraph that an operator calls, which fails with the first of them that fails."""
         steps: list[Step] = []
         for index, node in enumerate(self.graph.nodes):
+            self.context.spend(1 + len(node.inputs) + len(node.outputs))
             op = self.translate(node)
+            if isinstance(op.failure, LimitError):
+                raise op.failure  # as it is, since the calls that led here may be many
             if op.failure is not None:
                 raise UnsupportedError(f"operator {index} ({node.kind.name}) of its {role}: {op.failure}")
             steps += op.steps
@@ -112,12 +116,12 @@ class Scope:
     def value(self, index: int) -> Value | None:
         """None if nothing has given the tensor a value."""
         if index not in self.values:
-            tensor, constants = self.graph.tensors[index], self.context.constants
-            if tensor.is_variable:
-                self.values[index] = value = tensor_value(tensor, tensor.shape)
-                self.states[index] = Carried(value, constants.blank(tensor, value))
-            elif tensor.data or tensor.sparsity or tensor.is_external or 0 in tensor.shape:
-                self.values[index] = constants.read(tensor)
+            tensor = self.graph.tensors[index]
+            if tensor.data or tensor.is_variable or tensor.sparsity or tensor.is_external or 0 in tensor.shape:
+                self.values[index] = value = self.context.constants.read(tensor)
+                if tensor.is_variable and value.data is not None and not value.problem:
+                    self.states[index] = Carried(value, value.data)
+                    value.data = None
         return self.values.get(index)
 
     def results(self) -> list[Value]:
@@ -152,7 +156,7 @@ class Op:
     node: Node
     arguments: list[Value | None]
     results: list[Value]  # a translator may put a value that exists already in place of one
-    failure: str | None
+    failure: Error | None
     steps: list[Step] = field(default_factory=list)
     updates: dict[Key, Value] = field(default_factory=dict)  # for the scope's values, unless the operator fails
 
@@ -235,7 +239,7 @@ class Op:
 
 def _usable(value: Value) -> Value:
     if value.problem:
-        raise UnsupportedError(value.problem)
+        raise type(value.problem)(str(value.problem))
     return value
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nnshim import _core
 from nnshim.codes import OperandCode, OperationCode
-from nnshim.errors import InvalidError
+from nnshim.errors import Error, InvalidError
 
 UNKNOWN = -1
 Shape: TypeAlias = tuple[int, ...] | None
@@ -51,7 +51,7 @@ class Value:
     data: NDArray[Any] | None = None  # of a constant
     name: str = ""
     omitted: bool = False
-    problem: str | None = None  # why no operation can take the file's tensor, for which this only stands in
+    problem: Error | None = None  # why no operation can take the file's tensor, for which this only stands in
     parts: list[Value] | None = None  # the real and imaginary parts, if that tensor is complex
 
     def like(self, shape: Shape) -> Value:
@@ -75,7 +75,7 @@ def integers(numbers: ArrayLike) -> Value:
     return Value(INT32).constant(numbers)
 
 
-def placeholder(problem: str) -> Value:
+def placeholder(problem: Error) -> Value:
     """Stands in for a tensor that NNAPI has no type for, and that no operation writes."""
     return Value(BOOL, (1,), data=np.zeros(1, bool), problem=problem)
 
@@ -124,7 +124,7 @@ class ModelWriter:
                 own = value.like(value.shape)
                 own.name = value.name
                 code = OperationCode.OPAQUE if value.problem else OperationCode.CAST
-                self.write([Step(code, (value,), (own,))], value.problem or value.name)
+                self.write([Step(code, (value,), (own,))], str(value.problem or value.name))
             taken.add(own)
             operands.append(self.operand(own))
         self.model.identify([self.operand(value) for value in inputs], operands)

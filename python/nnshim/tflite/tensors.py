@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nnshim import _core
-from nnshim.errors import InvalidError, LimitError
+from nnshim.errors import Error, InvalidError, LimitError, UnsupportedError
 from nnshim.tflite.file import Quantization, Tensor
 from nnshim.tflite.sparse import densify
 from nnshim.tflite.steps import (
@@ -45,8 +45,8 @@ def tensor_value(tensor: Tensor, shape: Shape) -> Value:
     code = INT8 if tensor.type == "int4" and tensor.data else CODES.get(tensor.type)
     if code is None:
         return _stand_in(tensor, f"has type {tensor.type}")
-    if len(tensor.shape) > _core.MAX_RANK:
-        return _stand_in(tensor, f"has rank {len(tensor.shape)}, and the limit is {_core.MAX_RANK}")
+    if excess := _excess(tensor.shape, DTYPES[code].itemsize):
+        return _stand_in(tensor, excess, LimitError)
     if tensor.is_external:
         return _stand_in(tensor, "keeps its data in another file")
     value = Value(code, shape, name=tensor.name)
@@ -57,8 +57,20 @@ def tensor_value(tensor: Tensor, shape: Shape) -> Value:
     return value
 
 
-def _stand_in(tensor: Tensor, problem: str) -> Value:
-    return Value(BOOL, name=tensor.name, problem=f'tensor "{tensor.name}" {problem}')
+def _stand_in(tensor: Tensor, problem: str, kind: type[Error] = UnsupportedError) -> Value:
+    return Value(BOOL, name=tensor.name, problem=kind(f'tensor "{tensor.name}" {problem}'))
+
+
+def _excess(shape: tuple[int, ...], item_size: int) -> str | None:
+    """The limit that a tensor is past, if there is one."""
+    if len(shape) > _core.MAX_RANK:
+        return f"has rank {len(shape)}, and the limit is {_core.MAX_RANK}"
+    elements = abs(math.prod(shape) or math.prod(filter(None, shape)))  # the core limits an empty one's strides too
+    if elements > _MAX_ELEMENTS:
+        return f"has shape {list(shape)}, and the limit is {_MAX_ELEMENTS:,} elements"
+    if elements * item_size > _core.MAX_TENSOR_BYTES and 0 not in shape:
+        return f"takes {elements * item_size:,} bytes, and the limit is {_core.MAX_TENSOR_BYTES:,}"
+    return None
 
 
 def _quantize(value: Value, quantization: Quantization) -> str | None:
@@ -89,10 +101,9 @@ _STORED_RANGES = {code: (np.iinfo(DTYPES[code]).min, np.iinfo(DTYPES[code]).max)
 
 
 def _element_count(tensor: Tensor) -> int:
-    shape = tensor.shape
-    if len(shape) > _core.MAX_RANK or min(shape, default=0) < 0 or math.prod(filter(None, shape)) > _MAX_ELEMENTS:
-        raise InvalidError(f'tensor "{tensor.name}" has the impossible shape {list(shape)}')
-    return math.prod(shape)
+    if tensor.shape and min(tensor.shape) < 0:
+        raise InvalidError(f'tensor "{tensor.name}" has the impossible shape {list(tensor.shape)}')
+    return math.prod(tensor.shape)
 
 
 class Constants:
@@ -102,14 +113,18 @@ class Constants:
         self._allowance = _FREE_EXPANSION + _MAX_EXPANSION * file_size
 
     def read(self, tensor: Tensor) -> Value:
+        """A constant, or what a variable holds before the first run."""
         value = tensor_value(tensor, tensor.shape)
         if value.problem:
             return placeholder(value.problem)
-        value.data = self._data(tensor, DTYPES[value.code])
+        try:
+            value.data = self._blank(tensor, value) if tensor.is_variable else self._data(tensor, DTYPES[value.code])
+        except LimitError as error:
+            return placeholder(error)
         return value
 
-    def blank(self, tensor: Tensor, value: Value) -> NDArray[Any]:
-        """What a variable holds before the first run. TFLite heeds the zero point of int8 alone."""
+    def _blank(self, tensor: Tensor, value: Value) -> NDArray[Any]:
+        """TFLite heeds the zero point of int8 alone."""
         dtype = DTYPES[value.code]
         self.reserve(f'tensor "{tensor.name}"', _element_count(tensor) * dtype.itemsize)
         return np.full(tensor.shape, value.zero_point if value.code == INT8 else 0, dtype)
@@ -135,6 +150,6 @@ class Constants:
 
     def reserve(self, what: str, size: int) -> None:
         """Call before making a constant that the file does not hold."""
-        self._allowance -= size
-        if self._allowance < 0:
+        if size > self._allowance:
             raise LimitError(f"{what} would make the model over {_MAX_EXPANSION} times its file")
+        self._allowance -= size

@@ -56,7 +56,7 @@ def _var_handle(op: Op) -> None:
     options = op.options("VarHandle")
     for index in op.node.outputs:
         op.scope.handles[index] = f"{options.container}/{options.shared_name}".lstrip("/")
-    op.results = [placeholder(f'tensor "{handle.name}" is a resource variable') for handle in op.results]
+    op.results = [placeholder(UnsupportedError(f'tensor "{x.name}" is a resource variable')) for x in op.results]
 
 
 def _variable(op: Op) -> str:

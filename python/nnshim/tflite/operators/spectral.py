@@ -44,7 +44,8 @@ def _rfft_2d(op: Op) -> None:
 def _set_parts(op: Op, parts: list[Value]) -> None:
     if len(op.results) != 1:
         raise InvalidError(f"it has {len(op.results)} outputs; expected 1")
-    op.results[0] = replace(placeholder(f'tensor "{op.results[0].name}" has type complex64'), parts=parts)
+    problem = UnsupportedError(f'tensor "{op.results[0].name}" has type complex64')
+    op.results[0] = replace(placeholder(problem), parts=parts)
 
 
 def _parts(op: Op) -> list[Value]:
