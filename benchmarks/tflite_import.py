@@ -7,27 +7,30 @@ python benchmarks/tflite_import.py MODEL.tflite ...
 import argparse
 import time
 import timeit
+from collections.abc import Callable
 from pathlib import Path
 
 import nnshim
 import numpy as np
+from nnshim import _core
 
 # Parameters such as shapes and paddings are made by the importer, and are no larger than this.
 MAX_PARAMETER_BYTES = 64
 
 
-def copied_bytes(model, data):
+def copied_bytes(model: _core.Model, data: bytes) -> int:
     file = np.frombuffer(data, np.uint8)
     constants = (model.operand(index).value for index in range(model.operand_count))
     weights = (array for array in constants if array is not None and array.nbytes > MAX_PARAMETER_BYTES)
     return sum(array.nbytes for array in weights if not np.may_share_memory(array, file))
 
 
-def best_ms(function):
-    return 1e3 * min(timeit.repeat(function, number=1, repeat=7))
+def best_ms(function: Callable[[], object]) -> float:
+    """In processor time, so that other work on the machine counts for little."""
+    return 1e3 * min(timeit.repeat(function, timer=time.process_time, number=1, repeat=25))
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="+", type=Path)
     paths = parser.parse_args().models

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from nnshim import _core
@@ -15,14 +16,16 @@ _SCHEMA_VERSION = 3
 _Item = TypeVar("_Item")
 
 
-class Quantization(NamedTuple):
+@dataclass(slots=True)
+class Quantization:
     scales: memoryview  # float32
     zero_points: memoryview  # int64
     axis: int
     is_affine: bool  # rather than blockwise or custom
 
 
-class Tensor(NamedTuple):
+@dataclass(slots=True)
+class Tensor:
     name: str
     type: str
     shape: tuple[int, ...]
@@ -41,7 +44,8 @@ class Kind(NamedTuple):
     is_custom: bool
 
 
-class Node(NamedTuple):
+@dataclass(slots=True)
+class Node:
     kind: Kind
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
@@ -78,7 +82,7 @@ class File:
         self._kinds = [_read_kind(table) for table in model.tables(1)]
         self._graph_tables = model.tables(2)
         self._graphs: dict[int, Subgraph] = {}
-        self._buffers = [self._read_bytes(table, inline=0, offset=1) for table in model.tables(4)]
+        self._buffers = model.tables(4)
         self.signatures = {table.text(2): _read_signature(table) for table in model.tables(7)}
 
     def subgraph(self, index: int) -> Subgraph:
@@ -88,10 +92,9 @@ class File:
 
     def _read_bytes(self, table: Table, inline: int, offset: int) -> memoryview:
         """Data in a vector, or past the end of the FlatBuffer, where a file above 2 GB has to keep it."""
-        start = table.scalar(offset, "Q")
-        if start > 1:
-            return self._buffer.view(start, table.scalar(offset + 1, "Q"))
-        return table.view(inline, is_read=False)
+        if (data := table.view(inline, is_read=False)) or (start := table.scalar(offset, "Q")) <= 1:
+            return data
+        return self._buffer.view(start, table.scalar(offset + 1, "Q"))
 
     def _read_subgraph(self, table: Table) -> Subgraph:
         for field, limit, what in ((0, _core.MAX_OPERANDS, "tensors"), (3, _core.MAX_OPERATIONS, "operators")):
@@ -103,17 +106,19 @@ class File:
 
     def _read_tensor(self, table: Table) -> Tensor:
         type_code, buffer = table.scalar(1, "b"), table.scalar(2, "I")
+        # By position, and without a call for what is absent: this runs for every tensor.
+        has = table.layout
         return Tensor(
-            name=table.text(3),
-            type=schema.TENSOR_TYPES.get(type_code) or f"type {type_code}",
-            shape=table.numbers(0),
-            signature=table.numbers(7),
-            has_rank=table.scalar(8, "?", False),
-            is_variable=table.scalar(5, "?", False),
-            is_external=table.scalar(10, "I") != 0,
-            data=_pick(self._buffers, buffer, "buffer") if buffer else EMPTY,
-            quantization=_read_quantization(table.table(4)),
-            sparsity=table.table(6),
+            table.text(3),
+            schema.TENSOR_TYPES.get(type_code) or f"type {type_code}",
+            table.numbers(0),
+            table.numbers(7) if has[7] else (),
+            table.scalar(8, "?") if has[8] else False,
+            table.scalar(5, "?") if has[5] else False,
+            table.scalar(10, "I") != 0 if has[10] else False,
+            self._read_bytes(_pick(self._buffers, buffer, "buffer"), 0, 1) if buffer else EMPTY,
+            _read_quantization(table.table(4)),
+            table.table(6) if has[6] else None,
         )
 
     def _read_node(self, table: Table, tensors: list[Tensor]) -> Node:

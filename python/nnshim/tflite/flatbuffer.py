@@ -6,7 +6,7 @@ The accessors that flatc generates for Python check nothing and are too slow for
 from __future__ import annotations
 
 import struct
-from typing import Any, Literal
+from typing import Any
 
 from nnshim.errors import InvalidError
 
@@ -17,9 +17,7 @@ _MAX_FIELDS = 16  # no later one is read
 
 EMPTY = memoryview(b"")
 
-_SCALARS = {code: struct.Struct("<" + code) for code in "?bBHiIqQf"}
-_read_offset = _SCALARS["I"].unpack_from
-_read_vtable_offset = _SCALARS["i"].unpack_from
+_SCALARS = {code: struct.Struct("<" + code) for code in "?bBiIqQf"}
 
 
 class FlatBuffer:
@@ -28,11 +26,14 @@ class FlatBuffer:
     def __init__(self, data: memoryview) -> None:
         self.data = data
         self.size = len(data)
+        # The format aligns tables, offsets and vectors to four bytes, and indexing is quicker than unpacking.
+        whole_words = data[: self.size - self.size % 4]
+        self.unsigned, self.signed = whole_words.cast("I"), whole_words.cast("i")
         self.layouts: dict[int, tuple[int, ...]] = {}
-        self._allowance = _MAX_READS_PER_BYTE * self.size
+        self.allowance = _MAX_READS_PER_BYTE * self.size
 
     def root(self) -> Table:
-        return Table(self, _read_offset(self.view(0, 4))[0])
+        return Table(self, self.view(0, 4).cast("I")[0])
 
     def overrun(self, start: int, size: int) -> InvalidError:
         return InvalidError(
@@ -44,14 +45,9 @@ class FlatBuffer:
             raise self.overrun(start, size)
         return self.data[start : start + size]
 
-    def spend(self, size: int) -> None:
-        self._allowance -= size
-        if self._allowance < 0:
-            raise InvalidError("the file is damaged: its tables refer to the same data over and over")
-
     def read_layout(self, vtable: int) -> tuple[int, ...]:
         """The offset of each field in the tables that use this vtable; 0 for one that is absent."""
-        size = _SCALARS["H"].unpack(self.view(vtable, 2))[0]
+        size = self.view(vtable, 2).cast("H")[0]
         offsets = tuple(self.view(vtable, size - size % 2).cast("H")[2 : 2 + _MAX_FIELDS])
         layout = self.layouts[vtable] = offsets + (0,) * (_MAX_FIELDS - len(offsets))
         return layout
@@ -60,21 +56,22 @@ class FlatBuffer:
 class Table:
     """A field is named by its place in the schema's declaration, and a type by its `struct` code.
 
-    Most of an import's time is spent here, so the bounds checks are written out, and `struct` makes some of them.
+    Most of an import's time is spent here, so the methods call each other little, and indexing makes the bounds checks.
     """
 
-    __slots__ = ("_buffer", "_layout", "_position")
+    __slots__ = ("_buffer", "_position", "layout")
 
     def __init__(self, buffer: FlatBuffer, position: int) -> None:
-        if position + 4 > buffer.size:
-            raise buffer.overrun(position, 4)
-        vtable = position - _read_vtable_offset(buffer.data, position)[0]
+        try:
+            vtable = position - buffer.signed[position >> 2]
+        except IndexError:
+            raise buffer.overrun(position, 4) from None
         self._buffer = buffer
         self._position = position
-        self._layout = buffer.layouts.get(vtable) or buffer.read_layout(vtable)
+        self.layout = buffer.layouts.get(vtable) or buffer.read_layout(vtable)
 
     def scalar(self, field: int, code: str, default: Any = 0) -> Any:
-        if not (offset := self._layout[field]):
+        if not (offset := self.layout[field]):
             return default
         try:
             return _SCALARS[code].unpack_from(self._buffer.data, self._position + offset)[0]
@@ -82,36 +79,51 @@ class Table:
             raise self._buffer.overrun(self._position + offset, _SCALARS[code].size) from None
 
     def table(self, field: int) -> Table | None:
-        return Table(self._buffer, self._follow(field)) if self._layout[field] else None
+        if not (offset := self.layout[field]):
+            return None
+        buffer, position = self._buffer, self._position + offset
+        try:
+            return Table(buffer, position + buffer.unsigned[position >> 2])
+        except IndexError:
+            raise buffer.overrun(position, 4) from None
 
     def tables(self, field: int) -> list[Table]:
-        if not self._layout[field]:
-            return []
-        start, offsets = self._follow(field) + 4, self.numbers(field, "I")
-        return [Table(self._buffer, start + 4 * index + offset) for index, offset in enumerate(offsets)]
+        start, end = self._span(field, 4)
+        buffer = self._buffer
+        return [Table(buffer, position + buffer.unsigned[position >> 2]) for position in range(start, end, 4)]
 
     def view(self, field: int, item_size: int = 1, *, is_read: bool = True) -> memoryview:
         """A vector's bytes, in place. They count against the allowance if the caller is going to read them."""
-        if not self._layout[field]:
+        if not self.layout[field]:
             return EMPTY
-        start, buffer = self._follow(field) + 4, self._buffer
-        size = _read_offset(buffer.data, start - 4)[0] * item_size if start <= buffer.size else 0
+        start, end = self._span(field, item_size, is_read)
+        return self._buffer.data[start:end]
+
+    def numbers(self, field: int) -> tuple[int, ...]:
+        if not self.layout[field]:
+            return ()
+        start, end = self._span(field, 4)
+        return tuple(self._buffer.signed[start >> 2 : end >> 2].tolist())
+
+    def text(self, field: int) -> str:
+        start, end = self._span(field, 1)
+        return self._buffer.data[start:end][:_MAX_NAME_BYTES].tobytes().decode("utf-8", "replace")
+
+    def _span(self, field: int, item_size: int, is_read: bool = True) -> tuple[int, int]:
+        """Where a vector's items start and end."""
+        if not (offset := self.layout[field]):
+            return 0, 0
+        buffer, position = self._buffer, self._position + offset
+        try:
+            position += buffer.unsigned[position >> 2]
+            size = buffer.unsigned[position >> 2] * item_size
+        except IndexError:
+            raise buffer.overrun(position, 4) from None
+        start = position + 4
         if start + size > buffer.size:
             raise buffer.overrun(start, size)
         if is_read:
-            buffer.spend(size)
-        return buffer.data[start : start + size]
-
-    def numbers(self, field: int, code: Literal["i", "I"] = "i") -> tuple[int, ...]:
-        return tuple(self.view(field, 4).cast(code)) if self._layout[field] else ()
-
-    def text(self, field: int) -> str:
-        return str(self.view(field)[:_MAX_NAME_BYTES], "utf-8", "replace")
-
-    def _follow(self, field: int) -> int:
-        """Where a field that is present points."""
-        position = self._position + self._layout[field]
-        if position + 4 > self._buffer.size:
-            raise self._buffer.overrun(position, 4)
-        offset: int = _read_offset(self._buffer.data, position)[0]
-        return position + offset
+            buffer.allowance -= size
+            if buffer.allowance < 0:
+                raise InvalidError("the file is damaged: its tables refer to the same data over and over")
+        return start, start + size

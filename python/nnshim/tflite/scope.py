@@ -68,7 +68,7 @@ class Scope:
         self._marks_ranks = any(tensor.has_rank for tensor in graph.tensors)
 
         if arguments is None:
-            arguments = [self._new_value(graph.tensors[i], maybe_scalar=True) for i in graph.inputs]
+            arguments = [self._new_value(graph.tensors[i], maybe_scalar=not self._marks_ranks) for i in graph.inputs]
         elif len(arguments) != len(graph.inputs):
             raise InvalidError(f"subgraph {index} takes {len(graph.inputs)} inputs, not {len(arguments)}")
         self.inputs = list(arguments)
@@ -80,7 +80,7 @@ class Scope:
     def translate(self, node: Node, failure: Error | None = None) -> Op:
         """Translate the next operator. If that fails, or is known to, it becomes one OPAQUE step."""
         inputs = [None if index == ABSENT else self.value(index) for index in node.inputs]
-        maybe_scalar = not node.kind.is_custom and _may_give_scalar(node, inputs)
+        maybe_scalar = not (self._marks_ranks or node.kind.is_custom) and _may_give_scalar(node, inputs)
         outputs = [self._new_value(self.graph.tensors[index], maybe_scalar) for index in node.outputs]
         op = Op(self, node, inputs, list(outputs), failure)
         if failure is None:
@@ -115,14 +115,15 @@ class Scope:
 
     def value(self, index: int) -> Value | None:
         """None if nothing has given the tensor a value."""
-        if index not in self.values:
+        value = self.values.get(index)
+        if value is None:
             tensor = self.graph.tensors[index]
             if tensor.data or tensor.is_variable or tensor.sparsity or tensor.is_external or 0 in tensor.shape:
                 self.values[index] = value = self.context.constants.read(tensor)
                 if tensor.is_variable and value.data is not None and not value.problem:
                     self.states[index] = Carried(value, value.data)
                     value.data = None
-        return self.values.get(index)
+        return value
 
     def results(self) -> list[Value]:
         """The subgraph's outputs, once its operators are translated."""
@@ -135,7 +136,7 @@ class Scope:
 
     def _new_value(self, tensor: Tensor, maybe_scalar: bool) -> Value:
         # Older files write a scalar and a shape that the converter did not know in the same way.
-        is_ranked = tensor.shape or tensor.has_rank or (maybe_scalar and not self._marks_ranks)
+        is_ranked = tensor.shape or tensor.has_rank or maybe_scalar
         return tensor_value(tensor, declared_shape(tensor) if is_ranked else None)
 
 

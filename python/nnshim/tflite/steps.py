@@ -105,13 +105,14 @@ class ModelWriter:
 
     def __init__(self) -> None:
         self.model = _core.Model(extended=True)
-        self._operands: dict[object, int] = {}
+        self._tensors: dict[Value, int] = {}
+        self._others: dict[object, int] = {}
 
     def write(self, steps: Iterable[Step], name: str) -> range:
         """Returns the indices of the new operations."""
         first, operand = self.model.operation_count, self.operand
         for code, inputs, outputs in steps:
-            self.model.add_operation(code, [operand(x) for x in inputs], [operand(y) for y in outputs], name)
+            self.model.add_operation(code, [*map(operand, inputs)], [*map(operand, outputs)], name)
         return range(first, self.model.operation_count)
 
     def finish(self, inputs: list[Value], outputs: list[Value]) -> _core.Model:
@@ -132,31 +133,35 @@ class ModelWriter:
         return self.model
 
     def operand(self, argument: Argument) -> int:
-        # True, 1 and 1.0 are equal as keys.
-        key = argument if isinstance(argument, Value) else (type(argument), argument)
-        index = self._operands.get(key)
-        if index is None:
-            index = self._operands[key] = self._add(argument)
+        if isinstance(argument, Value):
+            if (index := self._tensors.get(argument)) is None:
+                index = self._tensors[argument] = self._add_tensor(argument)
+            return index
+        key = type(argument), argument  # True, 1 and 1.0 are equal as keys
+        if (index := self._others.get(key)) is None:
+            index = self._others[key] = self._add_other(argument)
         return index
 
     def variables_among(self, values: Iterable[Value | None]) -> tuple[int, ...]:
         """The operands of those values that are in the Model and are not constants."""
-        parts = [part for value in values if value for part in value.parts or (value,)]
-        return tuple([self._operands[part] for part in parts if part.data is None and part in self._operands])
+        variables = [value for value in values if value and (value.data is None or value.parts)]
+        parts = [part for value in variables for part in value.parts or (value,)]
+        return tuple([self._tensors[part] for part in parts if part in self._tensors])
 
-    def _add(self, argument: Argument) -> int:
+    def _add_tensor(self, value: Value) -> int:
         model = self.model
-        if isinstance(argument, Value):
-            index = model.add_operand(argument.code, argument.shape, argument.scale, argument.zero_point, argument.name)
-            if argument.channels is not None:
-                model.set_channel_scales(index, *argument.channels)
-            if argument.data is not None:
-                model.set_constant(index, argument.data)
-            elif argument.omitted:
-                model.set_omitted(index)
-            return index
-        if isinstance(argument, _core.Model):
-            index = model.add_operand(OperandCode.MODEL, ())
-            model.set_subgraph(index, argument)
-            return index
-        return model.add_scalar(_SCALAR_CODES[type(argument)], float(argument))
+        index = model.add_operand(value.code, value.shape, value.scale, value.zero_point, value.name)
+        if value.channels is not None:
+            model.set_channel_scales(index, *value.channels)
+        if value.data is not None:
+            model.set_constant(index, value.data)
+        elif value.omitted:
+            model.set_omitted(index)
+        return index
+
+    def _add_other(self, argument: _core.Model | float | np.float16) -> int:
+        if not isinstance(argument, _core.Model):
+            return self.model.add_scalar(_SCALAR_CODES[type(argument)], float(argument))
+        index = self.model.add_operand(OperandCode.MODEL, ())
+        self.model.set_subgraph(index, argument)
+        return index

@@ -21,6 +21,8 @@ from nnshim.tflite.steps import (
     INT16,
     PER_CHANNEL,
     QUANTIZED,
+    UINT8,
+    UINT16,
     UNKNOWN,
     Shape,
     Value,
@@ -31,11 +33,15 @@ from nnshim.tflite.steps import (
 _MAX_EXPANSION = 256
 _FREE_EXPANSION = 1 << 26
 _MAX_ELEMENTS = 2**31 - 1
+_MODEST_ELEMENTS = _core.MAX_TENSOR_BYTES // 8  # within the limits whatever the type
+_ZERO_POINTS = {UINT8: (0, 255), INT8: (-128, 127), UINT16: (0, 65535), INT16: (0, 0)}
+
+_read_scale, _read_zero_point = struct.Struct("<f").unpack, struct.Struct("<q").unpack_from
 
 
 def declared_shape(tensor: Tensor) -> tuple[int, ...]:
     signature = tensor.signature if len(tensor.signature) == len(tensor.shape) else tensor.shape
-    if min(signature, default=0) >= 0 and min(tensor.shape, default=0) >= 0:
+    if not signature or min(signature + tensor.shape) >= 0:
         return tensor.shape
     return tuple(UNKNOWN if min(size, free) < 0 else size for size, free in zip(tensor.shape, signature, strict=True))
 
@@ -45,7 +51,8 @@ def tensor_value(tensor: Tensor, shape: Shape) -> Value:
     code = INT8 if tensor.type == "int4" and tensor.data else CODES.get(tensor.type)
     if code is None:
         return _stand_in(tensor, f"has type {tensor.type}")
-    if excess := _excess(tensor.shape, DTYPES[code].itemsize):
+    is_modest = len(tensor.shape) <= _core.MAX_RANK and 0 < math.prod(tensor.shape) <= _MODEST_ELEMENTS
+    if not is_modest and (excess := _excess(tensor.shape, DTYPES[code].itemsize)):
         return _stand_in(tensor, excess, LimitError)
     if tensor.is_external:
         return _stand_in(tensor, "keeps its data in another file")
@@ -75,13 +82,13 @@ def _excess(shape: tuple[int, ...], item_size: int) -> str | None:
 
 def _quantize(value: Value, quantization: Quantization) -> str | None:
     """Returns what keeps NNAPI's types from holding this quantization, if anything does."""
-    scales, zero_points, axis, is_affine = quantization
-    if not is_affine:
+    scales, zero_points, axis = quantization.scales, quantization.zero_points, quantization.axis
+    if not quantization.is_affine:
         return "has blockwise or custom quantization"
     if len(scales) == 4:
-        value.scale = struct.unpack("<f", scales)[0] or 1.0
-        value.zero_point = struct.unpack_from("<q", zero_points)[0] if zero_points else 0
-        low, high = (0, 0) if value.code == INT16 else _STORED_RANGES[value.code]
+        value.scale = _read_scale(scales)[0] or 1.0
+        value.zero_point = _read_zero_point(zero_points)[0] if zero_points else 0
+        low, high = _ZERO_POINTS[value.code]
         if not (0 < value.scale < math.inf and low <= value.zero_point <= high):
             return f"has scale {value.scale:g} and zero point {value.zero_point}"
         return None
@@ -95,9 +102,6 @@ def _quantize(value: Value, quantization: Quantization) -> str | None:
         return "has a scale that is not a positive number"
     value.code, value.scale, value.channels = PER_CHANNEL, 0.0, (axis, channel_scales)
     return None
-
-
-_STORED_RANGES = {code: (np.iinfo(DTYPES[code]).min, np.iinfo(DTYPES[code]).max) for code in QUANTIZED}
 
 
 def _element_count(tensor: Tensor) -> int:

@@ -77,7 +77,8 @@ def symmetric(weights: Value) -> Value:
     """Constant 8-bit weights as NNAPI's symmetric type."""
     if weights.data is None or weights.code not in (INT8, UINT8):
         return weights
-    return Value(SYMMETRIC_INT8, weights.shape, weights.scale, data=weights.data.view(np.int8), name=weights.name)
+    data = weights.data if weights.code == INT8 else weights.data.view(np.int8)
+    return Value(SYMMETRIC_INT8, weights.shape, weights.scale, data=data, name=weights.name)
 
 
 def weights_for(op: Op, data: Value, weights: Value) -> Value:

@@ -127,10 +127,11 @@ def _quantized_lstm_inputs(op: Op, options: SimpleNamespace) -> list[Argument]:
             inputs.append(symmetric(value) if value else omitted(SYMMETRIC_INT8))
         else:
             inputs.append(value or omitted(INT32 if index in _GATE_BIASES or index == _PROJECTION_BIAS else INT16))
-    *gates, hidden = (tensor_value(op.scope.graph.tensors[index], None) for index in op.node.intermediates)
+    *gates, hidden_tensor = (op.scope.graph.tensors[index] for index in op.node.intermediates)
+    hidden = tensor_value(hidden_tensor, None)
     # Without layer normalization TFLite ignores the gates' scales, and computes in Q3.12.
     has_norms = op.optional(_LAYER_NORMS[1]) is not None
-    scales = [gate.scale if has_norms else 2.0**-12 for gate in gates]
+    scales = [tensor_value(gate, None).scale if has_norms else 2.0**-12 for gate in gates]
     return [*inputs, options.cell_clip, options.proj_clip, *scales, hidden.zero_point, hidden.scale]
 
 
