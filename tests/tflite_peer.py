@@ -1,8 +1,12 @@
 """Runs a `.tflite` file on LiteRT's kernels, and holds nnshim to the results."""
 
+import copy
+
 import nnshim
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from tflite_writer import pack
 
 BACKENDS = (["reference"], ["cpu", "reference"])
 
@@ -10,8 +14,8 @@ BACKENDS = (["reference"], ["cpu", "reference"])
 class LiteRt:
     """Like nnshim's `Compiled`. By default it uses the reference kernels, and no delegate."""
 
-    def __init__(self, data, resolver=OpResolverType.BUILTIN_REF):
-        self.interpreter = Interpreter(model_content=data, experimental_op_resolver_type=resolver)
+    def __init__(self, data, resolver=OpResolverType.BUILTIN_REF, **options):
+        self.interpreter = Interpreter(model_content=data, experimental_op_resolver_type=resolver, **options)
         self._is_allocated = False
 
     def run(self, *inputs):
@@ -28,6 +32,24 @@ class LiteRt:
             interpreter.set_tensor(port["index"], array)
         interpreter.invoke()
         return [np.asarray(interpreter.get_tensor(port["index"])) for port in interpreter.get_output_details()]
+
+
+def take_apart(data, *inputs):
+    """The file with its operators side by side, and what each of them read and wrote in LiteRT's run of the whole."""
+    peer = LiteRt(data, experimental_preserve_all_tensors=True)
+    peer.run(*inputs)
+    model = schema.ModelT.InitFromPackedBuf(data)
+    graph, model.signatureDefs = model.subgraphs[0], None
+    written = [int(index) for operator in graph.operators for index in operator.outputs]
+    copies = {index: len(graph.tensors) + n for n, index in enumerate([*map(int, graph.inputs), *written])}
+    graph.tensors += [copy.copy(graph.tensors[index]) for index in copies]
+    for operator in graph.operators:
+        operator.inputs = [copies.get(index, index) for index in operator.inputs]
+    graph.inputs, graph.outputs = list(copies.values()), written
+    for index in copies:  # a custom operator's shapes are not in the file
+        graph.tensors[copies[index]].shape = peer.interpreter.get_tensor(index).shape
+    arrays = ([np.asarray(peer.interpreter.get_tensor(index)) for index in side] for side in (copies, written))
+    return pack(model), *arrays
 
 
 def assert_close(actual, expected, *, steps=0, share=1e-5, note=""):

@@ -1,15 +1,18 @@
 """Trained models against LiteRT."""
 
+import itertools
+
 import nnshim
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import OpResolverType
-from tflite_peer import BACKENDS, LiteRt, assert_close
+from tflite_peer import BACKENDS, LiteRt, assert_close, take_apart
 
 FLOAT_MODELS = """
     deeplabv3_f32 face_detection_f16 hand_landmark_f16 mobilenet_v1_025_f32 selfie_segmentation_f16 tiny_resnet8_f32
 """.split()  # noqa: SIM905
 CLASSIFIERS = ["mobilenet_v2_int8", "mobilenet_v2_uint8", "tiny_kws_hybrid", "tiny_kws_int8", "tiny_vww_int8"]
+KERNEL_SETS = [OpResolverType.BUILTIN_REF, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES, OpResolverType.AUTO]
 
 
 @pytest.fixture
@@ -22,8 +25,8 @@ def photo(shared):
     """The photograph, as a model's first input wants it."""
     pixels = np.load(shared / "models" / "photo.npy")
 
-    def fit(compiled):
-        port = compiled.inputs[0]
+    def fit(model):
+        port = model.inputs[0]
         _, height, width, channels = port.default_shape
         rows, columns = (np.linspace(0, len(pixels) - 1, size).round().astype(int) for size in (height, width))
         image = pixels[np.newaxis, rows][:, :, columns, :channels].astype(np.int32)
@@ -40,13 +43,41 @@ def test_float_models(name, read, photo):
     assert_close(compiled.run(photo(compiled)), peer.run(photo(compiled)), share=1e-3)
 
 
+@pytest.mark.parametrize("backends", BACKENDS, ids=lambda names: names[0])
+@pytest.mark.parametrize(
+    "name", [n for n in CLASSIFIERS if "hybrid" not in n] + ["movenet_lightning_int8", "ssd_mobilenet_v1_uint8"]
+)
+def test_each_operator_of_an_8_bit_model_is_within_a_step(name, backends, read, photo):
+    data, inputs, expected = take_apart(read(name), photo(nnshim.load(read(name))))
+    compiled = nnshim.compile(data, backends=backends)
+    for port, ours, theirs in zip(compiled.outputs, compiled.run(*inputs), expected, strict=True):
+        assert_close([ours], [theirs], steps=int(port.element.quantized), note=port.name)
+
+
+def results_on_shifted(image, data):
+    """The first output for several shifts of an image, from each of LiteRT's sets of kernels and each backend."""
+    images = [np.roll(image, shift, axis=2) for shift in range(8)]
+    models = [LiteRt(data, kernels) for kernels in KERNEL_SETS] + [nnshim.compile(data, backends=b) for b in BACKENDS]
+    results = [np.float64([model.run(x)[0][0] for x in images]) for model in models]
+    return results[: len(KERNEL_SETS)], results[len(KERNEL_SETS) :]
+
+
+def assert_within_spread(theirs, ours):
+    """Steps of rounding add up through a network, so the yardstick is how far LiteRT's own kernels lie apart."""
+
+    def distance(a, b):
+        return np.sqrt(np.mean((a - b) ** 2))
+
+    spread = max(itertools.starmap(distance, itertools.combinations(theirs, 2)))
+    for result in ours:
+        assert min(distance(result, peer) for peer in theirs) <= spread
+
+
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_quantized_classifiers(name, read, photo):
-    compiled = nnshim.compile(read(name))
-    (ours,), (theirs,) = compiled.run(photo(compiled)), LiteRt(read(name)).run(photo(compiled))
-    assert ours.argmax() == theirs.argmax()
-    # Rounding adds up from layer to layer: LiteRT's own sets of kernels lie 15 steps apart on MobileNet.
-    assert_close([ours], [theirs], steps=30, share=0.05)
+    theirs, ours = results_on_shifted(photo(nnshim.load(read(name))), read(name))
+    assert {result[0].argmax() for result in ours} == {theirs[0][0].argmax()}
+    assert_within_spread(theirs, ours)
 
 
 def test_a_flexible_batch(read, photo):
@@ -64,16 +95,13 @@ def test_ssd_finds_the_same_objects(read, photo):
     assert_close([x[confident] for x in ours[:3]], [x[confident] for x in theirs[:3]], share=0.03)
 
 
-@pytest.mark.parametrize("backends", BACKENDS, ids=lambda names: names[0])
-def test_movenet_finds_the_same_keypoints(backends, read, photo):
-    compiled = nnshim.compile(read("movenet_lightning_int8"), backends=backends)
-    ours, theirs = (model.run(photo(compiled))[0][0, 0] for model in (compiled, LiteRt(read("movenet_lightning_int8"))))
-    visible = theirs[:, 2] > 0.4
-    assert visible.sum() >= 5  # the face and the shoulders
-    # Rounding moves this model a lot. LiteRT's other kernels put a keypoint up to 1.4 cells of the heat map from
-    # where its reference kernels do, and move a score by up to 0.5.
-    assert np.abs(ours - theirs)[visible, :2].max() < 1.5 / 48
-    assert np.abs(ours - theirs)[visible, 2].mean() < 0.25
+def test_movenet_finds_the_same_keypoints(read, photo):
+    data = read("movenet_lightning_int8")
+    theirs, ours = results_on_shifted(photo(nnshim.load(data)), data)
+    face = slice(5)  # the photograph cuts off the body, whose keypoints are noise
+    assert min(result[..., face, 2].mean() for result in theirs) > 0.3
+    for columns in (slice(2), slice(2, 3)):  # positions, and scores
+        assert_within_spread(*([result[..., face, columns] for result in side] for side in (theirs, ours)))
 
 
 @pytest.mark.parametrize("backends", BACKENDS, ids=lambda names: names[0])

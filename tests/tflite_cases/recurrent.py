@@ -148,11 +148,12 @@ def basic_lstm(d):
     d.dtype = FLOAT if d.variant == "basic" else d.dtype
     batches, width, units = d.ints(3, 1, 6)
     x, last = (d.input([batches, n], -0.9, 0.9, like=d.fixed(-1, 1)) for n in (width, units))
-    weights = d.constant([4 * units, width + units])
+    # Weights this wide are rescaled by over a half. Under that NNAPI rounds a gate's sum twice, and LiteRT once.
+    weights = d.constant([4 * units, width + units], -2, 2)
     if d.dtype == FLOAT:
         cell, biases = d.input([batches, units]), d.constant([4 * units])
     else:
-        d.steps = 2  # LiteRT rounds the gates' sums once rather than twice, and the 16-bit cell shows it
+        d.steps = 0
         cell = d.input([batches, units], like=Tensor("int16", scale=2**-11))
         biases = constant(d.ints(4 * units, -9999, 9999), "int32", scale=x.scale * weights.scale)
     outputs = [d.like(x), d.like(cell)]
