@@ -35,6 +35,8 @@ def rnn(weights):
 
 
 STRIDES = {"stride_h": 1, "stride_w": 1}
+DILATED = {"dilation_h_factor": 2, **STRIDES}
+BASIC_CELL = [floats(1, 1), floats(1, 1), ones(4, 2), ones(4), floats(1, 1)]
 BY_CHANNEL = [ones(2, 1, 1, 2, dtype="int8", scale=[0.1, 0.2]), ones(2, dtype="int32")]
 
 # The lowest feature level at which the delegate hands the operator over, and a word of the explanation.
@@ -44,6 +46,26 @@ CASES = [
     (1, "", "MUL", [floats(2), 3.0], floats(2), {}),
     (1, "uint8", "ADD", [int8(2), int8(2)], int8(2), {"version": 2}),
     (3, "uint8", "CONV_2D", [int8(1, 2, 2, 2), *BY_CHANNEL], int8(1, 2, 2, 2), {"version": 3, **STRIDES}),
+    (
+        3,
+        "with int8",
+        "FULLY_CONNECTED",
+        [int8(1, 2), ones(3, 2, dtype="int8", scale=0.1), None],
+        int8(1, 3, scale=1),
+        {},
+    ),
+    (3, "2x1", "CONV_2D", [floats(1, 2, 2, 2), ones(2, 1, 1, 2), ones(2)], floats(1, 2, 2, 2), DILATED),
+    (
+        4,
+        "half_pixel",
+        "RESIZE_BILINEAR",
+        [floats(1, 2, 2, 1), [3, 3]],
+        floats(1, 3, 3, 1),
+        {"half_pixel_centers": True},
+    ),
+    (4, "", "FILL", [constant([2, 3], "int64"), 1.0], floats(2, 3), {}),
+    (None, "casts only", "CAST", [floats(2)], Tensor("float16", [2]), {}),
+    (None, "only on uint8", "LSTM", BASIC_CELL, [floats(1, 1) for _ in range(4)], {"kernel_type": 1, "activation": 4}),
     (None, "bias", "CONV_2D", [floats(1, 2, 2, 2), ones(2, 1, 1, 2)], floats(1, 2, 2, 2), STRIDES),
     (1, "zeros", "FULLY_CONNECTED", [floats(1, 2), ones(3, 2), None], floats(1, 3), {}),
     (4, "keeps", "FULLY_CONNECTED", [floats(1, 1, 2), ones(3, 2), ones(3)], floats(1, 1, 3), {"keep_num_dims": True}),

@@ -72,7 +72,7 @@ _ALTERNATIVES = {
     "WHILE": "unroll the loop when converting",
     "ZEROS_LIKE": _MAKE_STATIC,
     "Convolution2DTransposeBias": "use the builtin TRANSPOSE_CONV, which takes a bias",
-    "TFLite_Detection_PostProcess": "leave it: it comes last, so it splits no partition",
+    "TFLite_Detection_PostProcess": "none is needed, since it comes last and so splits no partition",
 }
 
 Check = Callable[[Op], Iterator[Refusal]]
@@ -128,7 +128,7 @@ def _same_quantization(op: Op) -> Iterator[Refusal]:
         yield Refusal("output 0", value, "NNAPI needs the input's here, and the delegate passes both on as they are")
 
 
-def _input_not(index: int, *codes: int, level: int | None = None) -> Check:
+def _input_not(index: int, *codes: int, level: int | None = None, fix: str = "") -> Check:
     def check(op: Op) -> Iterator[Refusal]:
         code = op.input(index).code
         if code in codes:
@@ -136,7 +136,7 @@ def _input_not(index: int, *codes: int, level: int | None = None) -> Check:
                 "does not map {} with {} here" if level is None else f"maps {{}} with {{}} from feature level {level}"
             )
             rule = "the delegate " + when.format(op.node.kind.name, DTYPES[code])
-            yield Refusal(f"input {index}", str(DTYPES[code]), rule, level=level)
+            yield Refusal(f"input {index}", str(DTYPES[code]), rule, fix, level)
 
     return check
 
@@ -178,6 +178,27 @@ def _square_size(op: Op) -> Iterator[Refusal]:
         yield Refusal("input 1 (size)", "x".join(map(str, size)), rule, level=3)
 
 
+def _no_dilation(table: str) -> Check:
+    def check(op: Op) -> Iterator[Refusal]:
+        options = op.options(table)
+        if (options.dilation_h, options.dilation_w) != (1, 1):
+            value, rule = f"{options.dilation_h}x{options.dilation_w}", "NNAPI dilates from feature level 3"
+            yield Refusal("dilation", value, rule, "use SPACE_TO_BATCH_ND before it and BATCH_TO_SPACE_ND after", 3)
+
+    return check
+
+
+def _plain_sampling(table: str) -> Check:
+    def check(op: Op) -> Iterator[Refusal]:
+        options = op.options(table)
+        for flag in ("align_corners", "half_pixel_centers"):
+            if getattr(options, flag):
+                fix = "resize without it, as tf.compat.v1.image.resize does; the results shift"
+                yield Refusal(flag, "true", "NNAPI has this option from feature level 4", fix, 4)
+
+    return check
+
+
 def _pack_axis(op: Op) -> Iterator[Refusal]:
     axis, last = op.options("Pack").axis, rank(op.input())
     if from_front(axis, last + 1) == last:
@@ -203,6 +224,8 @@ _NO_SCALAR_RESULT = _unless(
     Refusal("output 0", "rank 0", "the delegate does not reduce to a scalar", "keep the reduced dimensions"),
 )
 
+_INT8_WEIGHTED = _input_not(0, INT8, level=3, fix="quantize to uint8, with one scale for each tensor")
+
 _CHECKS: dict[str, list[Check]] = {
     "AVERAGE_POOL_2D": [_small_window],
     "BATCH_MATMUL": [
@@ -214,21 +237,37 @@ _CHECKS: dict[str, list[Check]] = {
         ),
     ],
     "BIDIRECTIONAL_SEQUENCE_LSTM": [_not_hybrid(2)],
-    "CAST": [_input_not(0, BOOL)],
+    "CAST": [
+        _input_not(0, BOOL),
+        _unless(
+            lambda op: op.output().code not in (BOOL, FLOAT16),
+            Refusal("output 0", "bool or float16", "the delegate casts only to float32, int32, uint8 and int8"),
+        ),
+    ],
     "CONV_2D": [
+        _INT8_WEIGHTED,
+        _no_dilation("Conv2D"),
         _not_hybrid(1, level=3),
         _unless(
             lambda op: len(op.node.inputs) == 3,
             Refusal("input 2 (bias)", "missing", "the delegate needs a bias", "add a bias of zeros"),
         ),
     ],
+    "DEPTHWISE_CONV_2D": [_INT8_WEIGHTED, _no_dilation("DepthwiseConv2D")],
     "EMBEDDING_LOOKUP": [_input_not(1, INT32, *QUANTIZED)],
     "EXPAND_DIMS": [_input_not(1, INT64)],
     "FULLY_CONNECTED": [
+        _INT8_WEIGHTED,
         _not_hybrid(1, level=3),
         _unless(
             lambda op: not op.options("FullyConnected").keep_num_dims,
-            Refusal("keep_num_dims", "true", "the delegate keeps dimensions from feature level 4", level=4),
+            Refusal(
+                "keep_num_dims",
+                "true",
+                "the delegate keeps dimensions from feature level 4",
+                "RESHAPE its input to rank 2, and its output back",
+                4,
+            ),
         ),
     ],
     "GATHER": [
@@ -250,7 +289,19 @@ _CHECKS: dict[str, list[Check]] = {
             Refusal("input 2 (weights)", "given", "the delegate takes no weights in a sparse projection"),
         )
     ],
-    "LSTM": [_not_hybrid(2, level=3)],
+    "LSTM": [
+        _not_hybrid(2, level=3),
+        _unless(
+            lambda op: not op.options("LSTM").kernel_type or op.input(2).code == UINT8,
+            Refusal("kernel_type", "BASIC", "the delegate maps that kernel only on uint8", "use the FULL kernel"),
+        ),
+        _unless(
+            lambda op: len(op.node.inputs) != 24,
+            Refusal(
+                "the list of inputs", "24 long", "the delegate passes on layer norms from feature level 3", level=3
+            ),
+        ),
+    ],
     "MAXIMUM": [_no_scalar_variables],
     "MEAN": [_NO_SCALAR_RESULT, _input_not(0, UINT8, INT8, level=3)],
     "MINIMUM": [_no_scalar_variables],
@@ -264,7 +315,8 @@ _CHECKS: dict[str, list[Check]] = {
     "PAD": [_input_not(0, UINT8, INT8, level=3)],
     "REDUCE_ANY": [_NO_SCALAR_RESULT],
     "REDUCE_PROD": [_NO_SCALAR_RESULT],
-    "RESIZE_BILINEAR": [_square_size],
+    "RESIZE_BILINEAR": [_square_size, _plain_sampling("ResizeBilinear")],
+    "RESIZE_NEAREST_NEIGHBOR": [_plain_sampling("ResizeNearestNeighbor")],
     "REVERSE_V2": [
         _unless(
             lambda op: dimension(op.input(1), 0) <= 1,
@@ -295,7 +347,13 @@ _CHECKS: dict[str, list[Check]] = {
     ],
     "SUM": [_NO_SCALAR_RESULT],
     "SVDF": [_input_not(1, *QUANTIZED)],
-    "UNIDIRECTIONAL_SEQUENCE_LSTM": [_not_hybrid(2)],
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": [
+        _not_hybrid(2),
+        _unless(
+            lambda op: op.input().code != INT8,
+            Refusal("", "int8", "NNAPI has no sequence LSTM on int8", "keep it in float, or use an LSTM for each step"),
+        ),
+    ],
     "UNIDIRECTIONAL_SEQUENCE_RNN": [_not_hybrid(1)],
     "UNPACK": [_unpack_shape, _input_not(0, INT32)],
 }

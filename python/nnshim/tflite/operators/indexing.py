@@ -7,7 +7,7 @@ from dataclasses import replace
 from nnshim.codes import OperationCode as Code
 from nnshim.tflite.operators.common import NO_ACTIVATION, direct, reshape, shape_of, symmetric
 from nnshim.tflite.scope import Op, Translator, from_front, rank
-from nnshim.tflite.steps import BOOL, FLOAT32, FLOATS, INT8, INT32, QUANTIZED, UNKNOWN, Value, integers, omitted
+from nnshim.tflite.steps import BOOL, FLOAT32, FLOATS, INT8, INT32, INT64, QUANTIZED, UNKNOWN, Value, integers, omitted
 
 _TFLITE_SPARSE_PROJECTION, _NNAPI_SPARSE_PROJECTION = 1, 3
 
@@ -43,6 +43,8 @@ def _lsh_projection(op: Op) -> None:
 
 def _fill(op: Op) -> None:
     shape, value = op.input(0), op.input(1)
+    if shape.code == INT64 and (sizes := op.integers(0)) is not None:
+        shape = integers(sizes)  # as the delegate does, since NNAPI has no int64
     if value.data is not None and (value.code == INT32 or value.code in FLOATS):
         op.add(Code.FILL, shape, op.scalar(1))
     else:

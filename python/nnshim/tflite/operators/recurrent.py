@@ -10,7 +10,19 @@ from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError, UnsupportedError
 from nnshim.tflite.operators.common import NO_ACTIVATION, TANH, activation, cut, symmetric, weights_for
 from nnshim.tflite.scope import Op, Translator, dimension
-from nnshim.tflite.steps import FLOAT32, FLOATS, INT8, INT16, INT32, SYMMETRIC_INT8, UNKNOWN, Argument, Value, omitted
+from nnshim.tflite.steps import (
+    FLOAT32,
+    FLOATS,
+    INT8,
+    INT16,
+    INT32,
+    SYMMETRIC_INT8,
+    UNKNOWN,
+    Argument,
+    Value,
+    omitted,
+    placeholder,
+)
 from nnshim.tflite.tensors import tensor_value
 
 # Places in an LSTM's list of inputs.
@@ -158,6 +170,7 @@ def _basic_lstm(op: Op) -> None:
         op.add_many(Code.QUANTIZED_16BIT_LSTM, [x, *matrices, *gate_biases, last_cell, last_output], [cell, output])
     op.add(Code.CAST, output, out=op.next_state(1))
     op.add(Code.CAST, cell, out=op.next_state(4))
+    op.results[2:] = [placeholder(UnsupportedError(f'tensor "{x.name}" is scratch space')) for x in op.results[2:]]
 
 
 TRANSLATORS: dict[str, Translator] = {
