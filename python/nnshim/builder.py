@@ -32,7 +32,8 @@ def _signatures() -> dict[str, _core.Signature]:
 
 def find_signature(name: str) -> _core.Signature:
     if name not in _signatures():
-        close = difflib.get_close_matches(name, _signatures())
+        longer = [known for known in _signatures() if known.endswith(f"_{name}") or known.startswith(f"{name}_")]
+        close = longer[:3] or difflib.get_close_matches(name, _signatures())
         raise InvalidError("there is no such operation" + (f"; did you mean {' or '.join(close)}?" if close else ""))
     return _signatures()[name]
 

@@ -19,6 +19,7 @@ from nnshim.graph import Graph
 from nnshim.model import Model
 from nnshim.options import DEFAULT_BACKENDS, Shapes, find_input, list_inputs, make_options, shape_advice
 from nnshim.tensors import Array, Port, as_numbers, as_stored
+from nnshim.text import count
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,9 @@ class Compiled(_core.Runner):
                 raise InvalidError(f"{_label(index, self.inputs[index])} is given twice")
             given[index] = value
         if len(given) != len(self.inputs):
-            raise InvalidError(f"expected {len(self.inputs)} input(s), got {len(given)}; {list_inputs(self.inputs)}")
+            raise InvalidError(
+                f"expected {count(len(self.inputs), 'input')}, got {len(given)}; {list_inputs(self.inputs)}"
+            )
         return [given[index] for index in range(len(given))]
 
     def _arrange(self, inputs: Sequence[Any], named: dict[str, Any]) -> tuple[Array | None, ...]:
@@ -118,7 +121,8 @@ def _as_input(value: ArrayLike, port: Port) -> Array:
     if not hasattr(value, "dtype"):  # Python's own numbers have no type to disagree with
         return as_stored(numbers, port.element)
     if numbers.dtype.newbyteorder("=") != port.dtype:
-        hint = "; run_float() quantizes" if port.element.quantized and numbers.dtype.kind == "f" else ""
+        is_real = numbers.dtype.kind == "f" and (port.element.quantized or port.dtype.kind == "f")
+        hint = f"; run_float() or --float {'quantizes' if port.element.quantized else 'converts'}" if is_real else ""
         raise InvalidError(f"expected {port.dtype} for {port}, got {numbers.dtype.name}{hint}")
     return np.asarray(numbers, port.dtype, order="C")
 

@@ -27,6 +27,7 @@ _OTHER_FORMATS = {
     rb"\x08[\x03-\x14][\x12\x1a\x22\x28\x32\x3a]": "an ONNX model; convert it to .tflite",
     rb"....ORTM": "an ONNX Runtime model; convert the original to .tflite",
     rb"....ET\d\d": "an ExecuTorch program; convert the original to .tflite",
+    rb"\xff\xd8\xff|\x89PNG": "an image, not a model",
     rb"(?i)\s*<(!doctype|html)": "a web page; the download probably failed",
 }
 
@@ -50,8 +51,12 @@ def load(source: Source, *, signature: str | None = None) -> Model | Graph:
         return _parse(contents, path.name, signature)
 
 
+def _is_tflite(contents: memoryview) -> bool:
+    return bytes(contents[4:8]) == b"TFL3"
+
+
 def _parse(contents: memoryview, name: str, signature: str | None) -> Model | Graph:
-    if bytes(contents[4:8]) == b"TFL3":
+    if _is_tflite(contents):
         from nnshim.tflite import import_model
 
         return Model.from_import(import_model(contents, signature=signature), name, contents)
@@ -81,6 +86,9 @@ def save(source: Source | Model | Graph, path: StrPath, *, shapes: Shapes | None
     Raises:
         UnsupportedError: The format cannot hold the model. The message names the cause.
     """
-    if Path(path).suffix.lower() == ".tflite":
+    path = Path(path)
+    if path.suffix.lower() == ".tflite":
         raise InvalidError(f"{path}: nnshim writes .armnn files, not .tflite")
-    _core.save_armnn(as_model(source).to_graph(shapes).core, Path(path))
+    if os.access(path, os.R_OK) and path.is_file() and _is_tflite(memoryview(_core.map_file(path))):
+        raise InvalidError(f"{path} is a TFLite model, which saving would replace; choose another name")
+    _core.save_armnn(as_model(source).to_graph(shapes).core, path)

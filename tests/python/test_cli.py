@@ -38,6 +38,10 @@ def test_checks_exit_status(command, chain, operator, options, status):
     assert (code, json.loads(out)["ok"]) == (status, status == 0)
 
 
+def test_all_lists_every_operator_of_a_finding(command, chain):
+    assert "    #0 #2\n" in command("check", chain("CEIL", "RELU", "CEIL"), "--all")[1]
+
+
 def test_check_writes_json_and_a_page(command, dense, tmp_path):
     _, out, _ = command("check", dense, "--json", "--html", "report.html", "--shape", "2x4")
     expected = {"index": 0, "name": "FULLY_CONNECTED", "backend": "cpu", "reasons": [], "macs": 32, "feature_level": 1}
@@ -57,7 +61,7 @@ def test_check_writes_json_and_a_page(command, dense, tmp_path):
         ("check dense.tflite --html dense.tflite", "the model itself"),
         ("check dense.tflite --html no/such.html", "no/such.html"),
         ("check wide.npy", "a NumPy array"),
-        ("run dense.tflite missing.npy", "missing.npy"),
+        ("run dense.tflite missing.npy", "cannot read 'missing.npy'"),
         ("run dense.tflite dense.tflite", "expected a .npy or .npz"),
         ("run dense.tflite objects.npy", "expected a .npy or .npz"),
         ("run dense.tflite wide.npy", "[1, 5]"),
@@ -68,11 +72,14 @@ def test_check_writes_json_and_a_page(command, dense, tmp_path):
         ("convert dense.tflite", "--output"),
         ("inspect dense.tflite -o graph.png", ".svg"),
         ("ops conv2d", "CONV_2D"),
+        ("ops sum", "REDUCE_SUM"),
+        ("run dense.tflite doubles.npy", "--float converts"),
         ("exec", "expected a command"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_2(command, dense, arguments, message):
     np.save("wide.npy", np.ones((1, 5), "f4"))
+    np.save("doubles.npy", np.ones((1, 4)))
     np.save("objects.npy", np.array([{}]))
     status, out, err = command(*arguments.split())
     assert (status, out, err.count("\n")) == (2, "", 1)

@@ -60,7 +60,7 @@ def test_any_layout_of_an_array_works(dense, arrange):
 @pytest.mark.parametrize(
     ("inputs", "named", "message"),
     [
-        ([A], {}, r"expected 2 input\(s\), got 1; the model takes 'in0' qint8\(0.5, -10\)\[2, 2\]"),
+        ([A], {}, r"expected 2 inputs, got 1; the model takes 'in0' qint8\(0.5, -10\)\[2, 2\]"),
         ([A, B, B], {}, "got 3"),
         ([A], {"c": B}, "there is no input 'c'"),
         ([A], {"a": B}, r"input 0 \(a\) is given twice"),

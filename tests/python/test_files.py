@@ -32,6 +32,7 @@ def test_bytes_load(dense, kind):
         (b"PK\x03\x04\x14\x00\x00\x00", "a zip archive"),
         (gzip.compress(b"model", mtime=0), "gzip"),
         (b"\x89HDF\r\n\x1a\n", "HDF5"),
+        (b"\x89PNG\r\n", "an image"),
         (b"\n<!DOCTYPE html>", "a web page"),
         (b"hello, world", "expected a .tflite or .armnn file, but it starts with b'hello"),
         (b"\x1c\0\0\0TFL3", "."),
@@ -60,6 +61,13 @@ def test_saving_fixes_flexible_shapes(dense, tmp_path):
 def test_saving_does_not_replace_a_tflite_file(dense):
     with pytest.raises(nnshim.InvalidError, match=r"writes \.armnn"):
         nnshim.save(dense, dense)
+
+
+def test_saving_does_not_replace_a_tflite_file_under_another_name(dense):
+    path = dense.rename(dense.with_suffix(""))
+    with pytest.raises(nnshim.InvalidError, match="is a TFLite model"):
+        nnshim.save(path, path)
+    assert isinstance(nnshim.load(path), nnshim.Model)
 
 
 def test_a_file_may_be_rewritten_once_it_is_compiled(write_model):

@@ -54,7 +54,8 @@ def test_what_nnapi_can_express_is_told_from_what_the_delegate_hands_over(chain)
 
 
 @pytest.mark.parametrize(
-    ("android", "fits"), [(8.1, False), ("9", False), (28, False), (10, True), (29, True), (15, True)]
+    ("android", "fits"),
+    [(8.1, False), ("8.1.0", False), ("12L", True), ("9", False), (28, False), (10, True), (29, True), (15, True)],
 )
 def test_a_version_or_an_api_level_is_the_target(chain, android, fits):
     assert bool(nnshim.check(chain("RELU", "EXP"), android=android)) == fits
@@ -108,6 +109,18 @@ def test_boxes_do_not_overlap_and_edges_run_down(operators):
         assert BOX_WIDTH / 2 <= x <= layout.width - BOX_WIDTH / 2
         assert sum(y == v and abs(x - u) < BOX_WIDTH for u, v in layout.boxes.values()) == 1
         assert all(layout.boxes[source][1] < y for source in operator.inputs if source >= 0)
+
+
+def test_a_finding_is_in_the_terms_of_the_file(write_model):
+    graph = tflite.Graph()
+    x, image = graph.input(tflite.Tensor("int32", [2])), graph.input(tflite.Tensor("float32", [1, 2, 2, 1]))
+    joined, resized = tflite.Tensor("int32", [4]), tflite.Tensor("float32", [1, 4, 4, 1], name="up;" + "fused;" * 9)
+    graph.add("CONCATENATION", [x, x], joined)
+    graph.add("RESIZE_BILINEAR", [image, [4, 4]], resized, half_pixel_centers=True)
+    text = str(nnshim.check(write_model(graph.output(joined, resized))))
+    assert "is int32; CONCATENATION takes float32, uint8, float16 or int8" in text
+    assert "#1 up;…\n    half_pixel_centers is true" in text
+    assert "align_corners" not in text
 
 
 def test_many_findings_still_fit_one_screen(chain):

@@ -41,7 +41,7 @@ def _names(text: str) -> list[str]:
 def _shape(text: str) -> tuple[str | int, Sequence[int]]:
     name, _, dims = text.rpartition("=")
     try:
-        shape = [int(dim) for dim in dims.replace("x", ",").split(",")]
+        shape = [int(dim) for dim in dims.strip("[]()").replace("x", ",").split(",")]
     except ValueError:
         raise argparse.ArgumentTypeError(f"expected [INPUT=]1x224x224x3, not {text!r}") from None
     return int(name or 0) if not name or name.isdecimal() else name, shape

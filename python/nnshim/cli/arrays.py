@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nnshim.errors import InvalidError
+from nnshim.errors import FileError, InvalidError
 from nnshim.tensors import Array, Port
 
 # A name that is safe as a path, should the archive be unpacked.
@@ -37,13 +37,15 @@ def read_inputs(specs: Sequence[str], ports: Sequence[Port]) -> tuple[list[Array
 
 
 def _read(path: str) -> dict[str, Array]:
-    with Path(path).open("rb") as file:
-        try:
-            contents = np.load(file, allow_pickle=False)
+    try:
+        with Path(path).open("rb") as file:
+            contents = np.load(file if file.seekable() else io.BytesIO(file.read()), allow_pickle=False)
             return {"": contents} if isinstance(contents, np.ndarray) else dict(contents)
-        except Exception as error:  # NumPy lets through whatever its header parser, zipfile and zlib raise
-            cause = "" if "pickle" in str(error) else f" ({error})"
-            raise InvalidError(f"{path}: expected a .npy or .npz file of numbers{cause}") from None
+    except Exception as error:  # NumPy lets through whatever its header parser, zipfile and zlib raise
+        if isinstance(error, OSError) and error.filename:
+            raise FileError(f"cannot read {path!r}: {error.strerror}") from None
+        cause = "" if "pickle" in str(error) else f" ({error})"
+        raise InvalidError(f"{path}: expected a .npy or .npz file of numbers{cause}") from None
 
 
 def pack_outputs(path: Path, ports: Sequence[Port], arrays: Sequence[Array]) -> bytes:

@@ -50,7 +50,10 @@ def main(arguments: Namespace) -> int:
         result |= {"latency_seconds": latency, "first_result_seconds": first, "memory_bytes": memory}
         print_json(result | {"profile": [asdict(step) for step in steps]})
         return 0
-    print(f"{printable(arguments.file.name)}: {count(len(times), 'run')} on {count(arguments.threads, 'thread')}")
+    heading = f"{printable(arguments.file.name)}: {count(len(times), 'run')} on {count(arguments.threads, 'thread')}"
+    if any(port.is_flexible for port in compiled.inputs):
+        heading += f", at {', '.join(str(list(array.shape)) for array in (*inputs, *named.values()))}"
+    print(heading)
     rows = [
         ["latency", duration(median), f"median; best {duration(times[0])}, 90% within {duration(slow)}"],
         ["first result", duration(first), f"from opening the file; {duration(compiling)} to load and compile"],

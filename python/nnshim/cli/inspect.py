@@ -10,7 +10,7 @@ from nnshim.graph import Graph
 from nnshim.report import Report, check
 from nnshim.report.drawing import picture
 from nnshim.report.summary import headline
-from nnshim.text import printable, scaled
+from nnshim.text import printable, scaled, short_name
 
 
 def main(arguments: Namespace) -> int:
@@ -57,7 +57,7 @@ def _rows(report: Report, details: list[str]) -> list[list[str]]:
             printable(",".join(producer.get(tensor, "in") for tensor in operator.inputs), 20),
             printable(" ".join(edge.type for edge in operator.outputs), 40),
             scaled(operator.macs, "").rstrip() if operator.macs else "",
-            f"{printable(operator.label, 48)} {detail}".strip(),
+            f"{short_name(operator.label)} {detail}".strip(),
         ]
         for operator, detail in zip(report.operators, details, strict=True)
     ]

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 from nnshim.report.layout import BOX_HEIGHT, BOX_WIDTH, Point, lay_out
 from nnshim.report.markup import asset, tag
 from nnshim.report.result import Android, Operator, Report
-from nnshim.report.summary import android_outcome, decisive, explain, mention
+from nnshim.report.summary import android_outcome, decisive, explain, mention, plainly
 from nnshim.text import printable, scaled
 
 # Browsers slow down, and nobody reads, past this many boxes.
@@ -108,5 +108,5 @@ def _details(report: Report, operator: Operator) -> str:
     for finding in decisive(operator):
         lines.append(f"    {explain(finding)}")
         if finding.fix:
-            lines.append(f"    Fix: {printable(finding.fix)}")
+            lines.append(f"    Fix: {plainly(finding.fix)}")
     return "\n".join(lines)

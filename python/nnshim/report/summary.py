@@ -12,7 +12,7 @@ from typing import Literal
 from nnshim.report.partition import TFLITE_PARTITIONS
 from nnshim.report.result import Android, Finding, Operator, Report, Verification
 from nnshim.report.versions import version_with
-from nnshim.text import count, percent, printable, scaled
+from nnshim.text import count, percent, printable, scaled, short_name
 
 # With this many groups of findings under each question, a report fits one screen.
 GROUPS_SHOWN = 4
@@ -20,6 +20,17 @@ GROUPS_SHOWN = 4
 Tone = Literal["good", "mixed", "bad", "plain"]
 
 _NUMBERS = re.compile(r"\[[^\]]*\]|(?<![\w.])-?\d[\d.e+-]*")
+# NNAPI's types, by the names that a model's author knows.
+_TYPE_NAMES = {
+    "BOOL8": "bool",
+    "QUANT8_ASYMM": "uint8",
+    "QUANT8_ASYMM_SIGNED": "int8",
+    "QUANT8_SYMM": "symmetric int8",
+    "QUANT8_SYMM_PER_CHANNEL": "per-channel int8",
+    "QUANT16_ASYMM": "uint16",
+    "QUANT16_SYMM": "int16",
+}
+_TYPE = re.compile(r"\bTENSOR_(BOOL8|FLOAT\d+|INT\d+|QUANT\w+)")
 
 
 @dataclass(frozen=True)
@@ -46,7 +57,7 @@ class Section:
 
 
 def headline(report: Report) -> str:
-    return f"{count(len(report.operators), 'operator')}, {scaled(report.macs, 'MACs')}"
+    return f"{count(len(report.operators), 'operator' if report.android else 'layer')}, {scaled(report.macs, 'MACs')}"
 
 
 def sections(report: Report) -> list[Section]:
@@ -55,13 +66,18 @@ def sections(report: Report) -> list[Section]:
 
 
 def mention(operator: Operator) -> str:
-    return f"#{operator.index} {printable(operator.label, 48)}".rstrip()
+    return f"#{operator.index} {short_name(operator.label)}".rstrip()
 
 
 def explain(finding: Finding) -> str:
     """The finding, and who it is from unless its words say so."""
     speaker = "NNAPI" if finding.by == "nnapi" else finding.by
-    return printable(finding.statement if speaker in finding.rule else f"{speaker}: {finding.statement}", 500)
+    named = speaker in finding.rule or "NNAPI" in finding.rule
+    return plainly(finding.statement if named else f"{speaker}: {finding.statement}")
+
+
+def plainly(text: str) -> str:
+    return printable(_TYPE.sub(lambda match: _TYPE_NAMES.get(match[1], match[1].lower()), text), 500)
 
 
 def android_outcome(level: int | None) -> str:
@@ -106,7 +122,7 @@ def _android(report: Report) -> Section:
     app = "an Android app delegate it to NNAPI" if report.imported else "Android's NNAPI take it"
     question = f"Would {app}?"
     if not report.android:
-        return Section(question, "plain", "Ask of the model that this graph of Arm NN layers was made from.")
+        return Section(question, "plain", "These are Arm NN layers: check the model that they were made from.")
 
     total, macs = len(report.operators), report.macs
     rows = []
@@ -130,6 +146,8 @@ def _android(report: Report) -> Section:
 def decisive(operator: Operator) -> list[Finding]:
     """The barriers that are the last to lift. One against the whole operator makes the others moot."""
     last = [finding for finding in operator.barriers if finding.level == operator.fits_from]
+    if operator.fits_from:  # NNAPI's findings then mostly repeat the delegate's, which are in the file's own terms
+        last = [finding for finding in last if finding.by == "delegate"] or last
     return [finding for finding in last if not finding.operand][:1] or last
 
 
@@ -153,7 +171,7 @@ def _android_answer(report: Report) -> tuple[Tone, str]:
         return "good", f"Yes, {since}."
     if not report.target:
         judged = next(version for version in report.android if version.operators_fit == judged.operators_fit)
-    where = f"{'on' if report.target else 'from'} Android {version_with(judged.feature_level)}"
+    where = f"on Android {judged.version}" if report.target else f"from Android {version_with(judged.feature_level)}"
     if judged.operators_delegated == 0:
         return "bad", f"No, none of it{f' {where}' if report.target else ''}{f'; {since}' if since else ''}."
     share = f" and {percent(judged.macs_delegated, report.macs)} of the MACs" if report.macs else ""
@@ -193,5 +211,5 @@ def _group(entries: Iterable[tuple[Operator, Finding, Tone, str]]) -> list[Group
         if len(names) > 3:
             listed += f" and {sum(number for _, number in names[3:]):,} more"
         gravity = (tone == "bad", example.level or 0, sum(operator.macs for operator in operators), len(operators))
-        ranked.append((gravity, Group(tone, outcome, listed, operators, explain(example), printable(example.fix))))
+        ranked.append((gravity, Group(tone, outcome, listed, operators, explain(example), plainly(example.fix))))
     return [group for _, group in sorted(ranked, key=lambda entry: entry[0], reverse=True)]

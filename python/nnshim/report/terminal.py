@@ -42,10 +42,11 @@ def _lines(report: Report, everything: bool) -> Iterator[_Line]:
     yield _Line(0, [(printable(report.name), "bold"), (f": {headline(report)}", "")])
     for section in sections(report):
         yield _Line(0, [])
-        yield from _section(section, len(section.groups) if everything else GROUPS_SHOWN)
+        yield from _section(section, everything)
 
 
-def _section(section: Section, limit: int) -> Iterator[_Line]:
+def _section(section: Section, everything: bool) -> Iterator[_Line]:
+    limit = len(section.groups) if everything else GROUPS_SHOWN
     yield _Line(0, [(f"{section.question} ", "bold"), (section.answer, _STYLES[section.tone])])
     if section.rows:
         header, *rows = table([section.header, *section.rows], "<" + ">" * (len(section.header) - 1))
@@ -56,6 +57,8 @@ def _section(section: Section, limit: int) -> Iterator[_Line]:
         yield _Line(0, [])
     for group in section.groups[:limit]:
         yield from _finding(group)
+        if everything and len(group.operators) > 1:
+            yield _Line(4, [(" ".join(f"#{operator.index}" for operator in group.operators), "dim")])
     if hidden := len(section.groups[limit:]):
         yield _Line(2, [(f"and {count(hidden, 'more finding')}; see --all, --html or --json", "dim")])
 

@@ -1,5 +1,7 @@
 """Android's versions, and the NNAPI feature level of each."""
 
+import re
+
 from nnshim.errors import InvalidError
 
 # Levels 6 and 7 belong to no release: they reached Android 12 as updates of the NNAPI module.
@@ -10,10 +12,8 @@ _API_LEVELS_WITHOUT_NNAPI = range(21, 27)
 
 def feature_level_of(android: float | str) -> int:
     """`android` is a version from 8.1, or an API level from 27."""
-    try:
-        number = float(str(android).removesuffix("+"))
-    except ValueError:
-        number = 0
+    found = re.fullmatch(r"(\d+(\.\d+)?)(\.\d+|L|\+)?", str(android), re.ASCII)  # also "8.1.0", "12L" and "13+"
+    number = float(found[1]) if found else 0
     if number in _API_LEVELS:
         return _API_LEVELS[int(number)]
     levels = [level for version, level in FEATURE_LEVELS.items() if float(version.removesuffix("+")) <= number]
