@@ -6,13 +6,12 @@ outputs = nnshim.compile(model).run(image)
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
-from nnshim.errors import Error, FileError, InvalidError, LimitError, UnsupportedError
-
+TYPE_CHECKING = False  # type checkers know the name, and importing `typing` would be most of this module's time
 if TYPE_CHECKING:
     from nnshim.codes import OperandCode, OperationCode
     from nnshim.compiled import Compiled, backends, compile
+    from nnshim.errors import Error, FileError, InvalidError, LimitError, UnsupportedError
     from nnshim.files import load, save
     from nnshim.graph import Graph
     from nnshim.library import library_path
@@ -26,13 +25,18 @@ if TYPE_CHECKING:
 _MODULES = {
     "Compiled": "compiled",
     "ElementType": "tensors",
+    "Error": "errors",
+    "FileError": "errors",
     "Graph": "graph",
+    "InvalidError": "errors",
+    "LimitError": "errors",
     "Model": "model",
     "OperandCode": "codes",
     "OperationCode": "codes",
     "Port": "tensors",
     "Report": "report",
     "Tensor": "tensors",
+    "UnsupportedError": "errors",
     "backends": "compiled",
     "check": "report",
     "compile": "compiled",

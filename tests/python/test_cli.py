@@ -157,11 +157,15 @@ def test_ops(command):
 def test_exec_puts_the_driver_on_the_loader_path(tmp_path):
     client = (
         "import ctypes, os, sys; ctypes.CDLL('libneuralnetworks.so').ANeuralNetworksModel_create;"
-        "print(os.environ['NNSHIM_DUMP_DIR'], os.environ['NNSHIM_THREADS'], sys.argv[1]); sys.exit(7)"
+        "print(os.environ['NNSHIM_DUMP_DIR'], os.environ['NNSHIM_THREADS'], sys.argv[1]);"
+        "print(os.getenv('OPENBLAS_NUM_THREADS')); sys.exit(7)"
     )
     arguments = ["exec", "--dump", "dumps", "--threads", "2", "--", sys.executable, "-c", client, "--threads"]
     result = subprocess.run([*NNSHIM, *arguments], capture_output=True, text=True, check=False)
-    assert (result.returncode, result.stdout) == (7, f"{tmp_path / 'dumps'} 2 --threads\n")
+    assert (result.returncode, result.stdout) == (
+        7,
+        f"{tmp_path / 'dumps'} 2 --threads\n{os.getenv('OPENBLAS_NUM_THREADS')}\n",
+    )
     assert (tmp_path / "dumps").is_dir()
 
 
