@@ -4,15 +4,17 @@
 usage: interfaces.py [MODEL.tflite...] [--operators N...] [--seconds S]
 
 Each column is a model: a generated chain of N operators, one in 50 of which NNAPI lacks, or a file. A figure is the
-best of as many tries as fit S seconds. A command is timed as a whole process.
+least processor time of as many tries as fit S seconds. A command is timed as a whole process.
 """
 
 import argparse
 import json
+import resource
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -22,17 +24,25 @@ from nnshim.text import duration, table
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import tflite_writer as tflite
 
+Work = Callable[[], object]
 
-def best_of(seconds, work):
-    times, end = [], time.perf_counter() + seconds
+
+def processor_time() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def best_of(seconds: float, work: Work) -> float:
+    times: list[float] = []
+    end = time.perf_counter() + seconds
     while not times or time.perf_counter() < end:
-        start = time.perf_counter()
+        start = processor_time()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(processor_time() - start)
     return min(times)
 
 
-def write_chain(path, operators):
+def write_chain(path: Path, operators: int) -> Path:
     graph = tflite.Graph()
     x = graph.input(tflite.Tensor("float32", [1, 16]))
     for index in range(operators):
@@ -41,7 +51,7 @@ def write_chain(path, operators):
     return path
 
 
-def build_chain(operators):
+def build_chain(operators: int) -> object:
     model = nnshim.Model()
     x = model.input("float32", [1, 16])
     for _ in range(operators):
@@ -49,11 +59,11 @@ def build_chain(operators):
     return model.core
 
 
-def process(*arguments):
+def process(*arguments: object) -> Work:
     return partial(subprocess.run, [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, check=True)
 
 
-def features(path, folder):
+def features(path: Path, folder: Path) -> dict[str, Work]:
     model, saved = nnshim.load(path), folder / "model.armnn"
     report, compiled = nnshim.check(model), nnshim.compile(model)
     inputs = compiled.sample_inputs()
@@ -80,7 +90,7 @@ def features(path, folder):
     }
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="*", type=Path, metavar="MODEL")
     parser.add_argument("--operators", nargs="*", type=int, default=[1, 1000, 100_000], metavar="N")

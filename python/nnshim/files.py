@@ -44,11 +44,17 @@ def load(source: Source, *, signature: str | None = None) -> Model | Graph:
     if isinstance(source, bytes | bytearray | memoryview):
         return _parse(memoryview(bytes(source)), "model", signature)
     if not isinstance(source, str | os.PathLike):
-        raise InvalidError(f"expected a path, bytes, a Model or a Graph, not {type(source).__name__}")
-    path = Path(source)
+        raise InvalidError(f"expected a model's path or bytes, not {type(source).__name__}")
+    path = _as_path(source)
     contents = memoryview(_core.map_file(path))
     with about(path):
         return _parse(contents, path.name, signature)
+
+
+def _as_path(path: StrPath) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InvalidError(f"expected a path, not {path!r:.60}")
+    return Path(path)
 
 
 def _is_tflite(contents: memoryview) -> bool:
@@ -86,7 +92,7 @@ def save(source: Source | Model | Graph, path: StrPath, *, shapes: Shapes | None
     Raises:
         UnsupportedError: The format cannot hold the model. The message names the cause.
     """
-    path = Path(path)
+    path = _as_path(path)
     if path.suffix.lower() == ".tflite":
         raise InvalidError(f"{path}: nnshim writes .armnn files, not .tflite")
     if os.access(path, os.R_OK) and path.is_file() and _is_tflite(memoryview(_core.map_file(path))):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import TypeAlias
 
 from nnshim import _core
@@ -36,13 +38,23 @@ def list_inputs(inputs: Sequence[Port]) -> str:
 def expected_shapes(inputs: Sequence[Port], shapes: Shapes | None) -> list[tuple[int, ...]]:
     """A shape for each input, from `shapes` or else from the file; or none at all, if some input has none."""
     chosen = [port.default_shape for port in inputs]
-    for key, shape in (shapes or {}).items():
-        index = find_input(inputs, key)
+    if not isinstance(shapes, Mapping | None):
+        raise InvalidError(f"expected shapes by input, as in {{0: [1, 224, 224, 3]}}, not {shapes!r}")
+    for key, given in (shapes or {}).items():
+        index, shape = find_input(inputs, key), _as_shape(key, given)
         if not inputs[index].admits(shape):
             raise InvalidError(f"input {key!r} is {inputs[index]}, and cannot take shape {list(shape)}")
-        chosen[index] = tuple(shape)
+        chosen[index] = shape
     fixed = [tuple(dim for dim in shape or () if dim is not None) for shape in chosen]
     return fixed if fixed == chosen else []
+
+
+def _as_shape(key: str | int, sizes: Sequence[int]) -> tuple[int, ...]:
+    with suppress(TypeError):
+        shape = tuple(map(operator.index, sizes))
+        if min(shape, default=0) >= 0:
+            return shape
+    raise InvalidError(f"the shape of input {key!r} is {sizes!r}; expected a list of whole numbers from 0")
 
 
 def left_to_default(inputs: Sequence[Port], shapes: Shapes | None) -> list[int]:

@@ -1,4 +1,6 @@
 import json
+import re
+import sys
 from dataclasses import replace
 
 import nnshim
@@ -6,7 +8,7 @@ import pytest
 import tflite_writer as tflite
 from hypothesis import given
 from hypothesis import strategies as st
-from nnshim.report import verify
+from nnshim.report import terminal, verify
 from nnshim.report.layout import BOX_WIDTH, lay_out
 from nnshim.report.partition import android_versions
 from nnshim.report.result import Edge, Operator
@@ -36,7 +38,7 @@ def test_the_rest_is_judged_past_an_operator_that_nothing_runs(chain):
     report = nnshim.check(chain("RELU", "Mystery", "TANH"))
     assert not report
     assert [operator.backend is not None for operator in report.operators] == [True, False, True]
-    assert "No: nothing runs 1 of 3 operators." in repr(report)
+    assert "No: it cannot run 1 of 3 operators." in repr(report)
 
 
 def test_a_faster_backends_reason_is_given():
@@ -128,6 +130,29 @@ def test_many_findings_still_fit_one_screen(chain):
     text = str(nnshim.check(chain(*names * 40)))
     assert len(text.splitlines()) <= 50
     assert "40 SQUARE" in text or "more finding" in text
+
+
+def test_a_narrow_terminal_loses_no_column(chain, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setenv("NO_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    report = nnshim.check(chain("RELU", "EXP", "RELU"))
+    terminal.show(report)
+    shown = re.sub(r"\x1b\[[012]m", "", capsys.readouterr().out)  # bold and dim are not colours
+    assert max(map(len, shown.splitlines())) <= 40
+    assert set(shown.split()) == set(str(report).split())
+
+
+@pytest.mark.parametrize("shapes", [[2, 4], {0: 2}, {0: [2.5, 4]}, {0: [-1, 4]}, {"x": [None, 4]}])
+def test_a_malformed_shape_is_refused(dense, shapes):
+    with pytest.raises(nnshim.InvalidError, match=r"expected (shapes by input|a list of whole numbers)"):
+        nnshim.check(dense, shapes=shapes)
+
+
+def test_a_misspelt_backend_has_no_share(dense):
+    with pytest.raises(nnshim.InvalidError, match="cpu, reference"):
+        nnshim.check(dense).share("CPU")
 
 
 def test_names_cannot_steer_a_terminal(chain):

@@ -93,6 +93,12 @@ CASES = [
 ]
 
 
+@pytest.mark.parametrize(("name", "fix"), [("FlexErf", "SELECT_TF_OPS"), ("edgetpu-custom-op", "Edge TPU")])
+def test_a_well_known_custom_operator_has_a_fix(name, fix):
+    (delegation,) = import_model(file_of(name, [floats(2)], floats(2), custom=b"")).delegations()
+    assert fix in delegation.refusals[0].fix
+
+
 def test_every_builtin_that_the_delegate_maps_is_imported():
     assert len(NEWEST_VERSIONS) == 94
     assert NEWEST_VERSIONS.keys() <= BUILTINS.keys()

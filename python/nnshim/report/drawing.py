@@ -7,7 +7,8 @@ from xml.etree.ElementTree import Element, tostring
 from nnshim.report.layout import BOX_HEIGHT, BOX_WIDTH, Point, lay_out
 from nnshim.report.markup import asset, tag
 from nnshim.report.result import Android, Operator, Report
-from nnshim.report.summary import android_outcome, decisive, explain, mention, plainly
+from nnshim.report.summary import decisive, explain, mention, plainly
+from nnshim.report.versions import version_with
 from nnshim.text import printable, scaled
 
 # Browsers slow down, and nobody reads, past this many boxes.
@@ -103,8 +104,8 @@ def _details(report: Report, operator: Operator) -> str:
         *(f"    {explain(finding)}" for finding in operator.declined),
     ]
     if report.android:
-        outcome = android_outcome(operator.fits_from)
-        lines.append(f"Fits NNAPI {outcome}." if operator.fits_from else "No version of Android takes it.")
+        level = operator.fits_from
+        lines.append(f"Fits NNAPI from Android {version_with(level)}." if level else "No version of Android takes it.")
     for finding in decisive(operator):
         lines.append(f"    {explain(finding)}")
         if finding.fix:

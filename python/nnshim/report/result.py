@@ -128,6 +128,8 @@ class Report:
 
     def share(self, backend: str) -> float:
         """The share of the MACs that a backend runs; of the operators, if the model has no MACs."""
+        if backend not in self.backends:
+            raise InvalidError(f"the report is on the backends {', '.join(self.backends)}, not {backend!r}")
         by_macs = self.macs > 0
         weights = [(operator.macs if by_macs else 1, operator.backend) for operator in self.operators]
         return sum(weight for weight, name in weights if name == backend) / max(sum(w for w, _ in weights), 1)

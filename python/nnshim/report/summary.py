@@ -80,8 +80,8 @@ def plainly(text: str) -> str:
     return printable(_TYPE.sub(lambda match: _TYPE_NAMES.get(match[1], match[1].lower()), text), 500)
 
 
-def android_outcome(level: int | None) -> str:
-    return "never on NNAPI" if level is None else f"from Android {version_with(level)}"
+def _android_outcome(level: int | None) -> str:
+    return "never on NNAPI" if level is None else f"needs Android {version_with(level)}"
 
 
 def _nnshim(report: Report) -> Section:
@@ -90,7 +90,7 @@ def _nnshim(report: Report) -> Section:
     for backend in (*dict.fromkeys(report.backends), None):
         placed = [operator for operator in operators if operator.backend == backend]
         if placed:
-            rows.append([backend or "nothing", f"{len(placed):,}", percent(sum(o.macs for o in placed), macs)])
+            rows.append([backend or "none", f"{len(placed):,}", percent(sum(o.macs for o in placed), macs)])
 
     first = report.backends[0]
     lost = sum(operator.backend is None for operator in operators)
@@ -99,7 +99,7 @@ def _nnshim(report: Report) -> Section:
     tone: Tone = "bad" if not report.runs else "mixed" if slower_macs > macs / 100 else "good"
     answer = f"Yes, all on {first}."
     if lost:
-        answer = f"No: nothing runs {lost:,} of {count(len(operators), 'operator')}."
+        answer = f"No: it cannot run {lost:,} of {count(len(operators), 'operator')}."
     elif report.obstacle:
         answer = f"No: {printable(report.obstacle)}."
     elif slower:
@@ -135,7 +135,7 @@ def _android(report: Report) -> Section:
 
     level = report.target.feature_level if report.target else 1
     barriers = [(o, f) for o in report.operators if not o.fits(level) for f in decisive(o)]
-    groups = _group((o, f, "mixed" if f.level else "bad", android_outcome(f.level)) for o, f in barriers)
+    groups = _group((o, f, "mixed" if f.level else "bad", _android_outcome(f.level)) for o, f in barriers)
     notes = []
     if any(version.partitions_found > len(version.partitions) for version in report.android):
         notes.append(f"TFLite delegates only the {TFLITE_PARTITIONS} partitions that have the most operators.")

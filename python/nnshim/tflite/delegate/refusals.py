@@ -54,6 +54,7 @@ _PARAMETERS = {
 }
 
 _MAKE_STATIC = "convert the model with fixed input shapes, so that the converter can fold this into a constant"
+_AVOID_FLEX = "it is one of TensorFlow's own: replace it, so that the model converts without SELECT_TF_OPS"
 _ALTERNATIVES = {
     "ADD_N": "use a chain of ADDs",
     "BROADCAST_TO": "use TILE, or leave the broadcasting to the operator that follows",
@@ -72,6 +73,8 @@ _ALTERNATIVES = {
     "WHILE": "unroll the loop when converting",
     "ZEROS_LIKE": _MAKE_STATIC,
     "Convolution2DTransposeBias": "use the builtin TRANSPOSE_CONV, which takes a bias",
+    "edgetpu-custom-op": "check the model as it was before the Edge TPU compiler",
+    "ethos-u": "check the model as it was before the Vela compiler",
     "TFLite_Detection_PostProcess": "none is needed, since it comes last and so splits no partition",
 }
 
@@ -82,7 +85,8 @@ def refusals(op: Op) -> list[Refusal]:
     name, version, is_custom = op.node.kind
     if is_custom or name not in NEWEST_VERSIONS:
         rule = "the delegate maps no custom operator" if is_custom else f"the delegate has no mapping for {name}"
-        return [Refusal("", name, rule, _ALTERNATIVES.get(name, ""))]
+        is_flex = is_custom and name.startswith("Flex")
+        return [Refusal("", name, rule, _AVOID_FLEX if is_flex else _ALTERNATIVES.get(name, ""))]
 
     found = []
     if version > NEWEST_VERSIONS[name]:
