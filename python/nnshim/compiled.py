@@ -159,9 +159,10 @@ def compile(
     if isinstance(model, Model):
         model.require_whole()
         if advice and expected:
-            if not is_more_than_batch(model.inputs, shapes):
-                with suppress(InvalidError):  # a batch of 1 nearly always works, so it is tried without a survey
-                    return prepare(expected)
+            # A batch of 1 nearly always works, so that is tried without a survey.
+            workable = workable_shapes(model, shapes) if is_more_than_batch(model.inputs, shapes) else None
+            with suppress(InvalidError):
+                return prepare(model.expected_shapes(workable or shapes))
             workable = workable_shapes(model, shapes)
             expected = model.expected_shapes(workable) if workable else []
     return prepare(expected)

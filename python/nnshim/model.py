@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from nnshim import _core
 from nnshim.errors import InvalidError, LimitError, UnsupportedError, about
 from nnshim.graph import Graph
-from nnshim.operands import code_of, declare, shape_of
+from nnshim.operands import as_shape, code_of, declare
 from nnshim.operations import Operations
 from nnshim.options import Shapes, expected_shapes, make_options, shape_advice
 from nnshim.tensors import ElementLike, ElementType, Port, Tensor, as_constant, as_element
@@ -164,7 +164,7 @@ class Model(Operations):
 
     def _tensor(self, index: int) -> Tensor:
         operand = self._draft.operand(index)
-        return Tensor(index, ElementType(*operand.element), shape_of(operand), self)
+        return Tensor(index, ElementType(*operand.element), as_shape(operand.shape), self)
 
     def _port(self, index: int) -> Port:
         tensor = self._tensor(index)

@@ -10,7 +10,7 @@ from nnshim.codes import OperandCode
 from nnshim.errors import InvalidError
 from nnshim.tensors import ElementType, Shape
 
-_UNKNOWN = -1
+UNKNOWN = -1  # a dimension, as the core writes it
 
 
 @cache
@@ -22,8 +22,7 @@ def _codes() -> dict[tuple[str, bool], int]:
 def code_of(element: ElementType, scalar: bool = False) -> int:
     """The operand code for an element type. A type that NNAPI has no scalar of stays a tensor."""
     codes = _codes()
-    if (element.dtype, False) not in codes:
-        raise InvalidError(f"dtype {element.dtype!r} is not one of {', '.join(_core.DTYPES)}")
+    element.require_known()
     if element.axis is None:
         return codes.get((element.dtype, scalar), codes[element.dtype, False])
     if element.dtype != "qsymm8":
@@ -37,7 +36,7 @@ def declare(
     """Add an operand, and return its index."""
     if shape is not None and any(dim is not None and dim < 0 for dim in shape):
         raise InvalidError(f"shape {list(shape)} has a negative dimension; write an unknown one as None")
-    dims = None if shape is None else [_UNKNOWN if dim is None else dim for dim in shape]
+    dims = None if shape is None else [UNKNOWN if dim is None else dim for dim in shape]
     if element.axis is None:
         return model.add_operand(code, dims, element.single_scale, element.zero_point, name)
     if dims is None or dims[element.axis : element.axis + 1] != [len(element.scales)] or not all(element.scales > 0):
@@ -47,6 +46,5 @@ def declare(
     return index
 
 
-def shape_of(operand: _core.Operand) -> Shape:
-    dims = operand.shape
-    return None if dims is None else tuple(None if dim == _UNKNOWN else dim for dim in dims)
+def as_shape(dims: Sequence[int] | None) -> Shape:
+    return None if dims is None else tuple(None if dim == UNKNOWN else dim for dim in dims)

@@ -41,7 +41,7 @@ def expected_shapes(inputs: Sequence[Port], shapes: Shapes | None) -> list[tuple
     if not isinstance(shapes, Mapping | None):
         raise InvalidError(f"expected shapes by input, as in {{0: [1, 224, 224, 3]}}, not {shapes!r}")
     for key, given in (shapes or {}).items():
-        index, shape = find_input(inputs, key), _as_shape(key, given)
+        index, shape = find_input(inputs, key), _checked_sizes(key, given)
         if not inputs[index].admits(shape):
             raise InvalidError(f"input {key!r} is {inputs[index]}, and cannot take shape {list(shape)}")
         chosen[index] = shape
@@ -49,7 +49,7 @@ def expected_shapes(inputs: Sequence[Port], shapes: Shapes | None) -> list[tuple
     return fixed if fixed == chosen else []
 
 
-def _as_shape(key: str | int, sizes: Sequence[int]) -> tuple[int, ...]:
+def _checked_sizes(key: str | int, sizes: Sequence[int]) -> tuple[int, ...]:
     with suppress(TypeError):
         shape = tuple(map(operator.index, sizes))
         if min(shape, default=0) >= 0:

@@ -33,9 +33,12 @@ class ElementType(NamedTuple):
     @property
     def storage(self) -> np.dtype[Any]:
         """The NumPy type of arrays that hold it."""
+        self.require_known()
+        return _core.DTYPES[self.dtype]
+
+    def require_known(self) -> None:
         if self.dtype not in _core.DTYPES:
             raise InvalidError(f"dtype {self.dtype!r} is not one of {', '.join(_core.DTYPES)}")
-        return _core.DTYPES[self.dtype]
 
     @property
     def quantized(self) -> bool:

@@ -132,6 +132,12 @@ def test_many_findings_still_fit_one_screen(chain):
     assert "40 SQUARE" in text or "more finding" in text
 
 
+def test_a_finding_on_the_delegates_own_form_says_so(difference):
+    assert "is uint8; SUB takes this type from feature level 3 (in the delegate, int8 is passed as uint8)" in str(
+        nnshim.check(difference)
+    )
+
+
 def test_a_narrow_terminal_loses_no_column(chain, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "40")
     monkeypatch.setenv("NO_COLOR", "1")

@@ -110,6 +110,8 @@ def test_lowest_level(level, word, name, inputs, output, options):
     (operator,), (delegation,) = imported.operators, imported.delegations()
     assert operator.failure is None
     findings = [finding for index in operator.operations for finding in imported.model.validate(index)]
-    levels = [x.level for x in (*delegation.refusals, *([delegation.rewrite] if delegation.rewrite else findings))]
+    levels = [
+        x.level for x in (*delegation.refusals, *(delegation.rewrite.findings if delegation.rewrite else findings))
+    ]
     assert (None if None in levels else max(levels, default=1)) == level
     assert word in repr(delegation)

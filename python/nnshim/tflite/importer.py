@@ -7,13 +7,14 @@ from functools import partial
 
 from nnshim import _core
 from nnshim.errors import Error, InvalidError, about
+from nnshim.operands import as_shape
 from nnshim.tensors import ElementType, Port, describe
 from nnshim.text import without_operation
 from nnshim.tflite.file import File, Tensor
 from nnshim.tflite.operators import find_translator
 from nnshim.tflite.result import Delegation, Imported, Operator
 from nnshim.tflite.scope import Context, Op, Scope
-from nnshim.tflite.steps import UNKNOWN, ModelWriter, Value
+from nnshim.tflite.steps import ModelWriter, Value
 from nnshim.tflite.tensors import declared_shape
 
 Ports = tuple[Port, ...]
@@ -110,8 +111,7 @@ class _Build:
 def _port(tensor: Tensor, operand: _core.Operand | None, alias: str | None) -> Port:
     """Without an operand, the port is of a tensor that NNAPI cannot hold, and has the file's name for its type."""
     element = ElementType(*operand.element) if operand else ElementType(tensor.type)
-    dims = operand.shape if operand else declared_shape(tensor)
-    shape = None if dims is None else tuple(None if size == UNKNOWN else size for size in dims)
+    shape = as_shape(operand.shape if operand else declared_shape(tensor))
     return Port(tensor.name, element, shape, tuple(size if size >= 0 else 1 for size in tensor.shape), alias)
 
 

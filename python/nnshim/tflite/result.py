@@ -38,15 +38,13 @@ class Rewrite(NamedTuple):
     """A form that the delegate gives an operator, and that fits a lower feature level than the Model's operations."""
 
     description: str  # "int8 is passed as uint8"
-    level: int  # the lowest at which NNAPI accepts that form; it overrides the validation of the Model's operations
-    findings: tuple[_core.Finding, ...]  # what keeps that form from a lower level still
+    findings: tuple[_core.Finding, ...]  # on that form; they replace those on the Model's operations
 
 
 class Delegation(NamedTuple):
     """The delegate's own view of an operator.
 
-    An operator fits a feature level if that level lifts every refusal, and either is at least `rewrite.level` or
-    allows all the Model's operations that the operator became.
+    An operator fits a feature level that lifts every refusal, and every finding on its rewrite or else its operations.
     """
 
     refusals: tuple[Refusal, ...] = ()

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nnshim import _core
+from nnshim import _core, operands
 from nnshim.codes import OperandCode, OperationCode
 from nnshim.errors import Error, InvalidError
 
-UNKNOWN = -1
+UNKNOWN = operands.UNKNOWN
 Shape: TypeAlias = tuple[int, ...] | None
 
 FLOAT32, FLOAT16 = OperandCode.TENSOR_FLOAT32, OperandCode.TENSOR_FLOAT16
@@ -118,7 +118,7 @@ class ModelWriter:
     def finish(self, inputs: list[Value], outputs: list[Value]) -> _core.Model:
         """NNAPI wants each output written by an operation of its own, so an input, a constant or a repeat is copied."""
         taken = set(inputs)
-        operands = []
+        results = []
         for value in outputs:
             own = value
             if value in taken or value.data is not None:
@@ -127,8 +127,8 @@ class ModelWriter:
                 code = OperationCode.OPAQUE if value.problem else OperationCode.CAST
                 self.write([Step(code, (value,), (own,))], str(value.problem or value.name))
             taken.add(own)
-            operands.append(self.operand(own))
-        self.model.identify([self.operand(value) for value in inputs], operands)
+            results.append(self.operand(own))
+        self.model.identify([self.operand(value) for value in inputs], results)
         self.model.finish()
         return self.model
 

@@ -15,7 +15,7 @@ def judge(op: Op) -> Delegation:
 
 
 def _judge_unpacking(op: Op) -> Delegation:
-    expanded = Rewrite("the delegate expands the weights itself", 1, ())
+    expanded = Rewrite("the delegate expands the weights itself", ())
     if op.node.kind.name == "DEQUANTIZE" and op.input().data is not None:
         return Delegation(rewrite=expanded, folded=True)
     rule = "the delegate expands sparse weights, and float16 ones that they give, from feature level 4"

@@ -48,8 +48,7 @@ def rewrite(op: Op) -> Rewrite | None:
         findings = _findings(steps)
     except Error:  # the operator is malformed in a way that only conversion will find
         return None
-    level = _level(findings)
-    return Rewrite("; ".join(descriptions), level, findings) if level < _level(_findings(op.steps)) else None
+    return Rewrite("; ".join(descriptions), findings) if _level(findings) < _level(_findings(op.steps)) else None
 
 
 def _findings(steps: Steps) -> tuple[_core.Finding, ...]:
