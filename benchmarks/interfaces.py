@@ -96,7 +96,10 @@ def main() -> None:
     parser.add_argument("--operators", nargs="*", type=int, default=[1, 1000, 100_000], metavar="N")
     parser.add_argument("--seconds", type=float, default=0.5, metavar="S")
     arguments = parser.parse_args()
-    best = partial(best_of, arguments.seconds)
+    reading_the_clock = best_of(0.1, lambda: None)
+
+    def best(work: Work) -> float:
+        return best_of(arguments.seconds, work) - reading_the_clock
 
     starts = {
         "python": process("-c", ""),

@@ -64,6 +64,13 @@ def test_commands(command, arguments):
     assert out
 
 
+@pytest.mark.parametrize("page", ["README.md", "docs/checking.md"])
+def test_the_report_that_a_page_shows_is_real(shared, command, page):
+    pattern = r"^\$ nnshim check (\S+)\n(.*?)^```"
+    name, shown = re.search(pattern, (ROOT / page).read_text("utf-8"), re.MULTILINE | re.DOTALL).groups()
+    assert command("check", shared / "models" / name)[1] == shown
+
+
 @pytest.mark.parametrize("script", ["build_and_check.py", "gate_models.py"])
 def test_scripts(script, model, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [script, str(model)])
