@@ -117,7 +117,7 @@ clean:
 	rm -rf .venv build dist python/nnshim/*.so
 
 include cmake/cross.mk
-build-arm test-libcxx: cross-packages
+build-arm simulate-arm test-libcxx: cross-packages
 .PHONY: cross-packages
 cross-packages: packages
 	$(NEED) $(CROSS_PACKAGES)

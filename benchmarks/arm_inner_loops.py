@@ -1,8 +1,8 @@
 """Simulate the Arm GEMM's inner loops with llvm-mca, for want of a device to time them on.
 
 Prints, for the widest tile of each arithmetic, the share of the multiply pipes' bound that the loop reaches, and its
-accesses to the stack. The bound is the same simulation of the multiplies alone. Needs Debian's clang, llvm-19,
-libhwy-dev and g++-aarch64-linux-gnu.
+accesses to the stack. The bound is the same simulation of the multiplies alone. `make simulate-arm` installs what it
+needs, and runs it.
 """
 
 import argparse
@@ -17,13 +17,15 @@ COMPILERS = {
     "gcc": ["aarch64-linux-gnu-g++", "-fno-schedule-insns"],
 }
 FLAGS = ["-std=c++20", "-O2", "-ffp-contract=off", "-DNDEBUG", "-DHWY_COMPILE_ONLY_STATIC", f"-I{CPP}", "-S", "-o-"]
-# Instruction set, its architecture, and its kernels as a label and a pattern for the symbol.
+CORES = ["cortex-a55", "cortex-a510", "neoverse-n1", "neoverse-n2", "neoverse-v2"]
+CORES_WITH_I8MM = ["cortex-a510", "neoverse-n2", "neoverse-v2"]
+# Instruction set, its architecture, the cores that have it, and its arithmetics by label.
 BUILDS = [
-    ("Neon", "armv8-a+crypto", [("float32", "15FloatArithmeticELi6ELi4"), ("8-bit", "ByteArithmeticELi6ELi4")]),
-    ("NeonDot", "armv8.2-a+crypto+dotprod", [("8-bit, dot", "ByteArithmeticELi6ELi4")]),
-    ("NeonI8mm", "armv8.2-a+crypto+dotprod+i8mm", [("8-bit, i8mm", "ByteArithmeticELi8ELi3")]),
+    ("Neon", "armv8-a+crypto", CORES, {"float32": "FloatArithmetic", "8-bit": "ByteArithmetic"}),
+    ("NeonDot", "armv8.2-a+crypto+dotprod", CORES, {"8-bit, dot": "ByteArithmetic"}),
+    ("NeonI8mm", "armv8.2-a+crypto+dotprod+i8mm", CORES_WITH_I8MM, {"8-bit, i8mm": "ByteArithmetic"}),
 ]
-CORES = ["cortex-a55", "cortex-a510", "neoverse-n2", "neoverse-v2"]
+WIDEST_TILE = "ELi6ELi4"  # six pixels by four vectors, as a symbol spells it
 MULTIPLY = re.compile(r"fmla|smlal|sdot|smmla")
 
 
@@ -42,8 +44,12 @@ def loops(assembly: str, symbol: str) -> Iterator[list[str]]:
             yield lines[: ends[0] + 1]
 
 
+def multiplies(lines: list[str]) -> list[str]:
+    return [line for line in lines if MULTIPLY.match(line)]
+
+
 def cycles(lines: list[str], core: str) -> int:
-    command = ["llvm-mca-19", "-mtriple=aarch64", f"-mcpu={core}", "-mattr=+dotprod,+i8mm", "-iterations=1000"]
+    command = ["llvm-mca-22", "-mtriple=aarch64", f"-mcpu={core}", "-mattr=+dotprod,+i8mm", "-iterations=1000"]
     return int(re.findall(r"Total Cycles: +(\d+)", output_of(command, "\n".join(lines)))[0])
 
 
@@ -54,14 +60,14 @@ def main() -> None:
     args = parser.parse_args()
 
     print(f"{'':14}{'stack':>8}", *(f"{core:>12}" for core in CORES))
-    for isa, architecture, kernels in BUILDS:
+    for isa, architecture, cores, arithmetics in BUILDS:
         source = [f"-DNNSHIM_ISA=k{isa}", f"-march={architecture}", str(CPP / "kernels/simd/dot/gemm.cpp")]
         assembly = output_of([*COMPILERS[args.compiler], *FLAGS, *source])
-        for label, symbol in kernels:
-            loop = next(body for body in loops(assembly, symbol) if any("prfm" in line for line in body))
-            multiplies = [line for line in loop if MULTIPLY.match(line)]
-            shares = (cycles(multiplies, core) / cycles(loop, core) for core in CORES)
-            print(f"{label:14}{sum('[sp' in line for line in loop):8}", *(f"{share:12.0%}" for share in shares))
+        for label, arithmetic in arithmetics.items():
+            loop = max(loops(assembly, arithmetic + WIDEST_TILE), key=lambda body: len(multiplies(body)))
+            shares = {core: f"{cycles(multiplies(loop), core) / cycles(loop, core):.0%}" for core in cores}
+            spills = sum("[sp" in line for line in loop)
+            print(f"{label:14}{spills:8}", *(f"{shares.get(core, ''):>12}" for core in CORES))
             if args.show:
                 print(*loop, sep="\n")
 

@@ -6,7 +6,7 @@ ARM_CORES ?= cortex-a53 neoverse-n1 max
 ARM_ROOT := $(CURDIR)/build/arm64-root
 NNSHIM_TEST_DATA ?= ../shared
 
-.PHONY: build-arm test-arm conformance-arm test-libcxx
+.PHONY: build-arm test-arm conformance-arm simulate-arm test-libcxx
 
 build-arm:
 	cmake --preset aarch64
@@ -35,6 +35,10 @@ conformance-arm: build-arm $(ARM_ROOT)/unpacked
 	    $(ARM_ROOT)/usr/bin/python3 $(NNSHIM_TEST_DATA)/tools/nnapi_cts.py \
 	    build/aarch64/cpp/capi/libneuralnetworks.so --entry sl --device nnshim-cpu || exit; \
 	done
+
+simulate-arm:
+	$(NEED) llvm-22
+	$(PYTHON) benchmarks/arm_inner_loops.py
 
 test-libcxx:
 	cmake --preset libcxx

@@ -35,6 +35,7 @@ struct PanelProduct {
 
   const ptrdiff_t* step_offsets = nullptr;
   int steps = 0;
+  int run_steps = 0;  // they come in runs of this many, whose inputs lie side by side
 
   const Pixel* pixels = nullptr;
   int pixel_count = 0;

@@ -119,6 +119,7 @@ void Matrix::multiply(int panel, const std::byte* packed, kernels::PanelProduct 
   product.panel = packed + at.offset;
   product.vectors = at.vectors;
   product.steps = steps_;
+  product.run_steps = ceil_div(spec_.run_length, gemm_->step_depth);
   product.first_channel = at.first_row;
   const bool is_last = panel + 1 == panels();
   product.channels = is_last ? static_cast<int>(std::min<ptrdiff_t>(room - at.first_row, INT32_MAX)) : at.rows;

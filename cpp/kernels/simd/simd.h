@@ -49,6 +49,13 @@ static_assert(kLanes == 8);
 static_assert(kLanes == 4 && HWY_TARGET != HWY_EMU128);
 #endif
 
+template <class T>
+HWY_INLINE T load_scalar(const std::byte* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
 // Hides where a value came from, so that the compiler neither loads it again nor works it out afresh.
 HWY_INLINE Vec<float> in_register(Vec<float> x) {
 #if defined(__aarch64__)

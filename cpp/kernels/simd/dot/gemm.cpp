@@ -21,6 +21,53 @@ struct TilePlaces {
   const std::byte* residual(int pixel) const { return first_residual + at(pixel).residual; }
 };
 
+// Takes a tile through a panel's steps. Meanwhile it fetches a vector's weights for each step, from `prefetch` on.
+template <class Arithmetic, int kDistinct, class Sums, int kPixels, int kVectors>
+HWY_INLINE void add_steps(const PanelProduct& product, Sums (&sums)[kPixels][kVectors],
+                          const std::byte* const (&inputs)[kPixels], const std::byte* weights,
+                          const std::byte* prefetch) {
+  using Sum = typename Arithmetic::Sum;
+  constexpr int kBurst = Arithmetic::kBurst;
+  constexpr ptrdiff_t kBytesPerStep = kVectors * kStepBytes<Arithmetic>;
+  const std::byte* end = weights + product.steps * kBytesPerStep;
+  const ptrdiff_t* offset = product.step_offsets;
+  const auto advance = [&](int steps) __attribute__((always_inline)) {
+    if constexpr (kVectors > 1 && kDistinct > 1) {
+      __builtin_prefetch(prefetch, 0, 2);
+      prefetch += steps * kStepBytes<Arithmetic>;
+    }
+    weights += steps * kBytesPerStep;
+  };
+
+  if constexpr (kBurst > 1 && kPixels > 1) {
+    constexpr ptrdiff_t kInputBytes = 4 * Arithmetic::kWords;
+    for (; weights != end; offset += product.run_steps) {
+      ptrdiff_t at = *offset;
+      const ptrdiff_t bursts_end = at + product.run_steps / kBurst * kBurst * kInputBytes;
+      const ptrdiff_t run_end = at + product.run_steps * kInputBytes;
+      for (; at != bursts_end; at += kBurst * kInputBytes, advance(kBurst)) {
+        Arithmetic::template step<kBurst>(sums, inputs, at, weights);
+      }
+      for (; at != run_end; at += kInputBytes, advance(1)) Arithmetic::step(sums, inputs, at, weights);
+    }
+    return;
+  }
+  if constexpr (kPixels == 1 && std::is_integral_v<Sum>) {
+    // One pixel has too few sums to hide the multiplier's latency, and integers may be added in any order.
+    Sums others[kPixels][kVectors];
+    NNSHIM_EACH_OF_TILE others[pixel][vector] = hn::Zero(Tag<Sum>());
+    for (; end - weights > 2 * kBytesPerStep; advance(2)) {
+      Arithmetic::step(sums, inputs, *offset++, weights);
+      Arithmetic::step(others, inputs, *offset++, weights + kBytesPerStep);
+    }
+    NNSHIM_EACH_OF_TILE sums[pixel][vector] = hn::Add(sums[pixel][vector], others[pixel][vector]);
+  }
+  do {
+    Arithmetic::step(sums, inputs, *offset++, weights);
+    advance(1);
+  } while (weights != end);
+}
+
 // Multiplies `tiles` tiles, the first of which starts at `pixels`.
 template <class Arithmetic, int kDistinct, int kVectors>
 [[gnu::noinline]] void multiply_tiles(const PanelProduct& product, const Pixel* pixels, int tiles) {
@@ -44,26 +91,7 @@ template <class Arithmetic, int kDistinct, int kVectors>
 
     // The first few tiles share out the fetching of what comes next: a panel of this layer, or of the one after it.
     const std::byte* prefetch = tile < kVectors ? next_panel + tile * product.steps * kPrefetchPerStep : first_weights;
-    const std::byte* weights = first_weights;
-    const ptrdiff_t* offset = product.step_offsets;
-    if constexpr (kPixels == 1 && std::is_integral_v<Sum>) {
-      // One pixel has too few sums to hide the multiplier's latency, and integers may be added in any order.
-      Vec<Sum> others[kPixels][kVectors];
-      NNSHIM_EACH_OF_TILE others[pixel][vector] = hn::Zero(Tag<Sum>());
-      for (; next_panel - weights > 2 * kBytesPerStep; weights += 2 * kBytesPerStep) {
-        Arithmetic::step(sums, inputs, *offset++, weights);
-        Arithmetic::step(others, inputs, *offset++, weights + kBytesPerStep);
-      }
-      NNSHIM_EACH_OF_TILE sums[pixel][vector] = hn::Add(sums[pixel][vector], others[pixel][vector]);
-    }
-    do {
-      Arithmetic::step(sums, inputs, *offset++, weights);
-      if constexpr (kVectors > 1 && kDistinct > 1) {
-        __builtin_prefetch(prefetch, 0, 2);
-        prefetch += kPrefetchPerStep;
-      }
-      weights += kBytesPerStep;
-    } while (weights != next_panel);
+    add_steps<Arithmetic, kDistinct>(product, sums, inputs, first_weights, prefetch);
 
     if constexpr (std::is_same_v<typename Arithmetic::Weight, int8_t>) {
       const auto& header = *reinterpret_cast<const PanelHeader*>(product.panel);
@@ -95,8 +123,7 @@ void multiply(const PanelProduct& product) {
   if constexpr (kVectors > 1) {
     if (product.vectors < kVectors) return multiply<Arithmetic, kVectors - 1>(product);
   }
-  // Three quarters of the registers hold sums. Past eight pixels, their addresses run out of registers.
-  constexpr int kFull = HWY_MIN(8, kRegisters * 3 / 4 / kVectors);
+  constexpr int kFull = Arithmetic::most_pixels(kVectors);
   constexpr int kHalf = whole(kFull, 4) * 2;
 
   // The last tile of a size overlaps the one before it, rather than be partial.

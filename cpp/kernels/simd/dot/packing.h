@@ -71,9 +71,10 @@ void pack_floats(const PanelSource& source, std::byte* panel, std::byte* /*extra
   }
 }
 
+#if defined(__AVX512F__)
 // The last step of a run of odd length starts one input early, so as not to read past the run.
-[[maybe_unused]] void pack_paired_floats(const PanelSource& source, std::byte* panel, std::byte* /*extras*/,
-                                         int /*extra_steps*/, std::byte* /*scratch*/) {
+void pack_paired_floats(const PanelSource& source, std::byte* panel, std::byte* /*extras*/, int /*extra_steps*/,
+                        std::byte* /*scratch*/) {
   const ptrdiff_t width = ptrdiff_t{whole(source.rows, PairedFloatArithmetic::kChannels)} * kLanes;
   const int length = source.run_length;
   auto* biases = reinterpret_cast<float*>(panel + sizeof(PanelHeader));
@@ -94,6 +95,7 @@ void pack_floats(const PanelSource& source, std::byte* panel, std::byte* /*extra
     }
   }
 }
+#endif
 
 // Packs 8-bit weights, less their zero point, as the operands of ByteArithmetic.
 class BytePacker {
