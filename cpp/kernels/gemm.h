@@ -42,13 +42,14 @@ struct PanelProduct {
   const std::byte* input = nullptr;
   std::byte* output = nullptr;  // at the panel's first channel, as is the residual
   const std::byte* residual = nullptr;
+  // If this is not quantized, sums of int16 are stored as they are, in whole vectors.
   const Epilogue* epilogue = nullptr;
 };
 
 // The rows of a weight matrix that go into one panel. A row is a few runs, each padded to a whole number of steps.
 struct PanelSource {
   const std::byte* weights = nullptr;
-  Encoding encoding = {};
+  Encoding encoding = {};  // may be kInt16 where the Gemm's input is, for one run of even length, with no scales
   int rows = 0;
   ptrdiff_t row_stride = 0;  // in elements; either this or the next is 1
   ptrdiff_t depth_stride = 0;

@@ -27,17 +27,28 @@ struct WinogradLayer {
   int input_channels = 0;
   int output_channels = 0;  // rounded up to whole vectors
   int writable_channels = 0;
-  const float* bias = nullptr;
+  const std::byte* bias = nullptr;
+  const std::byte* scales = nullptr;  // of integers
   const Epilogue* epilogue = nullptr;
 };
 
-struct WinogradKernels {
-  // One point of one filter: `channels` floats from [3, 3, channels].
-  void (*transform_filter)(const float* filter, int channels, int point, float* to);
+struct Winograd {
+  // One point of one filter: `channels` operands from [3, 3, channels].
+  void (*transform_filter)(const std::byte* filter, Encoding encoding, int channels, int point, std::byte* to);
   // Into [point, input channel]. There is at least a vector of channels.
-  void (*transform_input)(const WinogradLayer& layer, const WinogradTile& tile, float* to);
+  void (*transform_input)(const WinogradLayer& layer, const WinogradTile& tile, std::byte* to);
   // From [point, output channel].
-  void (*transform_output)(const WinogradLayer& layer, const WinogradTile& tile, const float* from);
+  void (*transform_output)(const WinogradLayer& layer, const WinogradTile& tile, const std::byte* from);
+};
+
+struct WinogradKernels {
+  // The filter's transform halves twice, so integer filters are scaled by this, and their sums must still fit.
+  static constexpr int kIntegerGain = 4;
+
+  Winograd floats;
+  // Exact on 8-bit data. Its operands are int16: an input's point is within 4 * 255, and a filter's within 9 * 255.
+  // Its sums are int32, and may wrap on the way to an output.
+  Winograd integers;
 };
 
 }  // namespace nnshim::kernels

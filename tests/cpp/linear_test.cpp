@@ -158,6 +158,30 @@ TEST_CASE("each kind of convolution agrees with the reference") {
   }
 }
 
+TEST_CASE("the largest 8-bit sums of a 3x3 convolution are exact") {
+  // Winograd's form works with four times the sum, which fits an int32 up to 917 channels.
+  for (const int64_t channels : {16, 916, 918}) {
+    for (const int weight : {255, -255}) {
+      RandomNetwork net(0);
+      const ValueId x = net.uniform_input({{DType::kQUInt8, 1, 0}, {1, 12, 12, channels}}, 255);
+      const ValueId weights =
+          net.uniform_constant({{DType::kQUInt8, 1, weight < 0 ? 255 : 0}, {16, 3, 3, channels}}, std::max(weight, 0));
+      // The bias cancels a whole window's sum, so an error of one in it would show.
+      const ValueId bias =
+          net.uniform_constant({{DType::kInt32}, {16}}, 9.0 * static_cast<double>(channels) * 255 * -weight);
+      const Convolution2d layer{{1, 1, 1, 1}, {1, 1}, {1, 1}, true, Layout::kNhwc};
+      net.finish(net.add(layer, {x, weights, bias}, {DType::kQUInt8, 1, 100}));
+
+      std::vector<double> expected(size_t{12} * 12 * 16, weight < 0 ? 255 : 0);
+      for (int64_t y = 1; y < 11; ++y) std::fill_n(expected.begin() + (y * 12 + 1) * 16, 10 * 16, 100);
+      for (const Backend* backend : cpu_backends()) {
+        INFO(backend->name(), ", ", channels, " channels, weight ", weight);
+        CHECK(largest_difference(net.run({backend}), expected) == 0);
+      }
+    }
+  }
+}
+
 TEST_CASE("matrix products agree with the reference") {
   for (unsigned seed = 0; seed < 150; ++seed) {
     CAPTURE(seed);

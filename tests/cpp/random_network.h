@@ -40,15 +40,18 @@ class RandomNetwork {
       x = is_quantized(type.dtype) ? lowest + static_cast<int>(one_in(8) ? pick({0U, 255U}) : between(0, 255))
                                    : (is_float(type.dtype) ? unit * extent : std::round(unit * extent));
     }
-    const Buffer buffer(type.bytes());
-    write_stored(stored, type, buffer.data());
-    return {type, buffer.bytes()};
+    return holding(type, stored);
   }
 
   ValueId input(const TensorType& type, double extent = 1) {
     return graph_.add_input(inputs_.emplace_back(tensor(type, extent)).type);
   }
   ValueId constant(const TensorType& type, double extent = 1) { return graph_.add_constant(tensor(type, extent)); }
+  // An input that holds one number throughout.
+  ValueId uniform_input(const TensorType& type, double stored) {
+    return graph_.add_input(inputs_.emplace_back(uniform(type, stored)).type);
+  }
+  ValueId uniform_constant(const TensorType& type, double stored) { return graph_.add_constant(uniform(type, stored)); }
   TensorType type(ValueId value) const { return graph_.type(value); }
 
   ValueId add(Layer layer, std::vector<ValueId> inputs, const ElementType& output) {
@@ -83,6 +86,15 @@ class RandomNetwork {
   }
 
  private:
+  static Tensor holding(const TensorType& type, const std::vector<double>& stored) {
+    const Buffer buffer(type.bytes());
+    write_stored(stored, type, buffer.data());
+    return {type, buffer.bytes()};
+  }
+  static Tensor uniform(const TensorType& type, double stored) {
+    return holding(type, std::vector<double>(type.elements(), stored));
+  }
+
   std::mt19937 random_;
   bool exposed_;
   Graph graph_;

@@ -5,20 +5,16 @@
 #pragma once
 
 #include <functional>
-#include <limits>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "backends/cpu/lowering.h"
+#include "kernels/epilogue.h"
 
 namespace nnshim::cpu {
 
-// In real numbers.
-struct Clamp {
-  float low = -std::numeric_limits<float>::infinity();
-  float high = std::numeric_limits<float>::infinity();
-};
+using Clamp = kernels::Range;  // in real numbers
 
 // What the node does, if that is only to clamp, into the type that it was given.
 std::optional<Clamp> as_clamp(NodeView node);

@@ -49,7 +49,7 @@ Matrix::Matrix(const kernels::Gemm& gemm, MatrixSpec spec, const std::byte* weig
     }
   }
 
-  if (spec_.encoding.storage == kernels::Storage::kFloat) return;
+  if (scratch_bytes() == 0) return;
   const Buffer scratch(scratch_bytes());
   for (Panel& panel : panels_) {
     panel.extra_steps = gemm.count_extra_steps(source(panel, rows_in(weights, panel), nullptr), scratch.data());
@@ -60,7 +60,8 @@ Matrix::Matrix(const kernels::Gemm& gemm, MatrixSpec spec, const std::byte* weig
 }
 
 size_t Matrix::scratch_bytes() const {
-  return spec_.encoding.storage == kernels::Storage::kFloat ? 0 : static_cast<size_t>(steps_) * gemm_->step_bytes;
+  // Only bytes are converted as they are packed.
+  return size_of(spec_.encoding.storage) == 1 ? static_cast<size_t>(steps_) * gemm_->step_bytes : 0;
 }
 
 std::string Matrix::recipe() const {

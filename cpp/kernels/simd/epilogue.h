@@ -5,13 +5,31 @@
 #include "kernels/simd/simd.h"
 
 namespace nnshim::kernels {
-namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
 
 // Where a tile goes. `Places` has output(pixel) and residual(pixel), the addresses of the tile's first channel.
 struct TileChannels {
   int first;
   int count;  // how many may be written
 };
+
+// A tile that has been put in memory, with the addresses of its pixels.
+struct SpilledTile {
+  const float* sums;
+  int pixels;
+  int vectors;
+  std::byte* const* outputs;
+  const std::byte* const* residuals;
+  TileChannels channels;
+};
+
+// The quantized stages after the first, and a store that may be partial. Keeping these out of line keeps the many
+// unrolled tiles small.
+template <Isa>
+void finish_spilled(const Epilogue& epilogue, const SpilledTile& tile);
+template <>
+void finish_spilled<Isa::NNSHIM_ISA>(const Epilogue& epilogue, const SpilledTile& tile);
+
+namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
 
 HWY_INLINE Vec<float> load_floats(const std::byte* from) {
   return hn::LoadU(kF32, reinterpret_cast<const float*>(from));
@@ -76,65 +94,6 @@ HWY_INLINE Vec<float> prelu(const Epilogue& epilogue, Vec<float> x, int channel)
   return hn::Mul(x, hn::IfThenElse(hn::Lt(x, hn::Zero(kF32)), slopes, hn::Set(kF32, epilogue.gain)));
 }
 
-// A tile that has been put in memory, with the addresses of its pixels.
-struct SpilledTile {
-  const float* sums;
-  int pixels;
-  int vectors;
-  std::byte* const* outputs;
-  const std::byte* const* residuals;
-  TileChannels channels;
-};
-
-template <class T, Storage kResidual>
-HWY_INLINE void finish_spilled_as(const Epilogue epilogue, const SpilledTile tile) {
-  const Vec<float> origin = hn::Set(kF32, epilogue.origin);
-  const auto settle = [&](Vec<float> steps, Range range) { return hn::Add(clamp(steps, range), origin); };
-  const bool adds = epilogue.quantized && epilogue.residual_channels > 0;
-  const bool bends = epilogue.quantized && epilogue.curve != Curve::kNone;
-  const Vec<float> residual_zero = hn::Set(kF32, static_cast<float>(epilogue.residual.zero));
-
-  for (int lane = 0; lane < tile.vectors * kLanes; lane += kLanes) {
-    const int channel = tile.channels.first + lane;
-    const int residual_lanes = HWY_MAX(epilogue.residual_channels - channel, 0);
-    const auto count = static_cast<unsigned>(tile.channels.count - lane);
-    const ptrdiff_t output_offset = epilogue.output_offset(lane, kLanes);
-    for (int pixel = 0; pixel < tile.pixels; ++pixel) {
-      Vec<float> x = hn::Load(kF32, tile.sums + ptrdiff_t{pixel} * tile.vectors * kLanes + lane);
-      if (adds) {
-        const Vec<float> other = residual_lanes > 0
-                                     ? load_as_floats(kResidual, tile.residuals[pixel] + lane * size_of(kResidual))
-                                     : residual_zero;
-        const Vec<float> scaled = hn::Mul(hn::Sub(other, residual_zero), hn::Set(kF32, epilogue.residual_scale));
-        x = settle(
-            hn::MulAdd(hn::Sub(x, origin), hn::Set(kF32, epilogue.own_scale), keep_first(residual_lanes, scaled)),
-            epilogue.sum_range);
-      }
-      if (bends) {
-        x = hn::Sub(x, origin);
-        x = settle(epilogue.curve == Curve::kPrelu ? prelu(epilogue, x, channel) : hard_swish(epilogue, x),
-                   epilogue.curve_range);
-      }
-      const auto result = encode<T>(x, origin);
-      T* to = reinterpret_cast<T*>(tile.outputs[pixel] + output_offset);
-      count >= kLanes ? hn::StoreU(result, Narrow<T>(), to) : store_first(result, Narrow<T>(), to, count);
-    }
-  }
-}
-
-// The quantized stages after the first, and a store that may be partial. Keeping these out of line keeps the many
-// unrolled tiles small.
-[[gnu::noinline, gnu::flatten, maybe_unused]] void finish_spilled(const Epilogue& epilogue, const SpilledTile& tile) {
-  with_width(epilogue.output.storage, [&]<class T>(T /*type*/) {
-    switch (epilogue.residual.storage) {
-      case Storage::kUInt8: return finish_spilled_as<T, Storage::kUInt8>(epilogue, tile);
-      case Storage::kInt8: return finish_spilled_as<T, Storage::kInt8>(epilogue, tile);
-      case Storage::kInt16: return finish_spilled_as<T, Storage::kInt16>(epilogue, tile);
-      case Storage::kFloat: return finish_spilled_as<T, Storage::kFloat>(epilogue, tile);
-    }
-  });
-}
-
 #define NNSHIM_EACH_OF_TILE                                   \
   NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) \
       NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector)
@@ -157,7 +116,7 @@ HWY_INLINE void spill(const Epilogue& epilogue, Vec<float> (&tile)[kPixels][kVec
     outputs[pixel] = places.output(pixel);
     residuals[pixel] = places.residual(pixel);
   }
-  finish_spilled(epilogue, {&spilled[0][0][0], kPixels, kVectors, outputs, residuals, channels});
+  finish_spilled<Isa::NNSHIM_ISA>(epilogue, {&spilled[0][0][0], kPixels, kVectors, outputs, residuals, channels});
 }
 
 template <class T, int kPixels, int kVectors, class Places>
@@ -217,7 +176,7 @@ HWY_INLINE void finish_quantized(const Epilogue& epilogue, Vec<float> (&tile)[kP
     spill(epilogue, tile, places, channels);
     return;
   }
-  const auto store_as = [&]<class T>(T /*type*/) __attribute__((always_inline)) {
+  const auto store_as = [&]<class T>(T /*type*/) NNSHIM_INLINE {
     const ptrdiff_t stride = sizeof(T) == 1 && epilogue.plane_stride != 0 ? epilogue.plane_stride : kLanes * sizeof(T);
     store<T, kPixels, kVectors>(places, stride,
                                 [&](int pixel, int vector) { return encode<T>(tile[pixel][vector], origin); });

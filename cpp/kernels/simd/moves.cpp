@@ -1,6 +1,7 @@
 #include "kernels/moves.h"
 
 #include "kernels/simd/streams.h"
+#include "kernels/simd/transpose.h"
 
 namespace nnshim::kernels {
 namespace {
@@ -98,44 +99,12 @@ void repeat(const RowMove& move, size_t element_size) {
   }
 }
 
-// A vector whose 16-byte blocks lie `stride` apart.
-template <class D>
-HWY_INLINE hn::Vec<D> load_blocks(D d, const std::byte* from, ptrdiff_t stride) {
-  constexpr ptrdiff_t kBlocks = sizeof(hn::Vec<D>) / 16;
-  if constexpr (kBlocks == 1) {
-    return hn::BitCast(d, hn::LoadU(hn::Repartition<uint8_t, D>(), reinterpret_cast<const uint8_t*>(from)));
-  } else {
-    constexpr hn::Half<D> kHalf;
-    return hn::Combine(d, load_blocks(kHalf, from + kBlocks / 2 * stride, stride), load_blocks(kHalf, from, stride));
-  }
-}
-
-// Transposes 16 bytes from each of as many rows as a vector has lanes. The loads put squares side by side, so that
-// every shuffle stays within its 16-byte block, where shuffles are cheap.
-template <class D>
-HWY_INLINE void transpose_tile(D d, const std::byte* from, ptrdiff_t from_stride, std::byte* to, ptrdiff_t to_stride) {
-  constexpr int kSide = 16 / sizeof(hn::TFromD<D>);
-  constexpr hn::Repartition<uint8_t, D> kBytes;
-  hn::Vec<D> rows[kSide];
-  NNSHIM_UNROLL for (int i = 0; i < kSide; ++i) rows[i] = load_blocks(d, from + i * from_stride, kSide * from_stride);
-  NNSHIM_UNROLL for (int round = 0; round < __builtin_ctz(kSide); ++round) {
-    hn::Vec<D> mixed[kSide];
-    NNSHIM_UNROLL for (int i = 0; i < kSide / 2; ++i) {
-      mixed[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + kSide / 2]);
-      mixed[2 * i + 1] = hn::InterleaveUpper(d, rows[i], rows[i + kSide / 2]);
-    }
-    NNSHIM_UNROLL for (int i = 0; i < kSide; ++i) rows[i] = mixed[i];
-  }
-  NNSHIM_UNROLL for (int i = 0; i < kSide; ++i) {
-    hn::StoreU(hn::BitCast(kBytes, rows[i]), kBytes, reinterpret_cast<uint8_t*>(to + i * to_stride));
-  }
-}
-
 // Tiles at the edges overlap their neighbours.
 template <class D>
 void transpose_tiles(D d, const RowMove move) {
   constexpr ptrdiff_t kSize = sizeof(hn::TFromD<D>);
   constexpr ptrdiff_t kHeight = hn::MaxLanes(D());
+  constexpr hn::Repartition<uint8_t, D> kBytes;
   constexpr ptrdiff_t kLine = 64;
   constexpr ptrdiff_t kBand = 64;  // rows, whose cache lines stay loaded while their tiles are done
   const auto rows = static_cast<ptrdiff_t>(move.rows);
@@ -146,8 +115,12 @@ void transpose_tiles(D d, const RowMove move) {
         const ptrdiff_t row = HWY_MIN(next_row, rows - kHeight);
         for (ptrdiff_t next = line; next < HWY_MIN(line + kLine, bytes); next += 16) {
           const ptrdiff_t at = HWY_MIN(next, bytes - 16);
-          transpose_tile(d, move.from + row * move.from_stride + at, move.from_stride,
-                         move.to + at / kSize * move.to_stride + row * kSize, move.to_stride);
+          const std::byte* from = move.from + row * move.from_stride + at;
+          auto* to = reinterpret_cast<uint8_t*>(move.to + at / kSize * move.to_stride + row * kSize);
+          transpose_tile(
+              d, [&](int i) NNSHIM_INLINE { return from + i * move.from_stride; },
+              [&](int i, auto column)
+                  NNSHIM_INLINE { hn::StoreU(hn::BitCast(kBytes, column), kBytes, to + i * move.to_stride); });
         }
       }
     }

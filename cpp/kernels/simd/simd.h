@@ -23,6 +23,9 @@
 // Before a loop with constant bounds over an array of vectors, to keep the array in registers.
 #define NNSHIM_UNROLL _Pragma("GCC unroll 32")
 
+// On a lambda that handles vectors, which would otherwise be passed through memory.
+#define NNSHIM_INLINE __attribute__((always_inline))
+
 namespace nnshim::kernels {
 namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
 

@@ -4,9 +4,6 @@
 #include "kernels/numbers.h"
 #include "kernels/simd/simd.h"
 
-// On a lambda that handles vectors, which would otherwise be passed through memory.
-#define NNSHIM_INLINE __attribute__((always_inline))
-
 namespace nnshim::kernels {
 namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
 

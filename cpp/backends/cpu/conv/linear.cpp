@@ -81,9 +81,11 @@ std::optional<std::string> type_objection(const Linear& linear, NodeView node) {
     return "only the weights may have a scale for each channel, and only along the output channels";
   }
   // Depthwise sums are floats, which hold integers up to 2^24.
-  const int64_t weight = linear.weight_type.dtype != DType::kQUInt8 && linear.weight_type.zero_point == 0 ? 128 : 255;
-  const int64_t deepest = (linear.depthwise ? 1 << 24 : INT32_MAX) / (255 * weight);
-  if (linear.depth() > deepest) return str("a sum of ", linear.depth(), " products is exact only up to ", deepest);
+  const int64_t largest_exact = linear.depthwise ? 1 << 24 : INT32_MAX;
+  if (linear.largest_sum() > largest_exact) {
+    const int64_t deepest = largest_exact / (linear.largest_sum() / linear.depth());
+    return str("a sum of ", linear.depth(), " products is exact only up to ", deepest);
+  }
   const std::vector<float> scales = linear.scales();
   if (!std::all_of(scales.begin(), scales.end(), [](float scale) { return std::isfinite(scale); })) {
     return "the ratio of its scales does not fit a float";
@@ -92,6 +94,11 @@ std::optional<std::string> type_objection(const Linear& linear, NodeView node) {
 }
 
 }  // namespace
+
+int64_t Linear::largest_sum() const {
+  const int64_t weight = weight_type.dtype != DType::kQUInt8 && weight_type.zero_point == 0 ? 128 : 255;
+  return depth() * 255 * weight;
+}
 
 Pads Linear::reach() const {
   const auto capped = [](int64_t value) { return static_cast<uint32_t>(std::min(value, kLongestReach)); };

@@ -35,6 +35,8 @@ struct Linear {
     const int64_t per_output = (depthwise ? 2 * depth() : depth() / (quantized() ? 3 : 1)) + 4;
     return output.batches * output.height * output.width * output.channels * per_output;
   }
+  // Of 8-bit products, in magnitude, without the bias.
+  int64_t largest_sum() const;
   // The padding that some window reaches.
   Pads reach() const;
   // For each output channel, from a sum to steps of the output.

@@ -10,6 +10,7 @@
 #include "base/math.h"
 #include "kernels/depthwise.h"
 #include "kernels/gemm.h"
+#include "kernels/winograd.h"
 
 namespace nnshim::cpu {
 namespace {
@@ -141,7 +142,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   }
 
   bool uses_winograd(const Block& block) const {
-    return constant_weights(graph_, block) != nullptr && suits_winograd(block.linear);
+    return constant_weights(graph_, block) != nullptr && suits_winograd(block.linear, lowering_.isa());
   }
 
   // Roughly, once packed.
@@ -149,8 +150,10 @@ class Planner : public std::enable_shared_from_this<Planner> {
     if (constant_weights(graph_, block) == nullptr) return 0;
     const Linear& linear = block.linear;
     const Storage storage = linear.depthwise || !linear.quantized() ? Storage::kFloat : gemms_.bytes.input;
-    const int64_t depth = uses_winograd(block) ? (linear.input.channels + 3) * 16 : linear.depth();
-    return round_up(linear.output.channels, lanes_) * (depth * size_of(storage) + 12);
+    const int64_t channels = round_up(linear.output.channels, lanes_);
+    constexpr int64_t kBesidesWeights = 12;  // for each channel: its bias, scale and share of a panel's header
+    if (uses_winograd(block)) return winograd_bytes(linear) + channels * kernels::kWinogradPoints * kBesidesWeights;
+    return channels * (linear.depth() * size_of(storage) + kBesidesWeights);
   }
 
   // Joins blocks at the largest tensors first, so that chains break where little goes to memory.

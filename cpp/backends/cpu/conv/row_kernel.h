@@ -73,7 +73,9 @@ std::unique_ptr<WeightedKernel> make_convolution(Wiring wiring, const Linear& li
 bool reads_planar(const Linear& linear, kernels::Isa isa);
 std::unique_ptr<WeightedKernel> make_depthwise(Wiring wiring, const Linear& linear);
 
-bool suits_winograd(const Linear& linear);
+bool suits_winograd(const Linear& linear, kernels::Isa isa);
+// Of the weights, once transformed.
+size_t winograd_bytes(const Linear& linear);
 std::unique_ptr<WeightedKernel> make_winograd(Wiring wiring, const Linear& linear);
 
 }  // namespace nnshim::cpu

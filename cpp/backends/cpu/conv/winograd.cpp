@@ -1,4 +1,4 @@
-// A 3x3 float convolution as 16 matrix products, one for each point of Winograd's transform.
+// A 3x3 convolution as 16 matrix products, one for each point of Winograd's transform.
 #include "kernels/winograd.h"
 
 #include <algorithm>
@@ -17,9 +17,11 @@ constexpr int64_t kFewestTiles = 24;
 constexpr int64_t kMostTiles = 64;
 // Keeps the same point of successive tiles out of each other's cache sets.
 constexpr ptrdiff_t kSkew = 64;
+constexpr size_t kBiasBytes = 4;  // a float or an int32
 
-size_t transformed_bytes(const Linear& linear) {
-  return kWinogradPoints * linear.input.channels * linear.output.channels * sizeof(float);
+// The operands of the products.
+kernels::Storage storage_for(const Linear& linear) {
+  return linear.quantized() ? kernels::Storage::kInt16 : kernels::Storage::kFloat;
 }
 
 class Winograd final : public WeightedKernel {
@@ -27,41 +29,48 @@ class Winograd final : public WeightedKernel {
   Winograd(Wiring wires, const Linear& linear)
       : WeightedKernel(std::move(wires)),
         linear_(linear),
-        depth_(static_cast<int>(linear.input.channels)),
-        width_(round_up(static_cast<int>(linear.output.channels), gemm_.lanes)),
-        matrix_(gemm_, {.rows = kWinogradPoints * width_, .run_length = depth_, .groups = kWinogradPoints}, nullptr),
+        matrix_(gemm_,
+                {.rows = kWinogradPoints * width_,
+                 .run_length = depth_,
+                 .groups = kWinogradPoints,
+                 .encoding = {storage_for(linear)}},
+                nullptr),
         step_offsets_(matrix_.step_offsets({0})),
-        tile_{.input = ptrdiff_t{kWinogradPoints} * depth_ * 4 + kSkew,
-              .output = ptrdiff_t{kWinogradPoints} * width_ * 4 + kSkew},
+        tile_{.input = kWinogradPoints * row_bytes_ + kSkew, .output = ptrdiff_t{kWinogradPoints} * width_ * 4 + kSkew},
         // Weights that come from far away are worth more tiles, though those then leave the cache too.
-        tiles_at_once_(transformed_bytes(linear) > private_cache_bytes() / 2 ? kMostTiles : kFewestTiles) {
+        tiles_at_once_(winograd_bytes(linear) > private_cache_bytes() / 2 ? kMostTiles : kFewestTiles) {
     for (int64_t i = 0; i < kMostTiles; ++i) pixels_[i] = {i * tile_.input, i * tile_.output, 0};
+    if (linear.quantized()) scales_.resize(width_);
   }
 
   int row_multiple() const override { return 2; }
   size_t scratch_bytes() const override { return tiles_at_once_ * (tile_.input + tile_.output); }
-  size_t packed_bytes() const override { return matrix_.packed_bytes() + round_up(width_, 16) * sizeof(float); }
-  size_t packing_scratch_bytes() const override { return sizeof(float) * gemm_.max_vectors * gemm_.lanes * depth_; }
-  std::string recipe() const override { return "winograd " + matrix_.recipe(); }
+  size_t packed_bytes() const override { return matrix_.packed_bytes() + round_up(width_, 16) * kBiasBytes; }
+  size_t packing_scratch_bytes() const override { return row_bytes_ * gemm_.max_vectors * gemm_.lanes; }
   int packing_tasks() const override { return matrix_.panels() / kWinogradPoints; }
+
+  std::string recipe() const override {
+    const auto [storage, zero] = stored_encoding(linear_.weight_type);
+    return str("winograd ", std::array{static_cast<int>(storage), zero}, matrix_.recipe());
+  }
 
   // A task takes the same filters through every point, while they are in the cache.
   void pack(int task, const std::byte* weights, const std::byte* bias, std::byte* packed,
             std::byte* scratch) const override {
+    const kernels::Encoding encoding = stored_encoding(linear_.weight_type);
     const auto [first, count] = matrix_.rows_of(task);
     const int filters = std::min(count, static_cast<int>(linear_.output.channels) - first);
-    auto* rows = reinterpret_cast<float*>(scratch);
-    std::fill(rows + ptrdiff_t{filters} * depth_, rows + ptrdiff_t{count} * depth_, 0.0F);
+    std::fill(scratch + filters * row_bytes_, scratch + count * row_bytes_, std::byte{0});
     for (int point = 0; point < kWinogradPoints; ++point) {
       for (ptrdiff_t i = 0; i < filters; ++i) {
-        const float* filter = reinterpret_cast<const float*>(weights) + (first + i) * linear_.depth();
-        kernels_.transform_filter(filter, depth_, point, rows + i * depth_);
+        const std::byte* filter = weights + (first + i) * linear_.depth() * size_of(encoding.storage);
+        kernels_.transform_filter(filter, encoding, depth_, point, scratch + i * row_bytes_);
       }
       matrix_.pack_rows(point * packing_tasks() + task, scratch, nullptr, packed, nullptr);
     }
-    float* biases = reinterpret_cast<float*>(packed + matrix_.packed_bytes()) + first;
-    std::fill_n(biases, count, 0.0F);
-    if (bias != nullptr) std::copy_n(reinterpret_cast<const float*>(bias) + first, filters, biases);
+    std::byte* biases = packed + matrix_.packed_bytes() + first * kBiasBytes;
+    std::fill_n(biases, count * kBiasBytes, std::byte{0});
+    if (bias != nullptr) std::copy_n(bias + first * kBiasBytes, filters * kBiasBytes, biases);
   }
 
   void run(const Band& band) const override {
@@ -72,7 +81,8 @@ class Winograd final : public WeightedKernel {
                                        .input_channels = depth_,
                                        .output_channels = width_,
                                        .writable_channels = static_cast<int>(wiring().output.room()),
-                                       .bias = reinterpret_cast<const float*>(band.packed + matrix_.packed_bytes()),
+                                       .bias = band.packed + matrix_.packed_bytes(),
+                                       .scales = reinterpret_cast<const std::byte*>(scales_.data()),
                                        .epilogue = &wiring().epilogue};
     std::byte* products = band.scratch;
     std::byte* points = products + tiles_at_once_ * tile_.output;
@@ -84,7 +94,7 @@ class Winograd final : public WeightedKernel {
       const int64_t count = left < 2 * tiles_at_once_ ? ceil_div(left, ceil_div(left, tiles_at_once_)) : tiles_at_once_;
       for (int64_t i = 0; i < count; ++i) {
         tiles[i] = tile_at(band, y, x);
-        kernels_.transform_input(layer, tiles[i], reinterpret_cast<float*>(points + pixels_[i].input));
+        kernels_.transform_input(layer, tiles[i], points + pixels_[i].input);
         x = x + 2 < linear_.output.width ? x + 2 : 0;
         y += x == 0 ? 2 : 0;
       }
@@ -96,7 +106,7 @@ class Winograd final : public WeightedKernel {
                                           .epilogue = &kPlainStore};
       for (int panel = 0; panel < matrix_.panels(); ++panel) matrix_.multiply(panel, band.packed, product, INT32_MAX);
       for (int64_t i = 0; i < count; ++i) {
-        kernels_.transform_output(layer, tiles[i], reinterpret_cast<const float*>(products + pixels_[i].output));
+        kernels_.transform_output(layer, tiles[i], products + pixels_[i].output);
       }
       left -= count;
     }
@@ -111,11 +121,15 @@ class Winograd final : public WeightedKernel {
             .residual = band.residual + wiring().residual.at(y, x)};
   }
 
-  const kernels::Gemm& gemm_ = kernels::family<kernels::GemmKernels>(wiring().isa).floats;
-  const kernels::WinogradKernels& kernels_ = kernels::family<kernels::WinogradKernels>(wiring().isa);
   Linear linear_;
-  int depth_;
-  int width_;
+  const kernels::GemmKernels& gemms_ = kernels::family<kernels::GemmKernels>(wiring().isa);
+  const kernels::WinogradKernels& transforms_ = kernels::family<kernels::WinogradKernels>(wiring().isa);
+  const kernels::Gemm& gemm_ = linear_.quantized() ? gemms_.bytes : gemms_.floats;
+  const kernels::Winograd& kernels_ = linear_.quantized() ? transforms_.integers : transforms_.floats;
+  int depth_ = static_cast<int>(linear_.input.channels);
+  int width_ = round_up(static_cast<int>(linear_.output.channels), gemm_.lanes);
+  ptrdiff_t row_bytes_ = depth_ * size_of(gemm_.input);  // of one point
+  std::vector<float> scales_ = linear_.scales();
   Matrix matrix_;
   std::vector<ptrdiff_t> step_offsets_;
   kernels::Pixel tile_;  // the bytes of one tile's points, and of its products
@@ -125,17 +139,26 @@ class Winograd final : public WeightedKernel {
 
 }  // namespace
 
-bool suits_winograd(const Linear& linear) {
+size_t winograd_bytes(const Linear& linear) {
+  return kWinogradPoints * linear.input.channels * linear.output.channels * size_of(storage_for(linear));
+}
+
+bool suits_winograd(const Linear& linear, kernels::Isa isa) {
   const auto is_plain = [](const kernels::Slide& slide) {
     return slide.size == 3 && slide.stride == 1 && slide.dilation == 1;
   };
-  if (linear.quantized() || linear.depthwise || linear.groups > 1 || !is_plain(linear.across) || !is_plain(linear.down))
-    return false;
+  if (linear.depthwise || linear.groups > 1 || !is_plain(linear.across) || !is_plain(linear.down)) return false;
+  if (linear.quantized()) {
+    // Instructions that multiply bytes are twice as quick, which leaves nothing to gain.
+    const bool multiplies_words = kernels::family<kernels::GemmKernels>(isa).bytes.input == storage_for(linear);
+    const bool sums_fit = linear.largest_sum() <= INT32_MAX / kernels::WinogradKernels::kIntegerGain;
+    if (!multiplies_words || !sums_fit || linear.input.channels % 2 != 0) return false;
+  }
   // With few channels the transforms cost more than they save; with few tiles, so do the larger weights.
   const auto [images, height, width, channels] = linear.output;
-  const int64_t fewest_tiles = transformed_bytes(linear) > private_cache_bytes() ? 32 : 8;
+  const int64_t fewest_tiles = winograd_bytes(linear) > private_cache_bytes() ? 32 : 8;
   return std::min(linear.input.channels, channels) >= 16 && std::min(height, width) > 1 &&
-         height * width >= 4 * fewest_tiles && transformed_bytes(linear) < INT32_MAX;
+         height * width >= 4 * fewest_tiles && winograd_bytes(linear) < INT32_MAX;
 }
 
 std::unique_ptr<WeightedKernel> make_winograd(Wiring wiring, const Linear& linear) {

@@ -22,12 +22,6 @@ auto& layout_of(L& layer) {
   }
 }
 
-bool has_nchw_layout(NodeView node) {
-  bool is_nchw = false;
-  node.layer().visit(ImageLayer{}, [&](const auto& layer) { is_nchw = layout_of(layer) == Layout::kNchw; });
-  return is_nchw && node.input(0).shape.rank() == 4;
-}
-
 // Where an NCHW axis is in NHWC.
 template <class T>
 T moved(T axis) {
@@ -168,9 +162,15 @@ class Mover {
 
 }  // namespace
 
-bool is_channels_first(NodeView node) {
+bool has_nchw_layout(NodeView node) {
+  bool is_nchw = false;
+  node.layer().visit(ImageLayer{}, [&](const auto& layer) { is_nchw = layout_of(layer) == Layout::kNchw; });
+  return is_nchw && node.input(0).shape.rank() == 4;
+}
+
+bool moves_channels_first(NodeView node) {
   const auto* transpose = node.layer().as<Transpose>();
-  return has_nchw_layout(node) || (transpose != nullptr && transpose->order == to_channels_first());
+  return transpose != nullptr && transpose->order == to_channels_first();
 }
 
 Graph move_channels_last(const Graph& graph) { return Mover(graph).run(); }

@@ -8,6 +8,7 @@
 
 namespace nnshim::cpu {
 
+// Whether the node can go to a kernel as it is.
 bool is_legal(NodeView node);
 
 // Nothing, if no pass has anything to do.

@@ -13,7 +13,8 @@ Graph simplify_linear_layers(const Graph& graph);
 bool computes_in_half(NodeView node);
 Graph widen_halves(const Graph& graph);
 
-bool is_channels_first(NodeView node);
+bool has_nchw_layout(NodeView node);
+bool moves_channels_first(NodeView node);
 Graph move_channels_last(const Graph& graph);
 
 bool enlarges_floats(NodeView node);

@@ -31,7 +31,7 @@ HWY_INLINE void add_steps(const PanelProduct& product, Sums (&sums)[kPixels][kVe
   constexpr ptrdiff_t kBytesPerStep = kVectors * kStepBytes<Arithmetic>;
   const std::byte* end = weights + product.steps * kBytesPerStep;
   const ptrdiff_t* offset = product.step_offsets;
-  const auto advance = [&](int steps) __attribute__((always_inline)) {
+  const auto advance = [&](int steps) NNSHIM_INLINE {
     if constexpr (kVectors > 1 && kDistinct > 1) {
       __builtin_prefetch(prefetch, 0, 2);
       prefetch += steps * kStepBytes<Arithmetic>;
@@ -110,6 +110,9 @@ template <class Arithmetic, int kDistinct, int kVectors>
       finish_floats(*product.epilogue, folded, places, channels);
     } else if constexpr (std::is_same_v<Sum, float>) {
       finish_floats(*product.epilogue, sums, places, channels);
+    } else if (Arithmetic::kInput == Storage::kInt16 && !product.epilogue->quantized) {
+      store<float, kPixels, kVectors>(places, sizeof(Vec<Sum>),
+                                      [&](int pixel, int vector) { return hn::BitCast(kF32, sums[pixel][vector]); });
     } else {
       Vec<float> reals[kPixels][kVectors];
       NNSHIM_EACH_OF_TILE reals[pixel][vector] = hn::ConvertTo(kF32, sums[pixel][vector]);

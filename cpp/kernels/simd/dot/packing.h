@@ -3,6 +3,7 @@
 
 #include "kernels/gemm.h"
 #include "kernels/simd/dot/arithmetic.h"
+#include "kernels/simd/transpose.h"
 
 namespace nnshim::kernels {
 namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
@@ -12,34 +13,17 @@ constexpr int whole(int count, int unit) { return (count + unit - 1) / unit; }
 // Turns up to a vector's worth of rows of 32-bit words into columns of a panel. Missing rows are zero.
 void transpose_words(const std::byte* from, ptrdiff_t row_bytes, int rows, ptrdiff_t words, std::byte* to,
                      ptrdiff_t to_stride) {
-  constexpr hn::Full128<uint32_t> kQuad;
-  constexpr hn::Full128<uint64_t> kPair;
-  const auto source = [=](int row, ptrdiff_t word) {
-    return reinterpret_cast<const uint32_t*>(from + row * row_bytes) + word;
-  };
-  const auto target = [=](int row, ptrdiff_t word) { return reinterpret_cast<uint32_t*>(to + word * to_stride) + row; };
-
+  const auto is_row = hn::FirstN(kI32, rows);
+  const auto column = [=](ptrdiff_t word) { return reinterpret_cast<int32_t*>(to + word * to_stride); };
   ptrdiff_t word = 0;
   for (; word + 4 <= words; word += 4) {
-    NNSHIM_UNROLL for (int row = 0; row < kLanes; row += 4) {
-      hn::Vec<decltype(kQuad)> in[4];
-      NNSHIM_UNROLL for (int i = 0; i < 4; ++i) {
-        in[i] = row + i < rows ? hn::LoadU(kQuad, source(row + i, word)) : hn::Zero(kQuad);
-      }
-      const auto store_two = [&](int first, auto top, auto bottom) {
-        const auto a = hn::BitCast(kPair, top);
-        const auto b = hn::BitCast(kPair, bottom);
-        hn::Store(hn::BitCast(kQuad, hn::InterleaveLower(kPair, a, b)), kQuad, target(row, word + first));
-        hn::Store(hn::BitCast(kQuad, hn::InterleaveUpper(kPair, a, b)), kQuad, target(row, word + first + 1));
-      };
-      store_two(0, hn::InterleaveLower(kQuad, in[0], in[1]), hn::InterleaveLower(kQuad, in[2], in[3]));
-      store_two(2, hn::InterleaveUpper(kQuad, in[0], in[1]), hn::InterleaveUpper(kQuad, in[2], in[3]));
-    }
+    transpose_tile(
+        kI32, [=](int row) NNSHIM_INLINE { return from + HWY_MIN(row, rows - 1) * row_bytes + word * 4; },
+        [=](int i, Vec<int32_t> x) NNSHIM_INLINE { hn::Store(hn::IfThenElseZero(is_row, x), kI32, column(word + i)); });
   }
   for (; word < words; ++word) {
     for (int row = 0; row < kLanes; ++row) {
-      *target(row, word) =
-          row < rows ? load_scalar<uint32_t>(reinterpret_cast<const std::byte*>(source(row, word))) : 0;
+      column(word)[row] = row < rows ? load_scalar<int32_t>(from + row * row_bytes + word * 4) : 0;
     }
   }
 }
@@ -254,7 +238,21 @@ int count_extra_steps(const PanelSource& source, std::byte* scratch) {
   return count;
 }
 
+// Weights that are operands already: a pair of them moves as a float does.
+void pack_operands(PanelSource source, std::byte* panel) {
+  source.row_stride /= 2;
+  source.run_length /= 2;
+  pack_floats(source, panel, nullptr, 0, nullptr);
+  const int vectors = whole(source.rows, kLanes);
+  for (ptrdiff_t step = 0; step < source.run_length; ++step) {
+    ByteArithmetic::arrange(panel + sizeof(PanelHeader) + (2 + step) * vectors * sizeof(Vec<float>), vectors);
+  }
+}
+
 void pack_bytes(const PanelSource& source, std::byte* panel, std::byte* extras, int extra_steps, std::byte* scratch) {
+  if (source.encoding.storage == Storage::kInt16) {
+    return pack_operands(source, panel);
+  }
   BytePacker(source).pack(panel, extras, extra_steps, scratch);
 }
 

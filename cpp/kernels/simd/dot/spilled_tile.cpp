@@ -1,0 +1,63 @@
+#include "kernels/simd/epilogue.h"
+
+namespace nnshim::kernels {
+namespace {
+
+// `kOnlyAdds` promises whole vectors, a residual for every channel, and no curve, as a residual network's tiles have.
+template <class T, Storage kResidual, bool kOnlyAdds>
+HWY_INLINE void finish_spilled_as(const Epilogue epilogue, const SpilledTile tile) {
+  const Vec<float> origin = hn::Set(kF32, epilogue.origin);
+  const auto settle = [&](Vec<float> steps, Range range) { return hn::Add(clamp(steps, range), origin); };
+  const bool adds = kOnlyAdds || (epilogue.quantized && epilogue.residual_channels > 0);
+  const bool bends = !kOnlyAdds && epilogue.quantized && epilogue.curve != Curve::kNone;
+  const Vec<float> residual_zero = hn::Set(kF32, static_cast<float>(epilogue.residual.zero));
+
+  for (int lane = 0; lane < tile.vectors * kLanes; lane += kLanes) {
+    const int channel = tile.channels.first + lane;
+    const int residual_lanes = kOnlyAdds ? kLanes : HWY_MAX(epilogue.residual_channels - channel, 0);
+    const auto count = static_cast<unsigned>(kOnlyAdds ? kLanes : tile.channels.count - lane);
+    const ptrdiff_t output_offset = epilogue.output_offset(lane, kLanes);
+    for (int pixel = 0; pixel < tile.pixels; ++pixel) {
+      Vec<float> x = hn::Load(kF32, tile.sums + ptrdiff_t{pixel} * tile.vectors * kLanes + lane);
+      if (adds) {
+        const Vec<float> other = residual_lanes > 0
+                                     ? load_as_floats(kResidual, tile.residuals[pixel] + lane * size_of(kResidual))
+                                     : residual_zero;
+        Vec<float> scaled = hn::Mul(hn::Sub(other, residual_zero), hn::Set(kF32, epilogue.residual_scale));
+        if constexpr (!kOnlyAdds) scaled = keep_first(residual_lanes, scaled);
+        x = settle(hn::MulAdd(hn::Sub(x, origin), hn::Set(kF32, epilogue.own_scale), scaled), epilogue.sum_range);
+      }
+      if (bends) {
+        x = hn::Sub(x, origin);
+        x = settle(epilogue.curve == Curve::kPrelu ? prelu(epilogue, x, channel) : hard_swish(epilogue, x),
+                   epilogue.curve_range);
+      }
+      const auto result = encode<T>(x, origin);
+      T* to = reinterpret_cast<T*>(tile.outputs[pixel] + output_offset);
+      count >= kLanes ? hn::StoreU(result, Narrow<T>(), to) : store_first(result, Narrow<T>(), to, count);
+    }
+  }
+}
+
+}  // namespace
+
+template <>
+[[gnu::flatten]] void finish_spilled<Isa::NNSHIM_ISA>(const Epilogue& epilogue, const SpilledTile& tile) {
+  const int width = tile.vectors * kLanes;
+  const bool only_adds = epilogue.quantized && epilogue.curve == Curve::kNone && tile.channels.count >= width &&
+                         epilogue.residual_channels >= tile.channels.first + width;
+  with_width(epilogue.output.storage, [&]<class T>(T /*type*/) {
+    const auto finish = [&]<Storage kResidual>() {
+      only_adds ? finish_spilled_as<T, kResidual, true>(epilogue, tile)
+                : finish_spilled_as<T, kResidual, false>(epilogue, tile);
+    };
+    switch (epilogue.residual.storage) {
+      case Storage::kUInt8: return finish.template operator()<Storage::kUInt8>();
+      case Storage::kInt8: return finish.template operator()<Storage::kInt8>();
+      case Storage::kInt16: return finish.template operator()<Storage::kInt16>();
+      case Storage::kFloat: return finish.template operator()<Storage::kFloat>();
+    }
+  });
+}
+
+}  // namespace nnshim::kernels
