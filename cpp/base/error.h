@@ -27,9 +27,16 @@ class Error : public std::runtime_error {
   ErrorKind kind_;
 };
 
+[[noreturn]] void throw_error(ErrorKind kind, std::initializer_list<Piece> message);
+
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorKind kind, const Parts&... message) {
-  throw Error(kind, str(message...));
+[[noreturn, gnu::cold, gnu::noinline]] void fail_passed(ErrorKind kind, Parts... message) {
+  throw_error(kind, {Piece(message)...});
+}
+
+template <class... Parts>
+[[noreturn, gnu::always_inline]] inline void fail(ErrorKind kind, const Parts&... message) {
+  fail_passed<Passed<Parts>...>(kind, message...);
 }
 
 template <class... Parts>

@@ -17,4 +17,10 @@ void append_real(std::string& text, double value) {
   text += digits.data();
 }
 
+std::string concatenate(std::initializer_list<Piece> pieces) {
+  std::string text;
+  for (const Piece& piece : pieces) piece.append_to(text);
+  return text;
+}
+
 }  // namespace nnshim

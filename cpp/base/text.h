@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -53,11 +54,35 @@ void append(std::string& text, const T& value) {
   }
 }
 
+// A value of any type, borrowed for a message. There are thousands of messages, and this lets them share their code.
+class Piece {
+ public:
+  template <class T>
+  explicit Piece(const T& value)
+      : value_(&value),
+        append_([](std::string& text, const void* erased) { append(text, *static_cast<const T*>(erased)); }) {}
+
+  void append_to(std::string& text) const { append_(text, value_); }
+
+ private:
+  const void* value_;
+  void (*append_)(std::string&, const void*);
+};
+
+std::string concatenate(std::initializer_list<Piece> pieces);
+
+// Literals of every length become one type.
+template <class T>
+using Passed = std::conditional_t<std::is_array_v<T> || std::is_scalar_v<T>, std::decay_t<const T>, const T&>;
+
+template <class... Parts>
+[[gnu::noinline]] std::string concatenate_passed(Parts... parts) {
+  return concatenate({Piece(parts)...});
+}
+
 template <class... Parts>
 std::string str(const Parts&... parts) {
-  std::string text;
-  (append(text, parts), ...);
-  return text;
+  return concatenate_passed<Passed<Parts>...>(parts...);
 }
 
 }  // namespace nnshim
