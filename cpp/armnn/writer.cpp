@@ -161,15 +161,20 @@ class Writer {
 };
 
 std::vector<Bytes> write(const Graph& graph) {
-  require_unchanged(graph);
   const std::optional<Graph> stock = to_stock(graph);
   return Writer(stock ? *stock : graph).write();
 }
 
 }  // namespace
 
-Bytes serialize(const Graph& graph) { return join(write(graph)); }
+Bytes serialize(const Graph& graph) {
+  const HeldFiles held = hold_files(graph);
+  return join(write(graph));
+}
 
-void save(const Graph& graph, const std::filesystem::path& path) { replace_file(path, write(graph)); }
+void save(const Graph& graph, const std::filesystem::path& path) {
+  const HeldFiles held = hold_files(graph);
+  replace_file(path, write(graph));
+}
 
 }  // namespace nnshim::armnn

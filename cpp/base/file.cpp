@@ -1,14 +1,17 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <csignal>
 #include <random>
 #include <system_error>
 #include <utility>
@@ -56,6 +59,22 @@ struct Mapping {
   void operator()(void* start) const { munmap(start, status.st_size); }
 };
 
+// A lease belongs to an open file, so each has its own, and threads cannot end one another's.
+class Lease {
+ public:
+  explicit Lease(const Descriptor& file) : own_(open(str("/proc/self/fd/", file.get()).c_str(), O_RDONLY | O_CLOEXEC)) {
+    // A writer that waits is announced by SIGIO, which kills. SIGURG is ignored.
+    if (fcntl(own_.get(), F_SETSIG, SIGURG) == 0) fcntl(own_.get(), F_SETLEASE, F_RDLCK);
+  }
+  // Closing is not enough if the child of a fork shares the descriptor.
+  ~Lease() { fcntl(own_.get(), F_SETLEASE, F_UNLCK); }
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+
+ private:
+  Descriptor own_;
+};
+
 Bytes read_whole(int fd, size_t size, const fs::path& path) {
   const Buffer buffer(size);
   size_t filled = 0;
@@ -78,6 +97,14 @@ void write_all(int fd, std::span<const Bytes> pieces, const fs::path& path) {
     while (next < parts.size() && written >= parts[next].iov_len) written -= parts[next++].iov_len;
     if (written > 0) parts[next] = {static_cast<char*>(parts[next].iov_base) + written, parts[next].iov_len - written};
   }
+}
+
+// Makes sure that the data reaches the disk before a rename over another file does. ext4 sees to that by itself.
+void order_before_rename(int fd, const fs::path& path) {
+  struct statfs system {};
+  if (fstatfs(fd, &system) == 0 && system.f_type == EXT4_SUPER_MAGIC) return;
+  // EINVAL means that the file system has no such thing as flushing.
+  if (fdatasync(fd) != 0 && errno != EINVAL) checked(-1, "write", path);
 }
 
 }  // namespace
@@ -107,9 +134,11 @@ void require_unchanged(const Bytes& bytes) {
           "'", mapping->path.native(), "' has changed since it was loaded; load it again");
 }
 
-Bytes detached(const Bytes& bytes) {
+void HeldFiles::hold(const Bytes& bytes) {
+  const Mapping* mapping = std::get_deleter<Mapping>(bytes.owner());
+  if (mapping == nullptr || leases_.contains(mapping)) return;
+  leases_[mapping] = std::make_shared<Lease>(mapping->file);
   require_unchanged(bytes);
-  return std::get_deleter<Mapping>(bytes.owner()) ? Bytes::copy_of(bytes.data(), bytes.size()) : bytes;
 }
 
 void replace_file(const fs::path& path, std::span<const Bytes> pieces) {
@@ -132,6 +161,7 @@ void replace_file(const fs::path& path, std::span<const Bytes> pieces) {
   try {
     if (exists) checked(fchmod(file.get(), old.st_mode & 0777), "write", path);
     write_all(file.get(), pieces, path);
+    if (exists) order_before_rename(file.get(), path);
     // Network file systems report a full disk only on closing.
     checked(close(file.release()), "write", path);
     checked(rename(draft.c_str(), target.c_str()), "write", path);

@@ -10,7 +10,7 @@
 #include "capi/guard.h"
 #include "capi/model.h"
 #include "convert/converter.h"
-#include "runtime/survey.h"
+#include "runtime/static_graph.h"
 
 namespace nnshim::capi {
 namespace {

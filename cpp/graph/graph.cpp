@@ -69,13 +69,12 @@ std::string describe(const Node& node) {
   return node.origin.name.empty() ? str(node.layer.name()) : str(node.layer.name(), " '", node.origin.name, "'");
 }
 
-void require_unchanged(const Graph& graph) {
-  const void* checked = nullptr;
+HeldFiles hold_files(const Graph& graph) {
+  HeldFiles files;
   for (const Value& value : graph.values()) {
-    if (!value.constant || value.constant->owner().get() == checked) continue;
-    require_unchanged(*value.constant);
-    checked = value.constant->owner().get();
+    if (value.constant) files.hold(*value.constant);
   }
+  return files;
 }
 
 }  // namespace nnshim

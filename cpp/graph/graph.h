@@ -13,6 +13,8 @@
 
 namespace nnshim {
 
+class HeldFiles;
+
 using ValueId = int32_t;
 using NodeId = int32_t;
 // An optional input that is left out; the producer of an input or a constant; a node with no NNAPI operation.
@@ -104,7 +106,7 @@ class NodeView {
 // "Convolution2d 'stem'", for messages.
 std::string describe(const Node& node);
 
-// Throws if constants lie in a mapped file that has been cut or written to since it was loaded.
-void require_unchanged(const Graph& graph);
+// The mapped files in which its constants lie. Throws if one has changed since it was loaded.
+[[nodiscard]] HeldFiles hold_files(const Graph& graph);
 
 }  // namespace nnshim

@@ -15,6 +15,8 @@ ValueId Rewriter::operator[](ValueId value) {
 }
 
 void Rewriter::copy_inputs() {
+  graph_.reserve(source_.values().size());
+  copies_.reserve(source_.values().size());
   for (const Port& input : source_.inputs()) {
     map(input.value, graph_.add_input(source_.type(input.value), input.name, input.binding_id));
   }

@@ -21,6 +21,7 @@ class Rewriter {
   bool has(ValueId value) const { return copies_.contains(value); }
   void map(ValueId value, ValueId copy) { copies_[value] = copy; }
 
+  // Begins a copy of the whole graph.
   void copy_inputs();
   NodeId copy(const Node& node);
   // Copies the outputs and gives up the graph.

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "nnapi/run_order.h"
 #include "nnapi/signatures.h"
 #include "nnapi/validation.h"
@@ -155,6 +156,12 @@ void Model::finish() {
 std::string describe(const Operation& operation, size_t index) {
   if (operation.name.empty()) return str("operation ", index, " (", operation.code, ")");
   return str("operation ", index, " (", operation.code, " '", operation.name, "')");
+}
+
+HeldFiles hold_files(const Model& model) {
+  HeldFiles files;
+  for (const Operand& operand : model.operands()) files.hold(operand.value);
+  return files;
 }
 
 }  // namespace nnshim::nnapi

@@ -9,6 +9,10 @@
 
 #include "nnapi/operand.h"
 
+namespace nnshim {
+class HeldFiles;
+}
+
 namespace nnshim::nnapi {
 
 enum class Dialect : uint8_t {
@@ -73,5 +77,8 @@ class Model {
   std::vector<uint32_t> inputs_;
   std::vector<uint32_t> outputs_;
 };
+
+// The mapped files in which its own constants lie. Throws if one has changed since it was loaded.
+[[nodiscard]] HeldFiles hold_files(const Model& model);
 
 }  // namespace nnshim::nnapi

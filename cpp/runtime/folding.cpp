@@ -21,13 +21,6 @@ constexpr uint64_t kBaseBudget = uint64_t{64} << 20;
 // A run can be interrupted between layers; a compilation or a support query cannot.
 constexpr int64_t kMaxMacs = int64_t{1} << 27;
 
-bool has_constant_inputs(NodeView node) {
-  for (size_t i = 0; i < node.input_count(); ++i) {
-    if (node.has_input(i) && !node.constant(i)) return false;
-  }
-  return true;
-}
-
 // All that decides the outputs of a graph of one node, other than the data of its inputs.
 std::string recipe_of(const Graph& graph) {
   std::string recipe = str(graph.nodes()[0].layer, graph.nodes()[0].inputs);
@@ -100,6 +93,13 @@ std::vector<Bytes> ConstantFolder::compute(NodeView node) {
   std::vector<Bytes> results;
   for (size_t i = 0; i < node.output_count(); ++i) results.push_back(all.slice(offsets[i], node.output(i).bytes()));
   return results;
+}
+
+bool has_constant_inputs(NodeView node) {
+  for (size_t i = 0; i < node.input_count(); ++i) {
+    if (node.has_input(i) && !node.constant(i)) return false;
+  }
+  return true;
 }
 
 uint64_t constant_bytes(const Graph& graph) {

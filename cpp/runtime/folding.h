@@ -30,6 +30,19 @@ class ConstantFolder {
   Workspace workspace_;
 };
 
+// A ConstantFolder with threads and memory of its own.
+struct OwnFolder {
+  OwnFolder(const CompileOptions& options, uint64_t constant_bytes)
+      : pool(options.threads), fold(options.backends, store, pool, constant_bytes) {}
+
+  ThreadPool pool;
+  WeightStore store{/*shares=*/false};
+  ConstantFolder fold;
+};
+
+// Whether every input that it has is a constant.
+bool has_constant_inputs(NodeView node);
+
 uint64_t constant_bytes(const Graph& graph);
 uint64_t constant_bytes(const nnapi::Model& model);
 

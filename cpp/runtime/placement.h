@@ -6,9 +6,13 @@
 
 #include "backends/schedule.h"
 #include "runtime/options.h"
-#include "runtime/survey.h"
 
 namespace nnshim {
+
+struct Refusal {
+  std::string_view by;  // a backend's name, or "converter"
+  std::string reason;
+};
 
 // The position in `backends` of the first that takes the node, or their count. Adds the reasons of those before it.
 size_t choose_backend(NodeView node, const Backends& backends, std::vector<Refusal>& refusals);

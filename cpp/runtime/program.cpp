@@ -1,8 +1,9 @@
 #include "runtime/program.h"
 
+#include "base/file.h"
 #include "runtime/recycler.h"
 #include "runtime/routine.h"
-#include "runtime/survey.h"
+#include "runtime/static_graph.h"
 
 namespace nnshim {
 namespace {
@@ -37,7 +38,9 @@ std::shared_ptr<const Program> compile(const std::shared_ptr<const nnapi::Model>
 }
 
 std::shared_ptr<const Program> compile(const Graph& graph, const CompileOptions& options) {
-  return std::make_shared<CompiledProgram>(fold_constants(graph, options), options);
+  const HeldFiles held = hold_files(graph);
+  const std::optional<Graph> folded = fold_constants(graph, options);
+  return std::make_shared<CompiledProgram>(folded ? *folded : graph, options);
 }
 
 }  // namespace nnshim

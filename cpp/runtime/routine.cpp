@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "base/file.h"
 #include "convert/converter.h"
 #include "runtime/folding.h"
 #include "runtime/staged_routine.h"
@@ -44,6 +45,7 @@ bool may_be_static(const nnapi::Model& model) {
 std::shared_ptr<const Routine> RoutineCompiler::compile(const nnapi::Model& model,
                                                         std::span<const Shape> expected_shapes) {
   if (const auto found = compiled_.find(&model); found != compiled_.end()) return found->second;
+  const HeldFiles held = hold_files(model);
   std::vector<Slot> slots = declared_slots(model, expected_shapes);
   std::shared_ptr<const Routine> routine = may_be_static(model) ? compile_if_static(model, slots) : nullptr;
   if (!routine) routine = std::make_shared<StagedRoutine>(model, std::move(slots), *this);

@@ -5,27 +5,17 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/file.h"
 #include "convert/converter.h"
 #include "graph/cost.h"
 #include "graph/rewrite.h"
 #include "runtime/control_flow.h"
 #include "runtime/folding.h"
-#include "runtime/placement.h"
 
 namespace nnshim {
 namespace {
 
 constexpr std::string_view kConverter = "converter";
-
-// A ConstantFolder with threads and memory of its own.
-struct OwnFolder {
-  OwnFolder(const CompileOptions& options, uint64_t constant_bytes)
-      : pool(options.threads), fold(options.backends, store, pool, constant_bytes) {}
-
-  ThreadPool pool;
-  WeightStore store{/*shares=*/false};
-  ConstantFolder fold;
-};
 
 // What an operation's parts need of the backends.
 struct Needs {
@@ -72,6 +62,7 @@ class Surveyor {
   explicit Surveyor(const CompileOptions& options) : options_(options), backends_(options.backends) {}
 
   Survey survey(const nnapi::Model& model, std::span<const Shape> expected_shapes) {
+    const HeldFiles held = hold_files(model);
     const std::vector<Slot> slots = declared_slots(model, expected_shapes);
     OwnFolder folder(options_, constant_bytes(model));
     Converter converter(model, slots, std::ref(folder.fold));
@@ -154,7 +145,7 @@ Survey survey(const nnapi::Model& model, const CompileOptions& options) {
 }
 
 std::vector<Support> survey(const Graph& graph, const CompileOptions& options) {
-  require_unchanged(graph);
+  const HeldFiles held = hold_files(graph);
   OwnFolder folder(options, constant_bytes(graph));
   Rewriter folded(graph);
   folded.copy_inputs();
@@ -172,42 +163,6 @@ std::vector<Support> survey(const Graph& graph, const CompileOptions& options) {
     nodes.push_back(std::move(needs).conclude(options.backends));
   }
   return nodes;
-}
-
-Graph to_graph(const nnapi::Model& model, const CompileOptions& options) {
-  const std::vector<Slot> slots = declared_slots(model, options.expected_shapes);
-  OwnFolder folder(options, constant_bytes(model));
-  Converter converter(model, slots, std::ref(folder.fold));
-  for (size_t i = 0; i < model.inputs().size(); ++i) {
-    const uint32_t input = model.inputs()[i];
-    if (slots[input].state == Slot::State::kUnknown) {
-      fail(ErrorKind::kUnsupported, "a graph has fixed shapes, but input ", i, " is ", model.operands()[input].type);
-    }
-    converter.declare_input(input);
-  }
-  if (converter.convert_from(0) < model.run_order().size()) {
-    fail(ErrorKind::kUnsupported, "the model is not one static graph: ", converter.obstacle());
-  }
-  const Stage stage = converter.finish(model.outputs());
-  for (size_t i = 0; i < stage.outputs.size(); ++i) {
-    if (stage.outputs[i].row_count_port) {
-      fail(ErrorKind::kUnsupported, "a graph has fixed shapes, but that of output ", i, " is known only at run time");
-    }
-  }
-  return prune(stage.graph);
-}
-
-Graph fold_constants(const Graph& graph, const CompileOptions& options) {
-  require_unchanged(graph);
-  OwnFolder folder(options, constant_bytes(graph));
-  const std::vector<bool> live = live_nodes(graph);
-  Rewriter folded(graph);
-  folded.copy_inputs();
-  for (size_t node = 0; node < live.size(); ++node) {
-    if (live[node]) folder.fold(folded.graph(), folded.copy(graph.nodes()[node]));
-  }
-  Graph result = folded.finish();
-  return has_dead_nodes(result) ? prune(result) : std::move(result);
 }
 
 }  // namespace nnshim

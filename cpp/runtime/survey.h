@@ -8,13 +8,9 @@
 #include "graph/graph.h"
 #include "nnapi/model.h"
 #include "runtime/options.h"
+#include "runtime/placement.h"
 
 namespace nnshim {
-
-struct Refusal {
-  std::string_view by;  // a backend's name, or "converter"
-  std::string reason;
-};
 
 struct Support {
   // The least preferred backend that any of its layers needs. Null if nothing runs it.
@@ -37,12 +33,5 @@ struct Survey {
 Survey survey(const nnapi::Model& model, const CompileOptions& options);
 // An entry for each node.
 std::vector<Support> survey(const Graph& graph, const CompileOptions& options);
-
-// The whole model as one graph with constants folded; ports are in the model's order, with its operands' names.
-// Throws, naming the cause, if it has control flow, or shapes or parameters that are known only at run time.
-Graph to_graph(const nnapi::Model& model, const CompileOptions& options);
-
-// The graph with every layer on constants computed, and dead layers dropped.
-Graph fold_constants(const Graph& graph, const CompileOptions& options);
 
 }  // namespace nnshim
