@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/interrupt.h"
 #include "graph/cost.h"
 
 namespace nnshim {
@@ -19,6 +20,7 @@ BufferId Schedule::add_constant(const Bytes& data) {
 }
 
 void Schedule::add_step(Step step) {
+  poll_interrupt();
   const auto has_bytes = [&](BufferId buffer) { return buffer != kNone && buffers_[buffer].bytes > 0; };
   if (std::any_of(step.outputs.begin(), step.outputs.end(), has_bytes)) steps_.push_back(std::move(step));
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/interrupt.h"
 #include "base/math.h"
 
 namespace nnshim {
@@ -27,6 +28,7 @@ struct WeightStore::Entry {
 
 Bytes WeightStore::derive(const std::string& recipe, std::span<const Bytes> sources, size_t size,
                           FunctionRef<void(std::byte*)> fill) {
+  poll_interrupt();
   Key key{recipe, {}};
   for (const Bytes& source : sources) key.second.emplace_back(source.data(), source.size());
   if (const auto found = entries_.find(key); found != entries_.end()) {

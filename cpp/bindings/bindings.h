@@ -22,6 +22,7 @@ void bind_signatures(py::module_& module);
 void bind_graph(py::module_& module);
 void bind_survey(py::module_& module);
 void bind_runner(py::module_& module);
+void bind_files(py::module_& module);
 
 // Names come from files, so they need not be UTF-8.
 py::str text(std::string_view bytes);

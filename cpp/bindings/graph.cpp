@@ -2,15 +2,17 @@
 
 #include "bindings/arrays.h"
 #include "bindings/layers.h"
+#include "bindings/shared_graph.h"
 
 namespace nnshim::bindings {
 namespace {
 
 // One element type stands for all of the layer's outputs, however many its rule gives.
-std::vector<ValueId> add_node(Graph& graph, std::string_view layer_name, const py::dict& fields,
+std::vector<ValueId> add_node(SharedGraph& shared, std::string_view layer_name, const py::dict& fields,
                               const std::vector<ValueId>& inputs, std::vector<ElementType> outputs,
                               const std::string& name) {
   Layer layer = make_layer(layer_name, fields);
+  Graph& graph = shared.edit();
   if (outputs.size() == 1) {
     std::vector<const TensorType*> types;
     types.reserve(inputs.size());
@@ -54,25 +56,26 @@ void bind_graph(py::module_& module) {
       .def_property_readonly("name", [](const Node& node) { return text(node.origin.name); })
       .def_property_readonly("operation", [](const Node& node) { return node.origin.operation; });
 
-  py::class_<Graph>(module, "Graph")
+  py::class_<SharedGraph>(module, "Graph")
       .def(py::init<>())
       .def("add_input",
-           [](Graph& graph, const ElementType& element, const Shape& shape, const std::string& name,
+           [](SharedGraph& graph, const ElementType& element, const Shape& shape, const std::string& name,
               std::optional<int32_t> binding_id) {
-             return graph.add_input({element, shape}, name, binding_id);
+             return graph.edit().add_input({element, shape}, name, binding_id);
            })
       .def("add_constant",
-           [](Graph& graph, const ElementType& element, const Shape& shape, const py::buffer& value,
+           [](SharedGraph& graph, const ElementType& element, const Shape& shape, const py::buffer& value,
               const std::string& name) {
-             return graph.add_constant({{element, shape}, to_bytes(value)}, name);
+             return graph.edit().add_constant({{element, shape}, to_bytes(value)}, name);
            })
       .def("add_node", &add_node)
-      .def("add_output", &Graph::add_output)
-      .def("value", [](const Graph& graph, int64_t index) { return item("value", graph.values(), index); })
-      .def("node", [](const Graph& graph, int64_t index) { return item("node", graph.nodes(), index); })
-      .def_property_readonly("node_count", [](const Graph& graph) { return graph.nodes().size(); })
-      .def_property_readonly("inputs", [](const Graph& graph) { return to_python(graph.inputs()); })
-      .def_property_readonly("outputs", [](const Graph& graph) { return to_python(graph.outputs()); });
+      .def("add_output", [](SharedGraph& graph, ValueId value, const std::string& name,
+                            std::optional<int32_t> binding_id) { graph.edit().add_output(value, name, binding_id); })
+      .def("value", [](const SharedGraph& graph, int64_t index) { return item("value", graph->values(), index); })
+      .def("node", [](const SharedGraph& graph, int64_t index) { return item("node", graph->nodes(), index); })
+      .def_property_readonly("node_count", [](const SharedGraph& graph) { return graph->nodes().size(); })
+      .def_property_readonly("inputs", [](const SharedGraph& graph) { return to_python(graph->inputs()); })
+      .def_property_readonly("outputs", [](const SharedGraph& graph) { return to_python(graph->outputs()); });
 }
 
 }  // namespace nnshim::bindings

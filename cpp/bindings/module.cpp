@@ -1,12 +1,9 @@
-#include <pybind11/stl/filesystem.h>
 
 #include <algorithm>
 #include <new>
 
-#include "armnn/armnn.h"
 #include "backends/backend.h"
 #include "base/error.h"
-#include "base/file.h"
 #include "bindings/arrays.h"
 
 namespace nnshim::bindings {
@@ -36,29 +33,6 @@ void translate(std::exception_ptr exception) {
   } catch (const std::bad_alloc&) {
     raise(ErrorKind::kLimit, "there is not enough memory");
   }
-}
-
-void bind_files(py::module_& module) {
-  module.def("map_file", &map_file);
-  module.def("require_unchanged", [](const py::buffer& file) { require_unchanged(to_bytes(file)); });
-  module.def("replace_file", [](const std::filesystem::path& path, const py::buffer& contents) {
-    const Bytes bytes = to_bytes(contents);
-    replace_file(path, {&bytes, 1});
-  });
-  module.def("looks_like_armnn", [](const py::buffer& file) { return armnn::looks_like_graph(to_bytes(file)); });
-  module.def("read_armnn", [](const py::buffer& file) {
-    const Bytes bytes = to_bytes(file);
-    const py::gil_scoped_release unlocked;
-    return armnn::read(bytes);
-  });
-  module.def("save_armnn", &armnn::save);
-  module.def("armnn_caveats", [](const Graph& graph) {
-    py::list caveats;
-    for (const armnn::Caveat& caveat : armnn::caveats(graph)) {
-      caveats.append(py::make_tuple(text(caveat.layer), text(caveat.reason)));
-    }
-    return caveats;
-  });
 }
 
 }  // namespace

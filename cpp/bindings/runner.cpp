@@ -1,10 +1,10 @@
 // The base class of `nnshim.Compiled`. A call with arrays that are already right runs no Python code.
 
-#include <ctime>
 #include <utility>
 
 #include "base/error.h"
 #include "bindings/arrays.h"
+#include "bindings/signals.h"
 #include "runtime/program.h"
 
 namespace nnshim::bindings {
@@ -12,29 +12,6 @@ namespace {
 
 // Up to this size, copying an output into a new array costs less than wrapping its memory.
 constexpr size_t kCopyUpTo = size_t{16} << 10;
-
-// Lets Python's signal handlers run now and then while the GIL is released, so that Ctrl-C stops a long run.
-class SignalPoll {
- public:
-  void operator()() {
-    if (now() - last_ < kInterval) return;
-    const py::gil_scoped_acquire locked;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    last_ = now();
-  }
-
- private:
-  static constexpr std::chrono::milliseconds kInterval{100};
-
-  // The coarse clock takes a few nanoseconds to read.
-  static std::chrono::nanoseconds now() {
-    timespec time{};
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-  }
-
-  std::chrono::nanoseconds last_ = now();
-};
 
 // Memory for one output. Touching new pages can take longer than a run, so it comes back into use once the array
 // over it is gone. Two buffers serve a caller who holds one result while asking for the next. Guarded by the GIL.

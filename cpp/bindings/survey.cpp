@@ -4,7 +4,10 @@
 
 #include "base/error.h"
 #include "bindings/bindings.h"
+#include "bindings/shared_graph.h"
+#include "bindings/signals.h"
 #include "runtime/program.h"
+#include "runtime/static_graph.h"
 
 namespace nnshim::bindings {
 namespace {
@@ -21,13 +24,12 @@ CompileOptions make_options(const std::vector<std::string>& backends, const py::
   return options;
 }
 
-// Works on a copy, since another thread may add to the graph once the GIL is released. A finished Model cannot change.
 template <class Result>
 auto unlocked(Result (*work)(const Graph&, const CompileOptions&)) {
-  return [work](const Graph& graph, const CompileOptions& options) {
-    const Graph copy = graph;  // NOLINT(performance-unnecessary-copy-initialization)
-    const py::gil_scoped_release released;
-    return work(copy, options);
+  return [work](const SharedGraph& graph, const CompileOptions& options) {
+    const auto share = graph.share();
+    const Unlocked released;
+    return work(*share, options);
   };
 }
 
@@ -40,7 +42,8 @@ py::list refusals_of(const Support& support) {
 }  // namespace
 
 void bind_survey(py::module_& module) {
-  using Unlocked = py::call_guard<py::gil_scoped_release>;
+  // A finished Model cannot change, so other threads may have it meanwhile.
+  const py::call_guard<Unlocked> without_gil;
 
   py::class_<CompileOptions>(module, "Options")
       .def(py::init(&make_options))
@@ -67,9 +70,12 @@ void bind_survey(py::module_& module) {
         Survey found = survey(model, options);
         return std::pair(std::move(found.operations), std::move(found.shapes));
       },
-      Unlocked());
+      without_gil);
   module.def("survey_graph", unlocked<std::vector<Support>>(survey));
-  module.def("to_graph", &to_graph, Unlocked());
+  module.def(
+      "to_graph",
+      [](const Model& model, const CompileOptions& options) { return SharedGraph(to_graph(model, options)); },
+      without_gil);
 
   const py::class_<Program, std::shared_ptr<Program>> program(module, "Program");
   module.def(
@@ -77,7 +83,7 @@ void bind_survey(py::module_& module) {
       [](const std::shared_ptr<Model>& model, const CompileOptions& options) {
         return std::const_pointer_cast<Program>(compile(model, options));
       },
-      Unlocked());
+      without_gil);
   module.def("compile", unlocked(+[](const Graph& graph, const CompileOptions& options) {
                return std::const_pointer_cast<Program>(compile(graph, options));
              }));

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/file.h"
+#include "base/interrupt.h"
 
 namespace nnshim {
 
@@ -33,6 +34,7 @@ ValueId Graph::add_constant(Tensor tensor, std::string name) {
 }
 
 NodeId Graph::add_node(Layer layer, std::vector<ValueId> inputs, std::span<const ElementType> outputs, Origin origin) {
+  poll_interrupt();
   std::vector<const TensorType*> input_types;
   input_types.reserve(inputs.size());
   for (const ValueId input : inputs) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "base/interrupt.h"
 #include "graph/rewrite.h"
 #include "runtime/folding.h"
 
@@ -89,6 +90,7 @@ void lower_partition(const Graph& graph, const Partition& partition, std::span<c
 }  // namespace
 
 size_t choose_backend(NodeView node, const Backends& backends, std::vector<Refusal>& refusals) {
+  poll_interrupt();
   size_t choice = 0;
   for (; choice < backends.size(); ++choice) {
     std::optional<std::string> reason = backends[choice]->decline(node);

@@ -79,6 +79,38 @@ def test_a_loaded_graph_notices_that_its_file_has_changed(saved, change):
             use(graph)
 
 
+CUT_WHILE_IN_USE = """
+import nnshim, os, sys, threading
+path, use = sys.argv[1:]
+graph = nnshim.load(path)
+inode = f":{os.stat(path).st_ino} "
+
+def cut_once_held():
+    while not any("LEASE" in line and inode in line for line in open("/proc/locks")):
+        pass
+    os.truncate(path, 0)
+
+threading.Thread(target=cut_once_held, daemon=True).start()
+try:
+    while True:
+        nnshim.save(graph, path + ".copy") if use == "save" else getattr(nnshim, use)(graph)
+except nnshim.Error as error:
+    print(error)
+"""
+
+
+@pytest.mark.parametrize("use", ["compile", "check", "save"])
+def test_cutting_a_file_waits_for_the_call_that_reads_it(path, use):
+    graph = Graph()
+    total = graph.input("float32", [SIZE])
+    for number in range(8):
+        total = graph.add("ElementwiseBinary", total, graph.add("Floor", graph.constant(ZEROS + number)))
+    graph.output(total)
+    nnshim.save(graph, path)
+    child = subprocess.run([sys.executable, "-c", CUT_WHILE_IN_USE, path, use], capture_output=True, timeout=60)
+    assert (child.returncode, b"has changed since it was loaded" in child.stdout) == (0, True)
+
+
 def test_a_write_that_fails_half_way_leaves_the_old_file(saved):
     graph, limits = adding(2), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (SIZE, limits[1]))

@@ -1,6 +1,7 @@
 """A compiled model among threads, forks and files that change."""
 
 import multiprocessing
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -100,3 +101,33 @@ def test_a_file_may_be_rewritten_after_compiling(tmp_path, backend):
     compiled = nnshim.compile(path, backends=[backend, "reference"])
     path.write_bytes(b"")
     assert_array_equal(compiled.run(image(1)), expected)
+
+
+def slow_to_fold():
+    """Convolutions of a constant, which compiling computes."""
+    graph = nnshim.Graph()
+    x, weights = graph.constant(np.ones((1, 16, 16, 256), np.float32)), np.zeros((256, 1, 1, 256), np.float32)
+    for _ in range(200):
+        x = graph.add("Convolution2d", x, weights, stride_x=1, stride_y=1, layout="NHWC")
+    graph.output(x)
+    return graph
+
+
+@pytest.mark.parametrize("use", [nnshim.compile, nnshim.check])
+def test_signals_are_handled_during_a_long_compilation(use):
+    """Signals that wait for a call to end are handled as one, so a third shows that they did not wait."""
+    graph, handled = slow_to_fold(), []
+
+    def handle(*_):
+        handled.append(graph.add("Floor", graph.input("float32", [1])))  # the graph may grow meanwhile
+        if len(handled) == 3:
+            raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGVTALRM, handle)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.05, 0.05)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            use(graph, backends=["reference"])
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
