@@ -37,6 +37,8 @@ void convert_div(OperationReader& op) {
 }
 
 void convert_floor_mod(OperationReader& op) {
+  // On floats, the rounding of a / b and of its product with b can be as large as the remainder itself.
+  if (is_float(op.output_element().dtype)) return convert_map(op, FloorMod{});
   const ValueId a = op.tensor();
   const ValueId b = op.tensor();
   const ElementType working = working_type(op.type(a));

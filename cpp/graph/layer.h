@@ -24,9 +24,9 @@ constexpr Family<A..., B...> operator+(Family<A...> /*a*/, Family<B...> /*b*/) {
   return {};
 }
 
-using AllLayers = decltype(ElementwiseLayers{} + LinearLayers{} + ImageLayers{} + ReductionLayers{} + MovementLayers{} +
-                           IndexingLayers{} + RecurrentLayers{} + DetectionLayers{} + SamplingLayers{} +
-                           OpaqueLayers{});
+using AllLayers = decltype(ElementwiseLayers{} + RemainderLayers{} + LinearLayers{} + ImageLayers{} +
+                           ReductionLayers{} + MovementLayers{} + IndexingLayers{} + RecurrentLayers{} +
+                           DetectionLayers{} + SamplingLayers{} + OpaqueLayers{});
 
 template <class... Layers>
 std::variant<Layers...> variant_of(Family<Layers...> /*family*/);

@@ -110,6 +110,7 @@ SAMPLES = {
     "ElementwiseUnary": Sample([x(3)], {"operation": "Sqrt"}),
     "Fill": Sample([ints([2, 3])], {"value": 1.5, "shape": [2, 3]}, [F]),
     "Floor": Sample([x(3)]),
+    "FloorMod": Sample([x(2, 3), weights(3)]),
     "FullyConnected": Sample([x(2, 3), weights(3, 3), weights(3)], {"has_bias": True}),
     "Gather": Sample([x(2, 3), ints([1, 0])], {"axis": 1}),
     "GatherNd": Sample([x(2, 3), ints([[1, 2]])]),

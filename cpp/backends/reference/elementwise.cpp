@@ -72,6 +72,13 @@ void run(const ElementwiseBinary& layer, const Operands& operands) {
   }
 }
 
+void run(const FloorMod& /*layer*/, const Operands& operands) {
+  map_two(operands, operands.reals(0), operands.reals(1), [](double a, double b) {
+    const double remainder = std::fmod(a, b);
+    return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
+  });
+}
+
 void run(const Comparison& layer, const Operands& operands) {
   const auto function = [&](auto a, auto b) { return compare(layer.operation, a, b); };
   if (is_integer(operands.input(0).dtype) && is_integer(operands.input(1).dtype)) {
@@ -119,7 +126,8 @@ void run(const Cast& /*layer*/, const Operands& operands) {
 }  // namespace
 
 bool run_elementwise(const Layer& layer, const Operands& operands) {
-  return layer.visit(ElementwiseLayers{}, [&](const auto& descriptor) { run(descriptor, operands); });
+  return layer.visit(ElementwiseLayers{} + RemainderLayers{},
+                     [&](const auto& descriptor) { run(descriptor, operands); });
 }
 
 }  // namespace nnshim::reference

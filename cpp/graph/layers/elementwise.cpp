@@ -23,5 +23,6 @@ Shapes infer(const Select& /*layer*/, Inputs inputs) { return broadcast_all(inpu
 Shapes infer(const Quantize& /*layer*/, Inputs inputs) { return broadcast_all(inputs, 1); }
 Shapes infer(const Dequantize& /*layer*/, Inputs inputs) { return broadcast_all(inputs, 1); }
 Shapes infer(const Cast& /*layer*/, Inputs inputs) { return broadcast_all(inputs, 1); }
+Shapes infer(const FloorMod& /*layer*/, Inputs inputs) { return broadcast_all(inputs, 2); }
 
 }  // namespace nnshim

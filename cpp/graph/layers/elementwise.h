@@ -156,4 +156,16 @@ Shapes infer(const Cast& layer, Inputs inputs);
 using ElementwiseLayers = Family<Activation, ElementwiseUnary, Floor, ElementwiseBinary, Comparison, LogicalBinary,
                                  Prelu, Select, Quantize, Dequantize, Cast>;
 
+// The exact remainder of two real numbers, with the divisor's sign.
+struct FloorMod {
+  static constexpr std::string_view kName = "FloorMod";
+  static constexpr bool kExtension = true;
+
+  static void fields(auto& /*self*/, auto&& /*visit*/) {}
+};
+Shapes infer(const FloorMod& layer, Inputs inputs);
+
+// Apart from the others, which a backend fuses into one SIMD loop: no fixed number of steps gives an exact remainder.
+using RemainderLayers = Family<FloorMod>;
+
 }  // namespace nnshim
