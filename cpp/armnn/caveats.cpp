@@ -4,6 +4,7 @@
 
 #include "armnn/armnn.h"
 #include "armnn/stock.h"
+#include "graph/rewrite.h"
 
 namespace nnshim::armnn {
 namespace {
@@ -152,12 +153,14 @@ std::string judge(const Graph& graph, const Node& node, const std::vector<int>& 
   return judge_types(view);
 }
 
+// Arm NN drops a layer that no output depends on, so what that reads does not count.
 std::vector<int> count_reads(const Graph& graph) {
   std::vector<int> reads(graph.values().size());
   for (const Port& port : graph.outputs()) ++reads[port.value];
-  for (const Node& node : graph.nodes()) {
-    for (const ValueId input : node.inputs) {
-      if (input != kNone) ++reads[input];
+  const std::vector<bool> live = live_nodes(graph);
+  for (size_t node = 0; node < live.size(); ++node) {
+    for (const ValueId input : graph.nodes()[node].inputs) {
+      if (live[node] && input != kNone) ++reads[input];
     }
   }
   return reads;

@@ -157,6 +157,20 @@ def test_caveats_name_the_layer_and_the_reason(graph, reason):
     assert reason in given
 
 
+@pytest.mark.parametrize("operation", ["RANK", "SHAPE"])
+def test_an_input_of_which_only_the_shape_counts_is_a_caveat(operation, reloaded):
+    model = nnshim.Model(extended=True)
+    model.add_operation(operation, model.input("float32", [2, 3]))
+    assert caveats(reloaded(model)) == [("input 0", "nothing reads it, so Arm NN refuses to be given it")]
+
+
+def test_an_input_that_only_a_dead_layer_reads_is_a_caveat():
+    graph = nnshim.Graph()
+    graph.output(graph.add("Floor", graph.input("float32", [3])))
+    graph.add("Floor", graph.input("float32", [3]))
+    assert [named for named, _ in caveats(graph)] == ["input 1"]
+
+
 def test_an_extension_survives_being_saved_by_arm_nn(armnn, path):
     graph = GRAPHS["RoiAlign"]()
     nnshim.save(graph, path)
