@@ -9,7 +9,6 @@
 #include "capi/clock.h"
 #include "capi/guard.h"
 #include "capi/model.h"
-#include "convert/converter.h"
 #include "runtime/static_graph.h"
 
 namespace nnshim::capi {

@@ -6,7 +6,6 @@
 #include "capi/guard.h"
 #include "capi/memory.h"
 #include "capi/operand_type.h"
-#include "convert/converter.h"
 #include "runtime/survey.h"
 
 using namespace nnshim;

@@ -161,12 +161,4 @@ std::vector<Slot> declared_slots(const nnapi::Model& model, std::span<const Shap
   return slots;
 }
 
-bool is_control_flow(const nnapi::Operation& operation) {
-  return operation.code == nnapi::OperationCode::kIf || operation.code == nnapi::OperationCode::kWhile;
-}
-
-std::string describe_operation(const nnapi::Model& model, uint32_t operation) {
-  return describe(model.operations()[operation], operation);
-}
-
 }  // namespace nnshim

@@ -78,10 +78,4 @@ class Converter {
 Slot declared_slot(const nnapi::OperandType& type);
 std::vector<Slot> declared_slots(const nnapi::Model& model, std::span<const Shape> expected_shapes);
 
-// IF and WHILE, which no graph can hold.
-bool is_control_flow(const nnapi::Operation& operation);
-
-// "operation 3 (CONV_2D)", with its name if it has one.
-std::string describe_operation(const nnapi::Model& model, uint32_t operation);
-
 }  // namespace nnshim

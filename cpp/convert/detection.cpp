@@ -13,15 +13,9 @@ using Values = std::vector<ValueId>;
 
 int32_t read_limit(OperationReader& op) { return static_cast<int32_t>(op.integer()); }
 
-std::vector<ElementType> output_elements(const OperationReader& op) {
-  std::vector<ElementType> types;
-  for (size_t i = 0; i < op.output_count(); ++i) types.push_back(op.output_element(i));
-  return types;
-}
-
 // For a layer that gives the operation's outputs, and then how many of their rows are real.
 void add_counted(OperationReader& op, Layer layer, Values inputs) {
-  std::vector<ElementType> types = output_elements(op);
+  std::vector<ElementType> types = op.output_elements();
   types.push_back({DType::kInt32});
   const Values results = op.add_node(std::move(layer), std::move(inputs), types);
   for (size_t i = 0; i < op.output_count(); ++i) op.set_output_rows(i, results[i], results.back());
@@ -113,10 +107,7 @@ void convert_generate_proposals(OperationReader& op) {
 
 void convert_heatmap_max_keypoint(OperationReader& op) {
   const Values in = {op.tensor(), op.tensor()};
-  const Values results =
-      op.add_node(HeatmapMaxKeypoint{}, {to_nhwc(op, in[0], read_layout(op)), in[1]}, output_elements(op));
-  op.set_output(0, results[0]);
-  op.set_output(1, results[1]);
+  finish(op, HeatmapMaxKeypoint{}, {to_nhwc(op, in[0], read_layout(op)), in[1]});
 }
 
 // ROI_POOLING and ROI_ALIGN.

@@ -175,14 +175,11 @@ void convert_split(OperationReader& op) {
   part[axis] /= count;
 
   Splitter layer;
-  std::vector<ElementType> elements;
   for (uint32_t index = 0; index < count; ++index) {
     layer.origins.emplace_back(part.rank())[axis] = index * part[axis];
     layer.sizes.push_back(sizes_of(part));
-    elements.push_back(op.output_element(index));
   }
-  const std::vector<ValueId> parts = op.add_node(std::move(layer), {input}, elements);
-  for (uint32_t index = 0; index < count; ++index) op.set_output(index, parts[index]);
+  finish(op, std::move(layer), {input});
 }
 
 void convert_slice(OperationReader& op) {

@@ -93,7 +93,8 @@ ValueId int32_constant(OperationReader& op, const Shape& shape, const std::vecto
 }
 
 void finish(OperationReader& op, Layer layer, std::vector<ValueId> inputs) {
-  op.set_output(0, op.add(std::move(layer), std::move(inputs)));
+  const std::vector<ValueId> results = op.add_node(std::move(layer), std::move(inputs), op.output_elements());
+  for (size_t i = 0; i < results.size(); ++i) op.set_output(i, results[i]);
 }
 
 void finish_reshaped(OperationReader& op, ValueId value, const Shape& shape) {

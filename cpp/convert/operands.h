@@ -42,8 +42,9 @@ std::vector<ValueId> with_equal_ranks(OperationReader& op, std::vector<ValueId> 
 
 ValueId int32_constant(OperationReader& op, const Shape& shape, const std::vector<int32_t>& values);
 
-// Ends an operation with one output: with a layer, or with a value in another shape, requantized if need be.
+// Ends an operation with a layer that gives all of its outputs.
 void finish(OperationReader& op, Layer layer, std::vector<ValueId> inputs);
+// Ends it with a value in another shape, requantized if need be.
 void finish_reshaped(OperationReader& op, ValueId value, const Shape& shape);
 
 }  // namespace nnshim

@@ -21,6 +21,12 @@ const nnapi::OperandType& OperationReader::declared_output(size_t index) const {
   return converter_.model_.operands()[operation_.outputs[index]].type;
 }
 
+std::vector<ElementType> OperationReader::output_elements() const {
+  std::vector<ElementType> types(output_count());
+  for (size_t i = 0; i < types.size(); ++i) types[i] = output_element(i);
+  return types;
+}
+
 bool OperationReader::skip_if_absent() {
   if (!at_end() && !converter_.is_omitted(operation_.inputs[next_])) return false;
   ++next_;

@@ -21,6 +21,7 @@ class OperationReader {
   const nnapi::OperandType& declared_input(size_t index) const;
   const nnapi::OperandType& declared_output(size_t index = 0) const;
   ElementType output_element(size_t index = 0) const { return declared_output(index).element(); }
+  std::vector<ElementType> output_elements() const;
 
   size_t position() const { return next_; }
   bool at_end() const { return next_ >= input_count(); }

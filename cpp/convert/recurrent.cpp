@@ -239,7 +239,7 @@ void convert_lstm(OperationReader& op) {
   Lstm cell = read_cell(op);
   operands.read_norms(op);
   cell.features = operands.settle_features();
-  set_outputs(op, add_uniform(op, cell, operands.values, 4));
+  finish(op, cell, operands.values);
 }
 
 void convert_sequence_lstm(OperationReader& op) {
@@ -277,9 +277,7 @@ void convert_quantized_lstm(OperationReader& op) {
   for (float& scale : cell.gate_scales) scale = op.real();
   cell.hidden_zero_point = static_cast<int32_t>(op.integer());
   cell.hidden_scale = op.real();
-  const Layer layer = op.at_end() ? Layer(cell) : SequenceQLstm{cell, op.flag()};
-  set_outputs(op, op.add_node(layer, operands.values,
-                              std::array{op.output_element(0), op.output_element(1), op.output_element(2)}));
+  finish(op, op.at_end() ? Layer(cell) : SequenceQLstm{cell, op.flag()}, operands.values);
 }
 
 void convert_quantized_16bit_lstm(OperationReader& op) {
@@ -289,8 +287,7 @@ void convert_quantized_16bit_lstm(OperationReader& op) {
   operands.read(op, kInputGateBias, kOutputGateBias);
   operands.values[QuantizedLstm::kCellState] = op.tensor();
   operands.values[QuantizedLstm::kOutputState] = op.tensor();
-  set_outputs(op,
-              op.add_node(QuantizedLstm{}, operands.values, std::array{op.output_element(0), op.output_element(1)}));
+  finish(op, QuantizedLstm{}, operands.values);
 }
 
 }  // namespace nnshim

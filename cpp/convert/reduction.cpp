@@ -44,11 +44,7 @@ void convert_arg_extreme(OperationReader& op, Extreme extreme) {
 void convert_top_k(OperationReader& op) {
   const ValueId input = op.tensor();
   const int64_t least = op.model().dialect() == nnapi::Dialect::kNnapi ? 1 : 0;
-  const TopK layer = {.k = read_size(op, "k", least), .reverse_ties = !read_option(op)};
-  const std::vector<ValueId> results =
-      op.add_node(layer, {input}, std::array{op.output_element(0), op.output_element(1)});
-  op.set_output(0, results[0]);
-  op.set_output(1, results[1]);
+  finish(op, TopK{.k = read_size(op, "k", least), .reverse_ties = !read_option(op)}, {input});
 }
 
 void convert_softmax(OperationReader& op) {

@@ -19,10 +19,7 @@ void convert_random_multinomial(OperationReader& op) {
 }
 
 void convert_hashtable_lookup(OperationReader& op) {
-  const std::vector<ValueId> results = op.add_node(HashtableLookup{}, {op.tensor(), op.tensor(), op.tensor()},
-                                                   std::array{op.output_element(0), op.output_element(1)});
-  op.set_output(0, results[0]);
-  op.set_output(1, results[1]);
+  finish(op, HashtableLookup{}, {op.tensor(), op.tensor(), op.tensor()});
 }
 
 }  // namespace nnshim

@@ -158,6 +158,10 @@ std::string describe(const Operation& operation, size_t index) {
   return str("operation ", index, " (", operation.code, " '", operation.name, "')");
 }
 
+std::string describe_operation(const Model& model, uint32_t index) {
+  return describe(model.operations()[index], index);
+}
+
 HeldFiles hold_files(const Model& model) {
   HeldFiles files;
   for (const Operand& operand : model.operands()) files.hold(operand.value);

@@ -27,6 +27,10 @@ struct Operation {
   std::string name = {};
 };
 
+inline bool is_control_flow(const Operation& operation) {
+  return operation.code == OperationCode::kIf || operation.code == OperationCode::kWhile;
+}
+
 std::string to_string(OperationCode code);  // "CONV_2D"
 // "operation 3 (CONV_2D)", with its name if it has one.
 std::string describe(const Operation& operation, size_t index);
@@ -77,6 +81,8 @@ class Model {
   std::vector<uint32_t> inputs_;
   std::vector<uint32_t> outputs_;
 };
+
+std::string describe_operation(const Model& model, uint32_t index);
 
 // The mapped files in which its own constants lie. Throws if one has changed since it was loaded.
 [[nodiscard]] HeldFiles hold_files(const Model& model);

@@ -4,8 +4,6 @@
 #include <chrono>
 #include <utility>
 
-#include "convert/converter.h"
-
 namespace nnshim {
 namespace {
 

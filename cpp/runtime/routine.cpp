@@ -37,7 +37,7 @@ class StaticRoutine final : public Routine {
 bool may_be_static(const nnapi::Model& model) {
   const auto is_static = [&](uint32_t input) { return model.operands()[input].type.is_static(); };
   return std::all_of(model.inputs().begin(), model.inputs().end(), is_static) &&
-         std::none_of(model.operations().begin(), model.operations().end(), is_control_flow);
+         std::none_of(model.operations().begin(), model.operations().end(), nnapi::is_control_flow);
 }
 
 }  // namespace

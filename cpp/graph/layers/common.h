@@ -89,9 +89,13 @@ struct ImageDims {
   int64_t channels = 0;
 };
 
+inline void expect_image_layout(Layout layout) {
+  require(layout == Layout::kNhwc || layout == Layout::kNchw, "layout ", layout, " is not one of an image");
+}
+
 // Throws unless the shape has rank 4 and the layout is NHWC or NCHW.
 inline ImageDims image_dims(const Shape& shape, Layout layout) {
-  require(layout == Layout::kNhwc || layout == Layout::kNchw, "layout ", layout, " is not one of an image");
+  expect_image_layout(layout);
   require(shape.rank() == 4, "shape ", shape, " is not that of an ", layout, " image");
   if (layout == Layout::kNchw) return {shape[0], shape[2], shape[3], shape[1]};
   return {shape[0], shape[1], shape[2], shape[3]};

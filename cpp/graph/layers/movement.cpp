@@ -68,7 +68,7 @@ void append_entry(ResolvedSlice& slice, const StridedSlice& layer, size_t entry,
 // Checks the parameters that SpaceToBatchNd and BatchToSpaceNd share, and returns the number of pixels in a block.
 int64_t block_pixels(const Shape& shape, const std::vector<uint32_t>& block, const std::vector<uint32_t>& margins,
                      Layout layout) {
-  require(layout == Layout::kNhwc || layout == Layout::kNchw, "layout ", layout, " is not one of an image");
+  expect_image_layout(layout);
   require(shape.rank() == 3 || shape.rank() == 4, "shape ", shape, " does not have rank 3 or 4");
   expect_entries("the block", block, shape.rank() - 2, shape);
   expect_entries("the list of pads or crops", margins, 2 * (shape.rank() - 2), shape);

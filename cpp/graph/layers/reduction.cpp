@@ -12,7 +12,7 @@ AxisSet reduced_axes(const Reduce& layer, const Shape& input) {
 }
 
 AxisSplit split_at_channels(const Shape& shape, Layout layout) {
-  require(layout == Layout::kNhwc || layout == Layout::kNchw, "layout ", layout, " is not one of an image");
+  expect_image_layout(layout);
   const int from_back = layout == Layout::kNhwc ? 1 : 3;
   return shape.rank() < from_back ? AxisSplit{.inner = shape.elements()} : split_at(shape, -from_back);
 }
