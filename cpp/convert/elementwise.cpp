@@ -56,7 +56,15 @@ void convert_add_n(OperationReader& op) {
 
 void convert_elu(OperationReader& op) {
   const ValueId input = op.tensor();
-  finish(op, Activation{ActivationFunction::kElu, op.real()}, {input});
+  const float alpha = op.real();
+  if (!(alpha < 0)) return finish(op, Activation{ActivationFunction::kElu, alpha}, {input});
+
+  // NNAPI's max(0, x) + min(0, alpha * (exp(x) - 1)) then has both of its terms on the positive side.
+  const ElementType real;
+  const ValueId positive = op.add(kRelu, {input}, real);
+  const ValueId power = op.add(ElementwiseUnary{UnaryOperation::kExp}, {positive}, real);
+  const ValueId dip = op.add(Activation{ActivationFunction::kLinear, alpha, -alpha}, {power}, real);
+  op.set_output(0, add_binary(op, BinaryOperation::kAdd, positive, dip, op.output_element()));
 }
 
 void convert_gelu(OperationReader& op) {

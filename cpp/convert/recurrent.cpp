@@ -18,7 +18,9 @@ CellActivation read_activation(OperationReader& op) {
   return activation;
 }
 
-ValueId activate(OperationReader& op, ValueId value, CellActivation activation) {
+// Reads the last operand of RNN or SVDF, which is optional, and applies it.
+ValueId activate(OperationReader& op, ValueId value) {
+  const CellActivation activation = op.skip_if_absent() ? CellActivation::kNone : read_activation(op);
   return activation == CellActivation::kNone ? value : op.add(as_layer(activation), {value}, op.type(value));
 }
 
@@ -163,7 +165,7 @@ void convert_rnn(OperationReader& op) {
   const ValueId rows = join(op, in[SequenceRnn::kInput], in[SequenceRnn::kState]);
   const ValueId weights = join(op, in[SequenceRnn::kWeights], in[SequenceRnn::kRecurrentWeights]);
   const FullyConnected product = {true, true, op.constant_data(weights).has_value()};
-  const ValueId state = activate(op, op.add(product, {rows, weights, in[SequenceRnn::kBias]}), read_activation(op));
+  const ValueId state = activate(op, op.add(product, {rows, weights, in[SequenceRnn::kBias]}));
   set_outputs(op, {state, state});
 }
 
@@ -231,7 +233,7 @@ void convert_svdf(OperationReader& op) {
   ValueId next_state = window(memory, 1);
   if (slots == depth) next_state = op.add(Pad{{0, 0, 0, 0, 0, 1}}, {next_state}, real);
   op.set_output(0, as_type(op.reshape(next_state, op.shape(state)), op.output_element(0)));
-  op.set_output(1, as_type(activate(op, sums, read_activation(op)), op.output_element(1)));
+  op.set_output(1, as_type(activate(op, sums), op.output_element(1)));
 }
 
 void convert_lstm(OperationReader& op) {

@@ -86,6 +86,12 @@ def test_floor_div_and_mod_of_floats(ops, element):
     ops.check(a.real % b.real, "FLOOR_MOD", a, b)
 
 
+@pytest.mark.parametrize("element", FLOATS)
+def test_floor_mod_of_floats_is_exact_whatever_the_quotient(ops, element):
+    a, b = data([[1], [-1], [60000], [-54321], [0.3]], element), data([0.1, -0.1, 0.003, 7], element)
+    ops.check_stored(a.real % b.real, "FLOOR_MOD", a, b)
+
+
 def test_integers_beyond_a_floats_precision_stay_exact(ops):
     ops.check([2**24 + 3], "ADD", data([2**24 + 1], I32), data([2], I32))
     ops.check([2**60 + 3], "ADD", data([2**60 + 1], I64), data([2], I64))
@@ -135,6 +141,7 @@ def test_activations_with_parameters(ops, element):
     real = x.real
     ops.check(np.where(real < 0, real * alpha.real, real), "PRELU", x, alpha.fixed())
     ops.check(np.where(real < 0, 0.5 * np.expm1(real), real), "ELU", x, 0.5)
+    ops.check(np.maximum(real, 0) + np.minimum(-0.5 * np.expm1(real), 0), "ELU", x, -0.5)
     approximate = real / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (real + 0.044715 * real**3)))
     ops.check(approximate, "GELU", x, approximate=True)
 

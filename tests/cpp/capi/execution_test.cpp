@@ -232,3 +232,16 @@ TEST_CASE("inputs A, B, A give the same first and third outputs") {
     CHECK(run(compilation, {pattern(kNetworkElements, 1)}) == first);
   }
 }
+
+TEST_CASE("an RNN's activation may be omitted") {
+  Model model;
+  const uint32_t input = model.operand(floats({1, 1}));
+  const uint32_t one = model.constant({1, 1}, {1});
+  const uint32_t bias = model.constant({1}, {-5});
+  const uint32_t activation = model.operand({ANEURALNETWORKS_INT32});
+  OK(sl.ANeuralNetworksModel_setOperandValue(model, static_cast<int32_t>(activation), nullptr, 0));
+  const Indices outputs = {model.operand(floats({1, 1})), model.operand(floats({1, 1}))};
+  OK(model.add(ANEURALNETWORKS_RNN, {input, one, one, bias, one, activation}, outputs));
+  model.finish({input}, {outputs[1]});
+  CHECK(run(compile(model), {{2}}) == Floats{2 + 1 - 5});
+}
