@@ -112,6 +112,8 @@ int ANeuralNetworksModel_setOperandValue(ANeuralNetworksModel* model, int32_t in
     need_array(buffer, length, "buffer");
     nnapi::Model& target = need(model, "model").editable();
     if (buffer == nullptr) return target.set_omitted(index);
+    // An OEM scalar may have any length, and is never read.
+    if (type_of(target, index).code == nnapi::OperandCode::kOemScalar) length = std::min<size_t>(length, 1);
     check_value_length(target, index, length);
     // NNAPI lets a large value be borrowed, but under Android's shim an execution can outlive the buffer.
     target.set_constant(index, Bytes::copy_of(buffer, length));
@@ -144,7 +146,8 @@ int ANeuralNetworksModel_addOperation(ANeuralNetworksModel* model, ANeuralNetwor
   return guard([&] {
     Ends ends = read_ends(input_count, inputs, output_count, outputs);
     nnapi::Model& target = need(model, "model").editable();
-    require(type >= ANEURALNETWORKS_ADD && type <= ANEURALNETWORKS_REVERSE, "NNAPI has no operation ", type);
+    require((type >= ANEURALNETWORKS_ADD && type <= ANEURALNETWORKS_REVERSE) || type == nnapi::kFirstOem,
+            "NNAPI has no operation ", type);
     target.add_operation({static_cast<nnapi::OperationCode>(type), std::move(ends.inputs), std::move(ends.outputs)});
   });
 }

@@ -12,8 +12,7 @@ std::optional<Shape> read_shape(std::span<const uint32_t> dimensions) {
 }
 
 nnapi::OperandType read_type(const ANeuralNetworksOperandType& type) {
-  require(type.type >= ANEURALNETWORKS_FLOAT32 && type.type <= ANEURALNETWORKS_MODEL, "NNAPI has no operand type ",
-          type.type);
+  require(type.type < nnapi::kBeyondNnapi || type.type >= nnapi::kFirstOem, "NNAPI has no operand type ", type.type);
   require_null_or_sized(type.dimensions, type.dimensionCount, "the array of dimensions");
   nnapi::OperandType read{.code = static_cast<nnapi::OperandCode>(type.type),
                           .shape = read_shape({type.dimensions, type.dimensionCount}),

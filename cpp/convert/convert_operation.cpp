@@ -147,7 +147,8 @@ void convert_operation(OperationReader& op) {
 
     case Op::kIf:
     case Op::kWhile:
-    case Op::kOpaque: break;
+    case Op::kOpaque:
+    case Op::kOem: break;
   }
   fail(ErrorKind::kUnsupported, "nnshim has no layers for this operation");
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <vector>
@@ -18,8 +20,8 @@ class CodeSet {
 
   std::vector<OperandCode> codes() const {
     std::vector<OperandCode> result;
-    for (int32_t index = 0; index <= kInt64Index; ++index) {
-      const auto code = index == kInt64Index ? OperandCode::kTensorInt64 : static_cast<OperandCode>(index);
+    for (int32_t index = 0; index < kCount; ++index) {
+      const auto code = index < kDense ? static_cast<OperandCode>(index) : kSparse[index - kDense];
       if (has(code)) result.push_back(code);
     }
     return result;
@@ -31,10 +33,15 @@ class CodeSet {
   }
 
  private:
-  static constexpr int32_t kInt64Index = static_cast<int32_t>(OperandCode::kModel) + 1;
+  // The first codes are their own bits' numbers. The others follow them.
+  static constexpr int32_t kDense = static_cast<int32_t>(OperandCode::kModel) + 1;
+  static constexpr std::array kSparse = {OperandCode::kTensorInt64, OperandCode::kOemScalar,
+                                         OperandCode::kTensorOemByte};
+  static constexpr int32_t kCount = kDense + kSparse.size();
 
   static constexpr uint32_t bit(OperandCode code) {
-    return 1U << (code == OperandCode::kTensorInt64 ? kInt64Index : static_cast<int32_t>(code));
+    if (static_cast<int32_t>(code) < kDense) return 1U << static_cast<int32_t>(code);
+    return 1U << (kDense + (std::find(kSparse.begin(), kSparse.end(), code) - kSparse.begin()));
   }
 
   uint32_t bits_;

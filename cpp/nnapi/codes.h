@@ -5,8 +5,10 @@
 
 namespace nnshim::nnapi {
 
-// Codes from here up are beyond NNAPI: nnshim runs them, Android would not, and the C API refuses them.
+// Codes from here to kFirstOem are beyond NNAPI: nnshim runs them, Android would not, and the C API refuses them.
 inline constexpr int32_t kBeyondNnapi = 1000;
+// NNAPI's deprecated codes for whatever a vendor likes. A model may hold them, but nothing here runs them.
+inline constexpr int32_t kFirstOem = 10000;
 
 enum class OperandCode : int32_t {
   kFloat32,
@@ -27,6 +29,9 @@ enum class OperandCode : int32_t {
   kModel,
 
   kTensorInt64 = kBeyondNnapi,
+
+  kOemScalar = kFirstOem,
+  kTensorOemByte,
 };
 
 // signatures.h lists every operation's operands. Beyond NNAPI, five of its operations take more at the end:
@@ -169,6 +174,8 @@ enum class OperationCode : int32_t {
   // the last output state, the last cell state, every step's output. Inputs 26 to 29 count only with layer norm.
   kQuantizedSequenceLstm,
   kOpaque,  // an operator that nothing runs, named by Operation::name; it takes and gives any operands
+
+  kOem = kFirstOem,
 };
 
 }  // namespace nnshim::nnapi

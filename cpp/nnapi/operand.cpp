@@ -34,9 +34,13 @@ constexpr std::array<Traits, 16> kNnapiTraits = {{
     {"MODEL", DType::kInt32, 4},
 }};
 constexpr Traits kInt64Traits = {"TENSOR_INT64", DType::kInt64, std::nullopt};
+constexpr Traits kOemScalarTraits = {"OEM_SCALAR", DType::kBool, 1};
+constexpr Traits kOemByteTraits = {"TENSOR_OEM_BYTE", DType::kBool, 1};
 
 const Traits* find_traits(OperandCode code) {
   if (code == OperandCode::kTensorInt64) return &kInt64Traits;
+  if (code == OperandCode::kOemScalar) return &kOemScalarTraits;
+  if (code == OperandCode::kTensorOemByte) return &kOemByteTraits;
   const auto index = static_cast<uint32_t>(code);
   return index < kNnapiTraits.size() ? &kNnapiTraits[index] : nullptr;
 }

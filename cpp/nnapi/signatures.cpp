@@ -21,6 +21,12 @@ std::vector<Signature> build_table() {
   return std::move(table).sorted();
 }
 
+std::span<const Signature> whole_table() {
+  // Never destroyed: a client's thread may still be building a model while the process exits.
+  static const auto* const table = new std::vector<Signature>(build_table());
+  return *table;
+}
+
 }  // namespace
 
 ElementType required_element(const Parameter& parameter, OperandCode code, const OperandType& data) {
@@ -38,14 +44,10 @@ ElementType required_element(const Parameter& parameter, OperandCode code, const
   }
 }
 
-std::span<const Signature> signatures() {
-  // Never destroyed: a client's thread may still be building a model while the process exits.
-  static const auto* const table = new std::vector<Signature>(build_table());
-  return *table;
-}
+std::span<const Signature> signatures() { return whole_table().first(whole_table().size() - 1); }
 
 const Signature* find_signature(OperationCode code) {
-  const std::span<const Signature> table = signatures();
+  const std::span<const Signature> table = whole_table();
   const auto precedes = [](const Signature& signature, OperationCode wanted) { return signature.code < wanted; };
   const auto found = std::lower_bound(table.begin(), table.end(), code, precedes);
   return found != table.end() && found->code == code ? &*found : nullptr;

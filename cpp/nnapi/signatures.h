@@ -109,7 +109,7 @@ struct Signature {
   void (*rule)(Judge&) = nullptr;  // checks what ties one operand to another
 };
 
-// In the order of their codes.
+// In the order of their codes, without the last: OEM_OPERATION, which is of no use to a builder or a report.
 std::span<const Signature> signatures();
 
 // Null if there is no such operation.

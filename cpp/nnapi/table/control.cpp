@@ -1,4 +1,4 @@
-// Signatures of IF and WHILE, whose operands must fit their subgraphs, and of the operation that stands for any other.
+// Signatures of IF and WHILE, whose operands must fit their subgraphs, and of the operations that stand for any other.
 #include "nnapi/table/table.h"
 
 namespace nnshim::nnapi::table {
@@ -8,6 +8,10 @@ Choice as_anything(OperandCode data) {
   constexpr CodeSet kScalars = {OperandCode::kFloat32, OperandCode::kFloat16, OperandCode::kInt32, OperandCode::kUint32,
                                 OperandCode::kBool};
   return {data, kAny | kPerChannel | kScalars};
+}
+
+Choice as_vendors(OperandCode data) {
+  return {data, as_anything(data).others | OperandCode::kOemScalar | OperandCode::kTensorOemByte};
 }
 
 const OperandType& input_type(const Model& model, size_t index) { return model.operands()[model.inputs()[index]].type; }
@@ -103,6 +107,8 @@ void add_control(Table& table) {
       .form({subgraph("condition"), subgraph("body"), inputs}, {outputs})
       .rule(check_while);
   table.add(Op::kOpaque, "OPAQUE", kNoLevel, Takes()).form({inputs.trailing(1)}, {outputs.trailing(1)});
+  table.add(Op::kOem, "OEM_OPERATION", 1, Takes())
+      .form({tensor("inputs", as_vendors).repeated()}, {tensor("outputs", as_vendors).repeated()});
 }
 
 }  // namespace nnshim::nnapi::table

@@ -232,3 +232,19 @@ TEST_CASE("there are no vendor extensions") {
         ANeuralNetworksExecution_addExtensionAttribute(Execution(compilation), nullptr, 0, nullptr, 0));
   CHECK(log.text() == Contains("com.example??[2J"));
 }
+
+TEST_CASE("a model may hold OEM types and the OEM operation, which no device supports") {
+  constexpr int32_t kOperation = 10000;
+  constexpr int32_t kScalar = 10000;
+  const Type bytes{10001, {4}};
+  const std::array<std::byte, 20> value{};
+  Model model;
+  const uint32_t input = model.operand(bytes);
+  const uint32_t scalar = model.constant({kScalar}, value);
+  const uint32_t output = model.apply(kOperation, {input, scalar}, bytes);
+  GIVES(BAD_DATA, model.add(ANEURALNETWORKS_LOGICAL_NOT, {input}, {output}));
+  for (const int32_t code : {-1, 1000, 10002}) GIVES(BAD_DATA, sl.ANeuralNetworksModel_addOperand(model, Type{code}));
+  model.finish({input}, {output});
+  CHECK(supported(model, 1) == std::vector{false});
+  GIVES(BAD_DATA, sl.ANeuralNetworksCompilation_finish(unfinished_compilation(model)));
+}
