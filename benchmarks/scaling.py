@@ -72,13 +72,20 @@ def peak_megabytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
 
 
+def first_use(model: Model) -> list[float]:
+    """The times to compile, to run, and to run again."""
+    compiled, compiling = timed(lambda: nnshim.compile(model))
+    inputs = [np.ones([dim or 64 for dim in port.shape], port.dtype) for port in model.inputs]
+    return [compiling, *(timed(lambda: compiled.run(*inputs))[1] for _ in range(2))]
+
+
 def measure(name: str, size: int) -> None:
     model = CASES[name][0](size)
     before = peak_megabytes()
-    compiled, compiling = timed(lambda: nnshim.compile(model))
-    inputs = [np.ones([dim or 64 for dim in port.shape], port.dtype) for port in model.inputs]
-    first, second = (timed(lambda: compiled.run(*inputs))[1] for _ in range(2))
+    first_use(model)
     added = peak_megabytes() - before
+    # Timed on a second round: a virtual machine takes many times longer to hand out memory that has lain unused.
+    compiling, first, second = first_use(model)
     checking = timed(lambda: nnshim.check(model))[1]
     times = " | ".join(f"{1000 * seconds:,.1f}" for seconds in (checking, compiling, first, second))
     print(f"| {name.format(size)} | {times} | {added:,} |", flush=True)

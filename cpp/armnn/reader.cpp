@@ -100,7 +100,7 @@ class Reader {
     require(root_.has(kLayers), kLayers.name, " is missing");
     const std::vector<Table> layers = root_.children(kLayers);
     if (layers.size() > kMaxOperands) fail(ErrorKind::kLimit, "a file may have at most ", kMaxOperands, " layers");
-    entries_.reserve(layers.size());
+    reserve_table(entries_, layers.size());
     for (const Table& any : layers) {
       with_context([&] { return str("layer ", entries_.size()); }, [&] { entries_.push_back(read_entry(any)); });
     }

@@ -15,6 +15,8 @@ BufferId Schedule::add(BufferInfo buffer) {
 }
 
 BufferId Schedule::add_constant(const Bytes& data) {
+  // Remembering so small a copy, in order to share it, would take more memory and time than it does.
+  if (data.size() <= Buffer::kAlignment) return add({.bytes = data.size(), .constant = Bytes::copy_of(data)});
   const auto copy = [&](std::byte* to) { std::copy_n(data.data(), data.size(), to); };
   return add({.bytes = data.size(), .constant = weights_.derive("copy", {&data, 1}, data.size(), copy)});
 }

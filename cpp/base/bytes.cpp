@@ -34,6 +34,12 @@ std::shared_ptr<void> allocate_huge(size_t size) {
 
 }  // namespace
 
+void prefer_huge_pages(void* memory, size_t size) {
+  if (std::align(kHugePage, kHugePage, memory, size) != nullptr) {
+    madvise(memory, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+}
+
 Buffer::Buffer(size_t size)
     : memory_(size < kHugeFrom ? allocate_small(size + kSlack) : allocate_huge(size + kSlack)), size_(size) {}
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <utility>
+#include <vector>
 
 namespace nnshim {
 
@@ -58,5 +59,15 @@ class Buffer {
   std::shared_ptr<void> memory_;
   size_t size_ = 0;
 };
+
+// Asks for huge pages under memory that has not been touched yet, if it is large enough for them.
+void prefer_huge_pages(void* memory, size_t size);
+
+// std::vector::reserve(), for a table with an entry for each layer. Page faults cost more than filling a long one.
+template <class T>
+void reserve_table(std::vector<T>& table, size_t entries) {
+  table.reserve(entries);
+  prefer_huge_pages(table.data(), table.capacity() * sizeof(T));
+}
 
 }  // namespace nnshim

@@ -46,6 +46,10 @@ bool Converter::convert(uint32_t operation) {
 
 size_t Converter::convert_from(size_t begin) {
   const std::vector<uint32_t>& order = model_.run_order();
+  if (begin == 0) {  // as a rule, the first stage is the whole model
+    stage_.graph.reserve(model_.operands().size());
+    converted_.reserve(model_.operands().size());
+  }
   size_t position = begin;
   while (position < order.size() && convert(order[position])) ++position;
   return position;

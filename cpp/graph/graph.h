@@ -61,8 +61,8 @@ class Graph {
 
   // Makes room for this many layers and as many values.
   void reserve(size_t layers) {
-    values_.reserve(layers);
-    nodes_.reserve(layers);
+    reserve_table(values_, layers);
+    reserve_table(nodes_, layers);
   }
 
   // Records that a computed value is always `data`.
