@@ -86,6 +86,16 @@ def test_a_spectrogram(width, length):
     assert_agrees(graphs.spectrogram(width, length), [random(3, 1, width)])
 
 
+def test_an_operator_that_is_not_imported_is_not_said_to_be_missing_from_nnapi():
+    graph = Graph()
+    words = graph.input(Tensor("string", [3], name="words"))
+    report = nnshim.check(write(graph.output(graph.add("GATHER", [words, [0]], Tensor("string", [1]), axis=0))))
+    assert [finding.rule for finding in report.operators[0].barriers] == [
+        "it could not be imported, so it counts as not fitting"
+    ]
+    assert not report.fits(level=8)
+
+
 def test_an_output_that_has_no_nnapi_type_is_refused():
     graph = Graph()
     labels = Tensor("string", [1], data=np.zeros(12, np.uint8), name="labels")

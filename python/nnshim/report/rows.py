@@ -16,6 +16,7 @@ from nnshim.text import without_operation
 if TYPE_CHECKING:
     from nnshim import tflite
 
+_NOT_JUDGED = "it could not be imported, so it counts as not fitting"
 _OPERATION_NAMES = {code: name for name, code in _core.OPERATION_CODES.items()}
 _DTYPE_NAMES = {code: _core.operand_kind(code)[0] for code in _core.OPERAND_CODES.values()}
 
@@ -108,6 +109,9 @@ class ModelRows:
         )
         if source.failure:
             operator.declined = (Finding("importer", str(source.failure)),)
+            # The table has seen only the placeholder, so its finding says nothing of this operator.
+            is_barred = any(refusal.level is None for refusal in delegation.refusals)
+            operator.barriers = () if is_barred else (Finding("nnapi", _NOT_JUDGED),)
         if delegation.refusals or delegation.rewrite:
             own = _rewritten(delegation.rewrite) if delegation.rewrite else operator.barriers
             operator.barriers = _barriers("delegate", delegation.refusals) + own
