@@ -6,7 +6,7 @@
 #   make bench              speed beside LiteRT, the cost of an execution, and scaling
 #   make test-wheel         build a wheel from the sdist, audit it, and run it in a clean environment
 #   make sanitize           the C++ tests under ASan, UBSan and TSan; the conformance cases under the first two
-#   make fuzz               each way in, for FUZZ_SECONDS
+#   make fuzz               each way in, under ASan and UBSan, for FUZZ_SECONDS; or fuzz-armnn, fuzz-capi, fuzz-tflite
 #   make test-arm           the C++ tests on emulated Arm cores; see cmake/cross.mk
 
 PYTHON ?= python3
@@ -27,7 +27,8 @@ CLANG_TIDY ?= clang-tidy-22
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: packages build build-tests demo test lint bench test-wheel sanitize fuzz clean
+.PHONY: packages build build-tests demo test lint bench test-wheel sanitize clean
+.PHONY: build-fuzz fuzz fuzz-armnn fuzz-capi fuzz-tflite
 
 packages:
 	$(NEED) g++ cmake ninja-build pkg-config python3-dev python3-venv libflatbuffers-dev libhwy-dev doctest-dev
@@ -44,9 +45,10 @@ INSTALL := $(BIN)/pip install --quiet -Cwheel.cmake=false -Ceditable.mode=inplac
 	$(INSTALL) ".[dev]"
 	@touch $@
 
+WITH_PYTHON = -DNNSHIM_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python" \
+  -Dpybind11_DIR="$$($(BIN)/python -m pybind11 --cmakedir)"
 build: .venv/installed
-	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DNNSHIM_PYTHON=ON -DNNSHIM_TESTS=ON -DNNSHIM_WERROR=$(WERROR) \
-	  -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python" -Dpybind11_DIR="$$($(BIN)/python -m pybind11 --cmakedir)"
+	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DNNSHIM_TESTS=ON -DNNSHIM_WERROR=$(WERROR) $(WITH_PYTHON)
 	cmake --build $(BUILD) --target _core neuralnetworks
 	@ln -srf $(BUILD)/cpp/bindings/_core.*.so $(BUILD)/cpp/capi/libneuralnetworks.so python/nnshim
 
@@ -89,7 +91,7 @@ test-wheel: .venv/installed-dev
 	build/wheel-venv/bin/nnshim run build/demo.armnn
 
 # Python is not built with ASan, so its runtime is preloaded, and Python's own leaks are let be.
-WITH_ASAN = LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+with_asan = LD_PRELOAD="$$($(1) -print-file-name=$(2)) $$($(1) -print-file-name=libstdc++.so)" \
   ASAN_OPTIONS=detect_leaks=0
 sanitize: .venv/installed
 	for preset in asan tsan; do \
@@ -97,21 +99,30 @@ sanitize: .venv/installed
 	    || exit; \
 	done
 	for device in nnshim-cpu nnapi-reference; do \
-	  $(WITH_ASAN) $(BIN)/python $(NNSHIM_TEST_DATA)/tools/nnapi_cts.py build/asan/cpp/capi/libneuralnetworks.so \
-	    --device $$device || exit; \
+	  $(call with_asan,g++,libasan.so) $(BIN)/python $(NNSHIM_TEST_DATA)/tools/nnapi_cts.py \
+	    build/asan/cpp/capi/libneuralnetworks.so --device $$device || exit; \
 	done
+
+build-fuzz: build .venv/installed-dev
+	$(NEED) clang libclang-rt-dev llvm
+	cmake --preset fuzz --log-level=WARNING $(WITH_PYTHON)
+	cmake --build build/fuzz --target fuzzers _core
+
+fuzz: fuzz-armnn fuzz-capi fuzz-tflite
 
 FUZZ := -seed=1 -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 -print_final_stats=1 \
   -artifact_prefix=build/fuzz/
-fuzz: build .venv/installed-dev
-	$(NEED) clang libclang-rt-dev llvm
-	cmake --preset fuzz
-	cmake --build build/fuzz --target fuzzers
+fuzz-armnn: build-fuzz
 	mkdir -p build/corpus/armnn
 	build/fuzz/tests/fuzz/armnn_fuzzer $(FUZZ) build/corpus/armnn $(NNSHIM_TEST_DATA)/armnn/cases tests/armnn/data
+
+fuzz-capi: build-fuzz
 	$(BIN)/python tests/fuzz/capi_seeds.py $(NNSHIM_TEST_DATA) build/corpus/capi
 	build/fuzz/tests/fuzz/capi_fuzzer $(FUZZ) build/corpus/capi
-	PYTHONPATH=tests $(BIN)/python tests/fuzz/tflite_mutations.py --minutes $$(awk "BEGIN { print $(FUZZ_SECONDS) / 60 }")
+
+fuzz-tflite: build-fuzz
+	$(call with_asan,clang++,libclang_rt.asan-$$(uname -m).so) PYTHONPATH=tests $(BIN)/python \
+	  tests/fuzz/tflite_mutations.py --core build/fuzz/cpp/bindings --seconds $(FUZZ_SECONDS)
 
 clean:
 	rm -rf .venv build dist python/nnshim/*.so

@@ -1,8 +1,9 @@
 # As near to Android as a Linux machine gets: 64-bit Arm under QEMU, and the NDK's kind of C++ library.
 
 CROSS_PACKAGES := g++-aarch64-linux-gnu qemu-user clang libc++-dev libc++abi-dev
-# Plain NEON, dot product, and i8mm.
-ARM_CORES ?= cortex-a53 neoverse-n1 max
+# Plain NEON, dot product, and i8mm. Nothing here uses SVE or signed pointers, and QEMU is very slow at them.
+ARM_CORES ?= cortex-a53 neoverse-n1 max,sve=off,pauth-impdef=on
+ON_EACH_CORE = printf '%s\n' $(ARM_CORES) | xargs --verbose --max-procs=0 --replace=CORE
 ARM_ROOT := $(CURDIR)/build/arm64-root
 NNSHIM_TEST_DATA ?= ../shared
 
@@ -13,9 +14,7 @@ build-arm:
 	cmake --build --preset aarch64
 
 test-arm: build-arm
-	for core in $(ARM_CORES); do \
-	  QEMU_CPU=$$core ctest --test-dir build/aarch64 --output-on-failure || exit; \
-	done
+	$(ON_EACH_CORE) env QEMU_CPU=CORE ctest --test-dir build/aarch64 --output-on-failure
 
 # The conformance runner needs Python and NumPy for Arm. APT unpacks Debian's here, and installs nothing.
 ARM_APT := apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Debug::NoLocking=true \
@@ -30,11 +29,9 @@ $(ARM_ROOT)/unpacked:
 
 ARM_LIBRARIES := $(ARM_ROOT)/usr/lib/aarch64-linux-gnu
 conformance-arm: build-arm $(ARM_ROOT)/unpacked
-	for core in $(ARM_CORES); do \
-	  qemu-aarch64 -cpu $$core -L $(ARM_ROOT) -E LD_LIBRARY_PATH=$(ARM_LIBRARIES)/blas:$(ARM_LIBRARIES)/lapack \
-	    $(ARM_ROOT)/usr/bin/python3 $(NNSHIM_TEST_DATA)/tools/nnapi_cts.py \
-	    build/aarch64/cpp/capi/libneuralnetworks.so --entry sl --device nnshim-cpu || exit; \
-	done
+	$(ON_EACH_CORE) qemu-aarch64 -cpu CORE -L $(ARM_ROOT) \
+	  -E LD_LIBRARY_PATH=$(ARM_LIBRARIES)/blas:$(ARM_LIBRARIES)/lapack $(ARM_ROOT)/usr/bin/python3 \
+	  $(NNSHIM_TEST_DATA)/tools/nnapi_cts.py build/aarch64/cpp/capi/libneuralnetworks.so --entry sl --device nnshim-cpu
 
 simulate-arm:
 	$(NEED) llvm-22

@@ -3,16 +3,18 @@
 
     PYTHONPATH=tests python tests/fuzz/tflite_mutations.py --count 3000 [MODEL.tflite ...]
 
-A file of every operator is always among the originals. With a core built with NNSHIM_SANITIZE, preload ASan's library.
+A file of every operator is always among the originals. `make fuzz-tflite` runs this under the sanitizers.
 """
 
 import argparse
 import collections
 import contextlib
 import faulthandler
+import importlib.util
 import itertools
 import resource
 import struct
+import sys
 import time
 import traceback
 from pathlib import Path
@@ -125,21 +127,31 @@ def mutants(originals, seed):
         yield mutate(*prepared[rng.integers(len(prepared))], rng)
 
 
+def use_core(folder):
+    assert "nnshim._core" not in sys.modules, "too late to choose"
+    spec = importlib.util.spec_from_file_location("nnshim._core", next(folder.glob("_core.*.so")))
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", type=Path)
     parser.add_argument("--count", type=int, help="stop after this many files")
-    parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--seconds", type=float, default=1200)
+    parser.add_argument("--core", type=Path, help="a folder with another build of the C++ module")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, default=Path("build/fuzz"), help="where failing files are left")
     args = parser.parse_args()
+    if args.core:
+        use_core(args.core)
 
     originals = [operator_file(*key, args.seed) for key in CASES] + [make() for make in GRAPHS] * 8
     # Where no output's shape is declared, an altered size gets as far as the kernels.
     originals += [write(Draw(*key, args.seed + 1).graph) for key in CASES]
     originals += [path.read_bytes() for path in args.models] * 16
     args.keep.mkdir(parents=True, exist_ok=True)
-    current, outcomes, deadline = args.keep / "current.tflite", collections.Counter(), time.time() + 60 * args.minutes
+    current, outcomes, deadline = args.keep / "current.tflite", collections.Counter(), time.time() + args.seconds
     for number, data in enumerate(itertools.islice(mutants(originals, args.seed), args.count)):
         current.write_bytes(data)  # so that it outlives a crash
         faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
