@@ -1,11 +1,11 @@
 """Time each family of operators alone, from small to large, beside LiteRT.
 
-    python benchmarks/operators.py [-k TEXT] [--backend cpu:avx2] [--threads N]
+    python benchmarks/operators.py [-k TEXT] [--backend cpu:avx2] [--threads N] [--whole-calls]
 
 Each case is a `.tflite` file of one operator. LiteRT is timed on `invoke()`, with its inputs already in place, and
 nnshim on `run()`, which also makes the output arrays. What each takes for a tensor of one element is printed first and
-taken off the rest. Each figure is the best of several alternating rounds.
-The exit status is 1 if an output disagrees with LiteRT's.
+taken off the rest. With --whole-calls both go from NumPy arrays to fresh ones, and nothing is taken off.
+Each figure is the best of several alternating rounds. The exit status is 1 if an output disagrees with LiteRT's.
 """
 
 import argparse
@@ -187,22 +187,28 @@ def best_seconds(*calls: Callable[[], object]) -> list[float]:
     return [min(times) for times in zip(*rounds, strict=True)]
 
 
-def measure(data: bytes, backend: str, threads: int) -> tuple[float, float, bool]:
+def measure(data: bytes, backend: str, threads: int, whole_calls: bool) -> tuple[float, float, bool]:
     """The seconds that LiteRT and nnshim take, and whether they agree."""
     compiled = nnshim.compile(data, backends=[backend, "reference"], threads=threads)
     # Positive floats are in the domain of every function.
     arrays = [aligned(abs(x) + np.float32(0.01) if x.dtype == np.float32 else x) for x in compiled.sample_inputs()]
     peer = Interpreter(model_content=data, num_threads=threads)
     peer.allocate_tensors()
-    for details, array in zip(peer.get_input_details(), arrays, strict=True):
-        peer.set_tensor(details["index"], array)
-    theirs, ours = best_seconds(peer.invoke, partial(compiled.run, *arrays))
-    agrees = all(
-        np.allclose(
-            result.astype(float), peer.get_tensor(details["index"]), 1e-4, 2 if result.dtype == np.int8 else 1e-4
-        )
-        for result, details in zip(compiled.run(*arrays), peer.get_output_details(), strict=True)
+    inputs, outputs = (
+        [port["index"] for port in ports] for ports in (peer.get_input_details(), peer.get_output_details())
     )
+
+    def call_peer() -> list[np.ndarray]:
+        for index, array in zip(inputs, arrays, strict=True):
+            peer.set_tensor(index, array)
+        peer.invoke()
+        return [peer.get_tensor(index) for index in outputs]
+
+    agrees = all(
+        np.allclose(result.astype(float), expected, 1e-4, 2 if result.dtype == np.int8 else 1e-4)
+        for result, expected in zip(compiled.run(*arrays), call_peer(), strict=True)
+    )
+    theirs, ours = best_seconds(call_peer if whole_calls else peer.invoke, partial(compiled.run, *arrays))
     return theirs, ours, agrees
 
 
@@ -211,12 +217,15 @@ def main() -> int:
     parser.add_argument("-k", default="", metavar="TEXT", help="only the rows whose family, name or type has this text")
     parser.add_argument("--backend", default="cpu")
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--whole-calls", action="store_true", help="count LiteRT's copies in and out too")
     args = parser.parse_args()
+    race = partial(measure, backend=args.backend, threads=args.threads, whole_calls=args.whole_calls)
 
     trivial = case("ABS", "", [tensor(FLOAT, [1])], tensor(FLOAT, [1]))
-    *floors, _ = measure(trivial.file(), args.backend, args.threads)
+    *floors, _ = race(trivial.file())
     print(f"a call takes {floors[0] * 1e6:.2f} microseconds in LiteRT and {floors[1] * 1e6:.2f} in nnshim\n")
     print(f"{'microseconds':44}" + "".join(f"{size + ': LiteRT':>16}{'nnshim':>9}{'ratio':>7}" for size in SIZES))
+    taken_off = 0 if args.whole_calls else floors
     disagreements = 0
     for family in (elementwise, images, reductions, movement, linear):
         ratios = []
@@ -225,8 +234,8 @@ def main() -> int:
                 name = f"{cases[0].name}, {dtype}"
                 if args.k not in f"{family.__name__} {name}":
                     continue
-                results = [measure(each.file(), args.backend, args.threads) for each in cases]
-                times = np.maximum(np.subtract([result[:2] for result in results], floors) * 1e6, 0.01)
+                results = [race(each.file()) for each in cases]
+                times = np.maximum(np.subtract([result[:2] for result in results], taken_off) * 1e6, 0.01)
                 ratios += [theirs / ours for theirs, ours in times]
                 cells = "".join(f"{theirs:16.2f}{ours:9.2f}{theirs / ours:7.2f}" for theirs, ours in times)
                 agrees = all(result[2] for result in results)
