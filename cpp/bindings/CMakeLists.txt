@@ -9,6 +9,10 @@ target_link_libraries(_core PRIVATE nnshim_core)
 set_source_files_properties(files.cpp graph.cpp layers.cpp model.cpp module.cpp signatures.cpp survey.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
+if(NNSHIM_FUZZ)
+  target_compile_options(_core PRIVATE ${NNSHIM_NO_COVERAGE} -O0)
+endif()
+
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION nnshim)
 endif()

@@ -23,7 +23,8 @@ function(nnshim_kernels isa flags)
                                                            HWY_COMPILE_ONLY_STATIC HWY_IS_DEBUG_BUILD=0 NDEBUG)
   # Optimised in every build type: an inline function left out of line here could be shared with a file built for
   # another instruction set. Contraction is off so that a loop's body and its tail round alike.
-  target_compile_options(nnshim_kernels_${isa} PRIVATE -O2 -ffp-contract=off -fno-math-errno -fno-tree-slp-vectorize ${flags})
+  target_compile_options(nnshim_kernels_${isa} PRIVATE -O2 -ffp-contract=off -fno-math-errno -fno-tree-slp-vectorize
+                                                       ${flags} ${NNSHIM_NO_COVERAGE})
   target_sources(nnshim_core PRIVATE $<TARGET_OBJECTS:nnshim_kernels_${isa}>)
 endfunction()
 

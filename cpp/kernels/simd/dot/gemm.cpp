@@ -56,9 +56,10 @@ HWY_INLINE void add_steps(const PanelProduct& product, Sums (&sums)[kPixels][kVe
     // One pixel has too few sums to hide the multiplier's latency, and integers may be added in any order.
     Sums others[kPixels][kVectors];
     NNSHIM_EACH_OF_TILE others[pixel][vector] = hn::Zero(Tag<Sum>());
-    for (; end - weights > 2 * kBytesPerStep; advance(2)) {
+    while (end - weights > 2 * kBytesPerStep) {
       Arithmetic::step(sums, inputs, *offset++, weights);
       Arithmetic::step(others, inputs, *offset++, weights + kBytesPerStep);
+      advance(2);
     }
     NNSHIM_EACH_OF_TILE sums[pixel][vector] = hn::Add(sums[pixel][vector], others[pixel][vector]);
   }
