@@ -103,7 +103,7 @@ sanitize: .venv/installed
 	    build/asan/cpp/capi/libneuralnetworks.so --device $$device || exit; \
 	done
 
-build-fuzz: build .venv/installed-dev
+build-fuzz: .venv/installed-dev
 	$(NEED) clang libclang-rt-dev llvm
 	cmake --preset fuzz --log-level=WARNING $(WITH_PYTHON)
 	cmake --build build/fuzz --target fuzzers _core
