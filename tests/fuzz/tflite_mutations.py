@@ -110,11 +110,12 @@ def exercise(data):
         results = sum(edge.nbytes for operator in report.operators for edge in operator.outputs)
         if report.runs and max(4 * inputs, results, report.macs / 4) > MAX_BYTES:
             return "sound, but too large to run"
-        for backends in BACKENDS:
+        for backends in reversed(BACKENDS):  # the quick one first, since some sizes are known only after a run
             stage = "refused by compile"
             compiled = nnshim.compile(model, backends=backends, loop_timeout=0.1)
             stage = "refused by run"
-            compiled.run(*compiled.sample_inputs())
+            if sum(output.nbytes for output in compiled.run(*compiled.sample_inputs())) > MAX_BYTES:
+                return "ran, but too large to run again"
     except nnshim.Error:
         return stage
     return "ran"
