@@ -41,8 +41,9 @@ HWY_INLINE void add_steps(const PanelProduct& product, Sums (&sums)[kPixels][kVe
 
   if constexpr (kBurst > 1 && kPixels > 1) {
     constexpr ptrdiff_t kInputBytes = 4 * Arithmetic::kWords;
-    for (; weights != end; offset += product.run_steps) {
+    while (weights != end) {
       ptrdiff_t at = *offset;
+      offset += product.run_steps;
       const ptrdiff_t bursts_end = at + product.run_steps / kBurst * kBurst * kInputBytes;
       const ptrdiff_t run_end = at + product.run_steps * kInputBytes;
       for (; at != bursts_end; at += kBurst * kInputBytes, advance(kBurst)) {
