@@ -39,9 +39,9 @@ struct Epilogue {
   // From one vector of the output's channels to the next, if it is planar; only bytes can be. Else 0.
   ptrdiff_t plane_stride = 0;
 
-  // A quantized sum becomes sum * scale + origin, where origin is kRounder + output.zero; or 0, to leave it unrounded.
+  // A quantized sum becomes sum * scale + origin, where origin is kRounder + output.zero.
   float origin = 0;
-  bool clamps = false;  // a quantized sum is clamped whenever it is rounded
+  bool clamps = false;  // a quantized sum always is
   Range range = {};     // with the origin added
 
   // x * own_scale + residual * residual_scale. Floats are not scaled.

@@ -27,6 +27,9 @@ struct alignas(64) PanelHeader {
   const std::byte* extra_weights = nullptr;
 };
 
+// Stores sums as they are: floats, or whole vectors of int32.
+inline constexpr Epilogue kPlainSums;
+
 struct PanelProduct {
   const std::byte* panel = nullptr;
   int vectors = 0;
@@ -42,14 +45,13 @@ struct PanelProduct {
   const std::byte* input = nullptr;
   std::byte* output = nullptr;  // at the panel's first channel, as is the residual
   const std::byte* residual = nullptr;
-  // If this is not quantized, sums of int16 are stored as they are, in whole vectors.
   const Epilogue* epilogue = nullptr;
 };
 
 // The rows of a weight matrix that go into one panel. A row is a few runs, each padded to a whole number of steps.
 struct PanelSource {
   const std::byte* weights = nullptr;
-  Encoding encoding = {};  // may be kInt16 where the Gemm's input is, for one run of even length, with no scales
+  Encoding encoding = {};  // may be kInt16 where the Gemm's input is, for one run of even length
   int rows = 0;
   ptrdiff_t row_stride = 0;  // in elements; either this or the next is 1
   ptrdiff_t depth_stride = 0;
@@ -57,7 +59,7 @@ struct PanelSource {
   int run_length = 0;
 
   const std::byte* bias = nullptr;  // float or int32; may be null
-  const float* scales = nullptr;    // null for floats
+  const float* scales = nullptr;    // null for plain sums
   int32_t input_zero = 0;
 };
 

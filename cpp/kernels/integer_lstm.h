@@ -12,9 +12,8 @@ struct Multiplier {
   int exponent = 0;
 };
 
-// Sums as the GEMM leaves them: whole numbers in floats, and so exact up to 2^24.
 struct ScaledSums {
-  const float* sums = nullptr;
+  const int32_t* sums = nullptr;
   Multiplier multiplier = {};
 };
 

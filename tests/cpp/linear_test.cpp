@@ -1,5 +1,6 @@
 // Holds the cpu backend's convolutions and products to the reference, and its fusions to the unfused graph.
 #include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/matrix.h"
 #include "random_network.h"
 
 namespace nnshim::test {
@@ -179,6 +180,32 @@ TEST_CASE("the largest 8-bit sums of a 3x3 convolution are exact") {
         CHECK(largest_difference(net.run({backend}), expected) == 0);
       }
     }
+  }
+}
+
+TEST_CASE("plain 8-bit sums keep the bits that a float would lose") {
+  constexpr int kDepth = 1201;
+  const std::vector weights(kDepth, std::byte{127});
+  for (const kernels::Isa isa : kernels::supported_isas()) {
+    const kernels::Gemm& gemm = kernels::family<kernels::GemmKernels>(isa).bytes;
+    const cpu::Matrix matrix(gemm, {.rows = 1, .run_length = kDepth, .encoding = {kernels::Storage::kInt8}},
+                             weights.data());
+    const Buffer packed(matrix.packed_bytes());
+    matrix.pack(0, weights.data(), nullptr, packed.data(), Buffer(matrix.scratch_bytes()).data());
+
+    const std::vector<int16_t> input(kDepth + gemm.step_depth, size_of(gemm.input) == 1 ? 0x7F7F : 127);
+    const std::vector<ptrdiff_t> offsets = matrix.step_offsets({0});
+    const kernels::Pixel pixel;
+    std::vector<int32_t> sums(gemm.lanes);
+    matrix.multiply(0, packed.data(),
+                    {.step_offsets = offsets.data(),
+                     .pixels = &pixel,
+                     .pixel_count = 1,
+                     .input = reinterpret_cast<const std::byte*>(input.data()),
+                     .output = reinterpret_cast<std::byte*>(sums.data()),
+                     .epilogue = &kernels::kPlainSums},
+                    gemm.lanes);
+    CHECK(sums[0] == kDepth * 127 * 127);
   }
 }
 

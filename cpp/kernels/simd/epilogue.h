@@ -165,12 +165,11 @@ HWY_INLINE void finish_quantized(const Epilogue& epilogue, Vec<float> (&tile)[kP
   NNSHIM_EACH_OF_TILE {
     tile[pixel][vector] = hn::MulAdd(tile[pixel][vector], load_floats(scales + vector * sizeof(Vec<float>)), origin);
   }
-  if (epilogue.origin != 0) {
-    // Near the origin, floats order as their bits do; and more pipes can compare integers.
-    const Vec<int32_t> low = hn::BitCast(kI32, hn::Set(kF32, epilogue.range.low));
-    const Vec<int32_t> high = hn::BitCast(kI32, hn::Set(kF32, epilogue.range.high));
-    NNSHIM_EACH_OF_TILE tile[pixel][vector] =
-        hn::BitCast(kF32, hn::Min(high, hn::Max(low, hn::BitCast(kI32, tile[pixel][vector]))));
+  // Near the origin, floats order as their bits do; and more pipes can compare integers.
+  const Vec<int32_t> low = hn::BitCast(kI32, hn::Set(kF32, epilogue.range.low));
+  const Vec<int32_t> high = hn::BitCast(kI32, hn::Set(kF32, epilogue.range.high));
+  NNSHIM_EACH_OF_TILE {
+    tile[pixel][vector] = hn::BitCast(kF32, hn::Min(high, hn::Max(low, hn::BitCast(kI32, tile[pixel][vector]))));
   }
   if (epilogue.residual_channels > 0 || epilogue.curve != Curve::kNone || channels.count < kVectors * kLanes) {
     spill(epilogue, tile, places, channels);

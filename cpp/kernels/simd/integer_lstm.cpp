@@ -49,7 +49,7 @@ HWY_INLINE Words widen(const int16_t* from, auto extent) {
 }
 
 HWY_INLINE Words scale(const ScaledSums& from, size_t at, auto extent) {
-  return scale(hn::ConvertTo(kI32, load(kF32, from.sums + at, extent)), from.multiplier);
+  return scale(load(kI32, from.sums + at, extent), from.multiplier);
 }
 
 // Saturates.

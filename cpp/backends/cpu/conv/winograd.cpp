@@ -74,7 +74,6 @@ class Winograd final : public WeightedKernel {
   }
 
   void run(const Band& band) const override {
-    static constexpr kernels::Epilogue kPlainStore;
     const kernels::WinogradLayer layer{.input = wiring().input.strides,
                                        .output = wiring().output.strides,
                                        .residual = wiring().residual,
@@ -103,7 +102,7 @@ class Winograd final : public WeightedKernel {
                                           .pixel_count = static_cast<int>(count),
                                           .input = points,
                                           .output = products,
-                                          .epilogue = &kPlainStore};
+                                          .epilogue = &kernels::kPlainSums};
       for (int panel = 0; panel < matrix_.panels(); ++panel) matrix_.multiply(panel, band.packed, product, INT32_MAX);
       for (int64_t i = 0; i < count; ++i) {
         kernels_.transform_output(layer, tiles[i], products + pixels_[i].output);

@@ -38,8 +38,8 @@ class RnnCell final : public Cell {
         units_(site.output().shape[1]) {}
 
   void step(const Turn& turn) const override {
-    kernels_.add_terms({turn.from_input(0), turn.from_state(0)}, squash_, reinterpret_cast<float*>(turn.hidden),
-                       units_);
+    kernels_.add_terms({turn.from_input<float>(0), turn.from_state<float>(0)}, squash_,
+                       reinterpret_cast<float*>(turn.hidden), units_);
   }
 
  private:
@@ -107,14 +107,16 @@ class FloatCell final : public LstmCell<float> {
     std::fill_n(context.output<float>(), scratch_output_elements_, 0.0F);
   }
 
-  void finish_projection(const float* sums, std::byte* state, size_t count) const override {
-    std::transform(sums, sums + count, reinterpret_cast<float*>(state),
+  void finish_projection(const void* sums, std::byte* state, size_t count) const override {
+    const auto* floats = static_cast<const float*>(sums);
+    std::transform(floats, floats + count, reinterpret_cast<float*>(state),
                    [range = output_range_](float sum) { return std::clamp(sum, range.low, range.high); });
   }
 
  private:
   void open(const Turn& turn, Gate which, const float* peephole, const float* cell, float* gate) const override {
-    const kernels::FloatGateTerms terms = {turn.from_input(which), turn.from_state(which), peephole, cell};
+    const kernels::FloatGateTerms terms = {turn.from_input<float>(which), turn.from_state<float>(which), peephole,
+                                           cell};
     const Squash squash = which == kCellGate ? squash_ : Squash{Squash::Function::kSigmoid};
     if (!features().layer_norm) return kernels_.add_terms(terms, squash, gate, units());
     auto* sums = turn.scratch_row<float>(kSpareRow);
@@ -144,17 +146,17 @@ class IntegerCell final : public LstmCell<int16_t> {
   IntegerCell(const IntegerLstm& lstm, const Site& site)
       : LstmCell(lstm.features, site), kernels_(site.kernels<kernels::IntegerLstmKernels>()), lstm_(lstm) {}
 
-  void finish_projection(const float* sums, std::byte* state, size_t count) const override {
-    kernels_.requantize({sums, lstm_.projection}, lstm_.output_zero_point, {lstm_.output_low, lstm_.output_high},
-                        reinterpret_cast<int8_t*>(state), count);
+  void finish_projection(const void* sums, std::byte* state, size_t count) const override {
+    kernels_.requantize({static_cast<const int32_t*>(sums), lstm_.projection}, lstm_.output_zero_point,
+                        {lstm_.output_low, lstm_.output_high}, reinterpret_cast<int8_t*>(state), count);
   }
 
  private:
   void open(const Turn& turn, Gate which, const int16_t* peephole, const int16_t* cell, int16_t* gate) const override {
     const IntegerLstm::Gate& scales = lstm_.gates[which];
     auto* sums = turn.scratch_row<int16_t>(kSpareRow);
-    kernels_.add_terms({{turn.from_input(which), scales.input},
-                        {turn.from_state(which), scales.recurrent},
+    kernels_.add_terms({{turn.from_input<int32_t>(which), scales.input},
+                        {turn.from_state<int32_t>(which), scales.recurrent},
                         peephole,
                         scales.peephole,
                         cell},

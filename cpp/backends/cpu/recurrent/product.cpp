@@ -11,7 +11,6 @@ Matrix matrix_for(NodeView node, Roles::Weights weights, const kernels::Gemm& ge
                      .run_length = static_cast<int>(type.shape[1]),
                      .encoding = stored_encoding(type),
                      .input_zero = input_zero};
-  if (is_quantized(type.dtype)) spec.scales.assign(spec.rows, 1);
   return {gemm, std::move(spec), is_constant(node, weights) ? node.constant(weights.matrix)->data() : nullptr};
 }
 
@@ -28,7 +27,6 @@ Product::Product(Lowering& lowering, NodeView node, Roles::Weights weights, cons
       room_(round_up(node.input(weights.matrix).shape[0], gemm.lanes)),
       matrix_(matrix_for(node, weights, gemm, input_zero)),
       step_offsets_(matrix_.step_offsets({0})) {
-  epilogue_.quantized = epilogue_.clamps = gemm.input != kernels::Storage::kFloat;
   if (!is_constant(node, weights)) {
     packed_offset_ = workspace.take(matrix_.packed_bytes());
     return;
@@ -57,7 +55,7 @@ void Product::multiply(const std::byte* workspace, std::span<const kernels::Pixe
                                          .pixel_count = static_cast<int>(rows.size()),
                                          .input = input,
                                          .output = output,
-                                         .epilogue = &epilogue_};
+                                         .epilogue = &kernels::kPlainSums};
   const std::byte* packed = packed_.data() != nullptr ? packed_.data() : workspace + packed_offset_;
   for (int64_t panel = matrix_.panels() * part / parts; panel < matrix_.panels() * (part + 1) / parts; ++panel) {
     matrix_.multiply(static_cast<int>(panel), packed, product, room_);

@@ -24,7 +24,7 @@ class Workspace {
 
 bool is_constant(NodeView node, Roles::Weights weights);
 
-// Rows times one of a node's weight matrices, into floats.
+// Rows times one of a node's weight matrices, into floats, or int32 if they are quantized.
 class Product {
  public:
   // `input_zero` is that of the rows as the GEMM reads them.
@@ -49,7 +49,6 @@ class Product {
   ptrdiff_t room_;
   Matrix matrix_;
   std::vector<ptrdiff_t> step_offsets_;
-  kernels::Epilogue epilogue_;
   Bytes packed_;
   size_t packed_offset_ = 0;
 };

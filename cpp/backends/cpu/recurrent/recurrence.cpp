@@ -63,8 +63,8 @@ class Products {
 
   ptrdiff_t stride() const { return stride_; }
   size_t scratch_bytes() const { return products_[0].product.scratch_bytes(); }
-  const float* sums(const std::byte* workspace, int64_t row) const {
-    return reinterpret_cast<const float*>(workspace + sums_) + row * sums_stride_;
+  const void* sums(const std::byte* workspace, int64_t row) const {
+    return workspace + sums_ + row * sums_stride_ * sizeof(float);
   }
 
   void begin(const KernelContext& context, std::byte* workspace) const {

@@ -11,18 +11,24 @@
 
 namespace nnshim::cpu::recurrent {
 
-// One batch's part of one step. The sums of quantized products are whole numbers, held in floats.
+// One batch's part of one step. Sums are floats, or int32 if the products are quantized.
 struct Turn {
   const KernelContext& context;
   int64_t batch;
-  const float* input_sums;
-  const float* state_sums;
+  const void* input_sums;
+  const void* state_sums;
   ptrdiff_t gate_stride;
   std::byte* hidden;  // the result: the next output state, or what the projection turns into it
   std::byte* scratch;
 
-  const float* from_input(int gate) const { return input_sums + gate * gate_stride; }
-  const float* from_state(int gate) const { return state_sums + gate * gate_stride; }
+  template <class Sum>
+  const Sum* from_input(int gate) const {
+    return static_cast<const Sum*>(input_sums) + gate * gate_stride;
+  }
+  template <class Sum>
+  const Sum* from_state(int gate) const {
+    return static_cast<const Sum*>(state_sums) + gate * gate_stride;
+  }
   template <class T>
   T* scratch_row(int row) const {
     return reinterpret_cast<T*>(scratch) + row * gate_stride;
@@ -37,7 +43,7 @@ class Cell {
 
   virtual void begin(const KernelContext& /*context*/) const {}
   virtual void step(const Turn& turn) const = 0;
-  virtual void finish_projection(const float* /*sums*/, std::byte* /*state*/, size_t /*count*/) const {}
+  virtual void finish_projection(const void* /*sums*/, std::byte* /*state*/, size_t /*count*/) const {}
 };
 
 // Where a layer keeps things among its inputs and outputs. The sequence is input 0.

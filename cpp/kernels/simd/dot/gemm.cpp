@@ -112,7 +112,7 @@ template <class Arithmetic, int kDistinct, int kVectors>
       finish_floats(*product.epilogue, folded, places, channels);
     } else if constexpr (std::is_same_v<Sum, float>) {
       finish_floats(*product.epilogue, sums, places, channels);
-    } else if (Arithmetic::kInput == Storage::kInt16 && !product.epilogue->quantized) {
+    } else if (!product.epilogue->quantized) {
       store<float, kPixels, kVectors>(places, sizeof(Vec<Sum>),
                                       [&](int pixel, int vector) { return hn::BitCast(kF32, sums[pixel][vector]); });
     } else {

@@ -124,7 +124,7 @@ class BytePacker {
     auto* packed = reinterpret_cast<std::byte*>(biases + ptrdiff_t{2} * width_);
     std::memset(biases, 0, packed - reinterpret_cast<std::byte*>(biases));
     if (source_.bias != nullptr) std::memcpy(biases, source_.bias, source_.rows * sizeof(int32_t));
-    std::memcpy(biases + width_, source_.scales, source_.rows * sizeof(float));
+    if (source_.scales != nullptr) std::memcpy(biases + width_, source_.scales, source_.rows * sizeof(float));
 
     const ptrdiff_t row_length = ptrdiff_t{steps} * kDepth;
     for (int first = 0; first < source_.rows; first += kLanes) {
