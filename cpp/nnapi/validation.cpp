@@ -161,11 +161,33 @@ size_t count_essential_inputs(const Judge& judge) {
   return count;
 }
 
+// The level from which the list of inputs may be as long as this. None, if that is beyond NNAPI.
+std::optional<int> level_of_place(const Judge& judge, const Placed& placed) {
+  std::optional<int> level = placed.parameter.level;
+  if (placed.is_output || !placed.parameter.default_value) return level;
+  for (size_t index = 0; index < placed.index && level; ++index) {
+    const std::optional<int> earlier = judge.input(index).parameter.level;
+    level = earlier ? std::max(earlier, level) : std::nullopt;
+  }
+  return level;
+}
+
+// Whether it has its default value, and a later input that has another value will be blamed for the list's length.
+bool is_filler(const Judge& judge, const Placed& placed) {
+  if (placed.parameter.level == 1 || !has_default_value(placed)) return false;
+  for (size_t index = placed.index + 1; index < judge.input_count(); ++index) {
+    const Placed later = judge.input(index);
+    if (later.parameter.default_value && !later.parameter.breaks_ties && !has_default_value(later)) return true;
+  }
+  return false;
+}
+
 void check_presence(Judge& judge, const Placed& placed, bool is_dispensable) {
   const Parameter& parameter = placed.parameter;
   if (!is_dispensable || (!parameter.level && judge.is_strict())) {
-    judge.note(parameter.level, [&] {
-      return finding(placed, "present", takes_from(judge, "this operand", parameter.level),
+    const std::optional<int> level = has_default_value(placed) ? parameter.level : level_of_place(judge, placed);
+    judge.note(level, [&] {
+      return finding(placed, "present", takes_from(judge, "this operand", level),
                      parameter.default_value ? str("make it a constant ", *parameter.default_value) : "");
     });
   }
@@ -185,7 +207,7 @@ void check(Judge& judge) {
   const OperandType& data_type = data ? data->type : no_data;
   const size_t essential_inputs = count_essential_inputs(judge);
   const auto check_operand = [&](const Placed& placed) {
-    const bool is_dispensable = !placed.is_output && placed.index >= essential_inputs;
+    const bool is_dispensable = !placed.is_output && (placed.index >= essential_inputs || is_filler(judge, placed));
     check_presence(judge, placed, is_dispensable);
     check_type(judge, placed, data_type.code);
     if (!is_dispensable) check_type_level(judge, placed);

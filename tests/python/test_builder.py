@@ -144,3 +144,12 @@ def test_building_goes_on_after_compiling():
 def test_a_loaded_model_cannot_be_changed(dense):
     with pytest.raises(nnshim.InvalidError, match="cannot be changed"):
         nnshim.load(dense).input("float32", [1])
+
+
+@pytest.mark.parametrize(("dilation", "blamed"), [((2, 1), ["dilation_height"]), ((1, 2), ["dilation_width"])])
+def test_a_default_that_only_holds_a_place_is_not_blamed(dilation, blamed):
+    model = nnshim.Model()
+    model.conv_2d(model.input("float32", [1, 8, 8, 3]), np.ones((8, 3, 3, 3)), padding="same", dilation=dilation)
+    (operator,) = nnshim.check(model).operators
+    assert operator.fits_from == 3
+    assert [finding.operand.split()[-1].strip("()") for finding in operator.barriers] == blamed
