@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real models, conformance cases and judges, which is not part of the repository."""
-    path = Path(os.environ.get("NNSHIM_TEST_DATA", ROOT.parent / "shared"))
+    path = Path(os.environ.get("NNSHIM_TEST_DATA", ROOT.parent / "shared")).resolve()  # some tests change folder
     if not (path / "models").is_dir():
         reason = f"no test data in {path}; set NNSHIM_TEST_DATA"
         if os.environ.get("CI"):
