@@ -30,8 +30,9 @@ void validate_scale(float scale) {
 double ElementType::encode(double real, int64_t channel) const {
   if (is_float(dtype)) return real;
   if (dtype == DType::kBool) return real != 0 ? 1 : 0;
-  if (std::isnan(real)) real = 0;
-  const double stored = is_quantized(dtype) ? std::round(real / scale_of(channel)) + zero_point : std::round(real);
+  // Zero over a scale of zero is a NaN too.
+  const double steps = is_quantized(dtype) ? real / scale_of(channel) : real;
+  const double stored = (std::isnan(steps) ? 0 : std::round(steps)) + (is_quantized(dtype) ? zero_point : 0);
   const auto [lowest, highest] = stored_range(dtype);
   return std::clamp(stored, lowest, highest);
 }
