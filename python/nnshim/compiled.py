@@ -160,9 +160,11 @@ def compile(
         model.require_whole()
         if advice and expected:
             # A batch of 1 nearly always works, so that is tried without a survey.
-            workable = workable_shapes(model, shapes) if is_more_than_batch(model.inputs, shapes) else None
+            searches_first = is_more_than_batch(model.inputs, shapes)
+            workable = workable_shapes(model, shapes) if searches_first else None
             with suppress(InvalidError):
                 return prepare(model.expected_shapes(workable or shapes))
-            workable = workable_shapes(model, shapes)
+            if not searches_first:
+                workable = workable_shapes(model, shapes)
             expected = model.expected_shapes(workable) if workable else []
     return prepare(expected)

@@ -31,7 +31,7 @@ kernels::Encoding encoding_for(const kernels::Gemm& gemm, kernels::Encoding stor
 }
 
 Matrix::Matrix(const kernels::Gemm& gemm, MatrixSpec spec, const std::byte* weights)
-    : gemm_(&gemm), spec_(std::move(spec)), steps_(spec_.runs * ceil_div(spec_.run_length, gemm.step_depth)) {
+    : gemm_(&gemm), spec_(std::move(spec)), run_steps_(ceil_div(spec_.run_length, gemm.step_depth)) {
   const int group_rows = spec_.rows / spec_.groups;
   for (int group = 0; group < spec_.groups; ++group) {
     // Panels of near equal width, since a narrow one loads more for each multiply. Each starts a vector of output.
@@ -120,7 +120,7 @@ void Matrix::multiply(int panel, const std::byte* packed, kernels::PanelProduct 
   product.panel = packed + at.offset;
   product.vectors = at.vectors;
   product.steps = steps_;
-  product.run_steps = ceil_div(spec_.run_length, gemm_->step_depth);
+  product.run_steps = run_steps_;
   product.first_channel = at.first_row;
   const bool is_last = panel + 1 == panels();
   product.channels = is_last ? static_cast<int>(std::min<ptrdiff_t>(room - at.first_row, INT32_MAX)) : at.rows;

@@ -72,7 +72,8 @@ class Matrix {
 
   const kernels::Gemm* gemm_;
   MatrixSpec spec_;
-  int steps_;
+  int run_steps_;
+  int steps_ = spec_.runs * run_steps_;
   std::vector<Panel> panels_;
   size_t packed_bytes_ = 0;
 };
