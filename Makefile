@@ -61,7 +61,9 @@ demo: build
 	$(BIN)/nnshim run "$(MODEL)"
 	$(BIN)/nnshim bench "$(MODEL)"
 
+# Only the report's page needs Chromium. Where apt has none, its tests skip; under CI that is a failure.
 test: build-tests
+	$(NEED) chromium || test -z "$$CI"
 	ctest --test-dir $(BUILD) --output-on-failure --parallel $$(nproc)
 	$(BIN)/pytest -q -rs --numprocesses auto
 
