@@ -8,7 +8,7 @@
 
 namespace nnshim {
 
-// Read-only memory and a share in whatever keeps it alive: a Buffer, a file mapping, a Python object.
+// Read-only memory and a share in whatever keeps it alive: a Buffer, a client's mapping, a Python object.
 class Bytes {
  public:
   Bytes() = default;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
@@ -24,9 +23,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A smaller file is read: that is as quick, holds no descriptor, and leaves nothing for others to change.
-constexpr size_t kMapFrom = size_t{1} << 20;
-
 // Passes a system call's result through, unless it failed.
 template <class T>
 T checked(T result, const char* action, const fs::path& path) {
@@ -38,7 +34,8 @@ T checked(T result, const char* action, const fs::path& path) {
 class Descriptor {
  public:
   explicit Descriptor(int fd) : fd_(fd) {}
-  Descriptor(Descriptor&& other) noexcept : fd_(other.release()) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor() {
     if (fd_ >= 0) close(fd_);
   }
@@ -49,42 +46,6 @@ class Descriptor {
  private:
   int fd_;
 };
-
-// The deleter of a mapping's owner, which is how mapped bytes are told from others.
-struct Mapping {
-  Descriptor file;
-  struct stat status;
-  fs::path path;
-
-  void operator()(void* start) const { munmap(start, status.st_size); }
-};
-
-// A lease belongs to an open file, so each has its own, and threads cannot end one another's.
-class Lease {
- public:
-  explicit Lease(const Descriptor& file) : own_(open(str("/proc/self/fd/", file.get()).c_str(), O_RDONLY | O_CLOEXEC)) {
-    // A writer that waits is announced by SIGIO, which kills. SIGURG is ignored.
-    if (fcntl(own_.get(), F_SETSIG, SIGURG) == 0) fcntl(own_.get(), F_SETLEASE, F_RDLCK);
-  }
-  // Closing is not enough if the child of a fork shares the descriptor.
-  ~Lease() { fcntl(own_.get(), F_SETLEASE, F_UNLCK); }
-  Lease(const Lease&) = delete;
-  Lease& operator=(const Lease&) = delete;
-
- private:
-  Descriptor own_;
-};
-
-Bytes read_whole(int fd, size_t size, const fs::path& path) {
-  const Buffer buffer(size);
-  size_t filled = 0;
-  while (filled < size) {
-    const ssize_t count = checked(TEMP_FAILURE_RETRY(read(fd, buffer.data() + filled, size - filled)), "read", path);
-    if (count == 0) break;
-    filled += count;
-  }
-  return buffer.bytes().slice(0, filled);
-}
 
 void write_all(int fd, std::span<const Bytes> pieces, const fs::path& path) {
   std::vector<iovec> parts;
@@ -107,68 +68,105 @@ void order_before_rename(int fd, const fs::path& path) {
   if (fdatasync(fd) != 0 && errno != EINVAL) checked(-1, "write", path);
 }
 
+// The end of a chain of symbolic links, which need not exist. A link in /proc is not followed, since it stands for an
+// open file and not for a name.
+struct Destination {
+  fs::path path;
+  bool is_descriptor = false;
+};
+
+Destination follow_links(fs::path path) {
+  constexpr int kMaxLinks = 40;  // as in Linux, which reports a longer chain when the file is opened
+  std::error_code not_a_link;
+  for (int links = 0; links < kMaxLinks; ++links) {
+    const fs::path next = fs::read_symlink(path, not_a_link);
+    if (not_a_link) break;
+    struct statfs system {};
+    if (statfs(path.parent_path().c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC) return {path, true};
+    path = path.parent_path() / next;
+  }
+  return {path};
+}
+
+// One of this process's own descriptors is duplicated, so that what is written to it before and after stays in order.
+Descriptor open_stream(const Destination& stream, const fs::path& path) {
+  std::error_code no_such_folder;
+  const bool is_own =
+      stream.is_descriptor && fs::equivalent(stream.path.parent_path(), "/proc/self/fd", no_such_folder);
+  return Descriptor(checked(is_own ? fcntl(std::stoi(stream.path.filename()), F_DUPFD_CLOEXEC, 0)
+                                   : open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC),
+                            "write", path));
+}
+
+void overwrite(const fs::path& path, std::span<const Bytes> pieces) {
+  off_t size = 0;
+  for (const Bytes& piece : pieces) size += static_cast<off_t>(piece.size());
+  Descriptor file(checked(open(path.c_str(), O_WRONLY | O_CLOEXEC), "write", path));
+  if (size > 0 && fallocate(file.get(), 0, 0, size) != 0 && errno != EOPNOTSUPP) checked(-1, "write", path);
+  write_all(file.get(), pieces, path);
+  checked(ftruncate(file.get(), size), "write", path);
+  checked(close(file.release()), "write", path);
+}
+
+// Writes a new file and renames it to `target`. Returns false if that cannot stand in for the file that `old`
+// describes.
+bool replace(const fs::path& target, const struct stat* old, std::span<const Bytes> pieces, const fs::path& path) {
+  if (old != nullptr && old->st_nlink > 1) return false;
+  const fs::path draft = target.parent_path() / str(".nnshim-", std::random_device{}(), ".tmp");
+  const int fd = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (fd < 0 && old != nullptr && (errno == EACCES || errno == EROFS)) return false;
+  Descriptor file(checked(fd, "write", path));
+  struct Cleanup {
+    const fs::path& draft;
+    ~Cleanup() { unlink(draft.c_str()); }
+  } const cleanup{draft};
+
+  if (old != nullptr) {
+    if (fchown(fd, old->st_uid, old->st_gid) != 0) return false;
+    checked(fchmod(fd, old->st_mode & 0777), "write", path);
+  }
+  write_all(fd, pieces, path);
+  if (old != nullptr) order_before_rename(fd, path);
+  // Network file systems report a full disk only on closing.
+  checked(close(file.release()), "write", path);
+  const int renamed = rename(draft.c_str(), target.c_str());
+  if (renamed != 0 && errno == EBUSY) return false;  // the file is a mount point, as in a container
+  checked(renamed, "write", path);
+  return true;
+}
+
 }  // namespace
 
-Bytes map_file(const fs::path& path) {
+Bytes read_file(const fs::path& path) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  Descriptor file(checked(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), "read", path));
+  const Descriptor file(checked(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), "read", path));
   struct stat status {};
   checked(fstat(file.get(), &status), "read", path);
   if (!S_ISREG(status.st_mode)) fail(ErrorKind::kSystem, "cannot read '", path.string(), "': not a regular file");
-  const auto size = static_cast<size_t>(status.st_size);
-  if (size < kMapFrom) return read_whole(file.get(), size, path);
 
-  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  checked(start == MAP_FAILED ? -1 : 0, "map", path);
-  return {start, size, std::shared_ptr<void>(start, Mapping{std::move(file), status, path})};
+  const Buffer buffer(status.st_size);
+  size_t filled = 0;
+  while (filled < buffer.size()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), buffer.data() + filled, buffer.size() - filled));
+    if (checked(count, "read", path) == 0) break;
+    filled += count;
+  }
+  return buffer.bytes().slice(0, filled);
 }
 
-void require_unchanged(const Bytes& bytes) {
-  const Mapping* mapping = std::get_deleter<Mapping>(bytes.owner());
-  if (mapping == nullptr) return;
-  const struct stat& then = mapping->status;
-  struct stat now {};
-  checked(fstat(mapping->file.get(), &now), "read", mapping->path);
-  require(now.st_size == then.st_size && now.st_mtim.tv_sec == then.st_mtim.tv_sec &&
-              now.st_mtim.tv_nsec == then.st_mtim.tv_nsec,
-          "'", mapping->path.native(), "' has changed since it was loaded; load it again");
-}
+bool names_descriptor(const fs::path& path) { return follow_links(path).is_descriptor; }
 
-void HeldFiles::hold(const Bytes& bytes) {
-  const Mapping* mapping = std::get_deleter<Mapping>(bytes.owner());
-  if (mapping == nullptr || leases_.contains(mapping)) return;
-  leases_[mapping] = std::make_shared<Lease>(mapping->file);
-  require_unchanged(bytes);
-}
-
-void replace_file(const fs::path& path, std::span<const Bytes> pieces) {
+void write_file(const fs::path& path, std::span<const Bytes> pieces) {
+  const Destination destination = follow_links(path);
   struct stat old {};
   const bool exists = stat(path.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) {
-    const Descriptor device(checked(open(path.c_str(), O_WRONLY | O_CLOEXEC), "write", path));
-    write_all(device.get(), pieces, path);
-    return;
+  if (!exists && errno != ENOENT) checked(-1, "write", path);
+  if (destination.is_descriptor || (exists && !S_ISREG(old.st_mode))) {
+    return write_all(open_stream(destination, path).get(), pieces, path);
   }
-
-  std::error_code unresolved;
-  fs::path target = fs::canonical(path, unresolved);
-  if (unresolved) target = path;
   // Renaming would get round a file's own protection.
-  if (exists) checked(access(target.c_str(), W_OK), "write", path);
-
-  const fs::path draft = target.parent_path() / str(".nnshim-", std::random_device{}(), ".tmp");
-  Descriptor file(checked(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), "write", path));
-  try {
-    if (exists) checked(fchmod(file.get(), old.st_mode & 0777), "write", path);
-    write_all(file.get(), pieces, path);
-    if (exists) order_before_rename(file.get(), path);
-    // Network file systems report a full disk only on closing.
-    checked(close(file.release()), "write", path);
-    checked(rename(draft.c_str(), target.c_str()), "write", path);
-  } catch (...) {
-    unlink(draft.c_str());
-    throw;
-  }
+  if (exists) checked(access(path.c_str(), W_OK), "write", path);
+  if (!replace(destination.path, exists ? &old : nullptr, pieces, path)) overwrite(path, pieces);
 }
 
 }  // namespace nnshim

@@ -1,37 +1,25 @@
-// Whole files in and out, without copying large ones and without ever leaving half of one.
+// Whole files in and out.
 #pragma once
 
 #include <filesystem>
-#include <map>
-#include <memory>
 #include <span>
 
 #include "base/bytes.h"
 
 namespace nnshim {
 
-// A file's contents. A large file is mapped, so its bytes follow what other programs do to it: read them under
-// HeldFiles, and copy what is to be kept.
-Bytes map_file(const std::filesystem::path& path);
+// A copy of the file's contents, which nothing that happens to the file afterwards can change.
+Bytes read_file(const std::filesystem::path& path);
 
-// Throws if the bytes lie in a mapped file that has since been cut or written to.
-void require_unchanged(const Bytes& bytes);
-
-// Touching a mapped file past its end kills the process. While this lives, whoever opens one of its files for writing,
-// or cuts it, waits. That takes a lease, which Linux grants only to the file's owner, and only if no one has it open
-// for writing; without one, the file is just checked.
-class HeldFiles {
- public:
-  // Does nothing unless the bytes lie in a mapped file. Throws as require_unchanged() does.
-  void hold(const Bytes& bytes);
-
- private:
-  std::map<const void*, std::shared_ptr<const void>> leases_;  // by mapping
-};
+// Whether the path leads to a descriptor that a process has open, as /dev/stdout does.
+bool names_descriptor(const std::filesystem::path& path);
 
 // Writes the pieces, in order, as the file's new contents. Whatever stops it, a power cut too, leaves the old contents
 // or the new ones whole. A file that did not exist is not flushed.
-// A symbolic link is followed and permissions are kept. A device or a pipe is simply written to.
-void replace_file(const std::filesystem::path& path, std::span<const Bytes> pieces);
+//
+// Symbolic links are followed, and the owner and the permissions are kept. Where a new file could not take the old
+// one's place, as with hard links, the old one is overwritten once there is room for all the pieces.
+// A device, a pipe or a descriptor is simply written to.
+void write_file(const std::filesystem::path& path, std::span<const Bytes> pieces);
 
 }  // namespace nnshim

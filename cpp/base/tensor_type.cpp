@@ -7,7 +7,6 @@
 #include "base/error.h"
 
 namespace nnshim {
-namespace {
 
 std::pair<double, double> stored_range(DType dtype) {
   return with_storage(dtype, []<class T>(T /*zero*/) -> std::pair<double, double> {
@@ -20,6 +19,8 @@ std::pair<double, double> stored_range(DType dtype) {
     }
   });
 }
+
+namespace {
 
 void validate_scale(float scale) {
   require(std::isfinite(scale) && scale > 0, "quantization scale ", scale, " is not a positive number");

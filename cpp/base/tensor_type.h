@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/half.h"
@@ -12,7 +13,8 @@
 
 namespace nnshim {
 
-// A quantized element stands for scale * (stored - zero_point). The symmetric types keep zero_point at 0.
+// A quantized element stands for scale * (stored - zero_point). The symmetric types keep zero_point at 0, though a file
+// may give qsymm16 another.
 enum class DType : uint8_t { kFloat32, kFloat16, kInt32, kInt64, kBool, kQUInt8, kQInt8, kQSymm8, kQSymm16, kQUInt16 };
 constexpr auto names(DType /*tag*/) {
   return std::array{"float32", "float16", "int32", "int64", "bool", "quint8", "qint8", "qsymm8", "qsymm16", "quint16"};
@@ -42,6 +44,9 @@ constexpr decltype(auto) with_storage(DType dtype, auto&& visit) {
 constexpr size_t size_of(DType dtype) {
   return with_storage(dtype, [](auto zero) { return sizeof zero; });
 }
+
+// The lowest and the highest stored value.
+std::pair<double, double> stored_range(DType dtype);
 
 // One scale for each index along an axis.
 struct ChannelScales {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "bindings/gil.h"
 
 namespace nnshim::bindings {
 namespace {
@@ -21,7 +21,7 @@ py::handle exporter_of(py::handle buffer) {
 
 // The core may let go of a constant while the GIL is released.
 void release_view(Py_buffer* view) {
-  const py::gil_scoped_acquire locked;
+  const WithGil locked;
   PyBuffer_Release(view);
   delete view;
 }
@@ -46,7 +46,7 @@ Bytes to_bytes(const py::buffer& buffer) {
     fail(ErrorKind::kInvalid, "the buffer is not contiguous");
   }
   const auto size = static_cast<size_t>(view->len);
-  // Memory that came from the core goes back with its own owner, by which a mapped file is recognised.
+  // Memory that came from the core goes back with its own owner, so that all the models of one file share one.
   const py::handle exporter = exporter_of(buffer);
   if (py::isinstance<Bytes>(exporter)) return {view->buf, size, exporter.cast<const Bytes&>().owner()};
   return {view->buf, size, view};
@@ -58,7 +58,6 @@ py::array share(const py::dtype& dtype, const Shape& shape, Bytes bytes) {
 }
 
 py::array view(DType dtype, const Shape& shape, const Bytes& bytes) {
-  require_unchanged(bytes);
   py::array array = share(numpy_dtype(dtype), shape, bytes);
   array.attr("setflags")(py::arg("write") = false);
   return array;

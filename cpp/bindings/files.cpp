@@ -9,11 +9,11 @@
 namespace nnshim::bindings {
 
 void bind_files(py::module_& module) {
-  module.def("map_file", &map_file);
-  module.def("require_unchanged", [](const py::buffer& file) { require_unchanged(to_bytes(file)); });
-  module.def("replace_file", [](const std::filesystem::path& path, const py::buffer& contents) {
+  module.def("read_file", &read_file);
+  module.def("names_descriptor", &names_descriptor);
+  module.def("write_file", [](const std::filesystem::path& path, const py::buffer& contents) {
     const Bytes bytes = to_bytes(contents);
-    replace_file(path, {&bytes, 1});
+    write_file(path, {&bytes, 1});
   });
   module.def("looks_like_armnn", [](const py::buffer& file) { return armnn::looks_like_graph(to_bytes(file)); });
   module.def("read_armnn", [](const py::buffer& file) {

@@ -86,14 +86,13 @@ void bind_model(py::module_& module) {
   module.attr("BEYOND_NNAPI") = nnapi::kBeyondNnapi;
   module.attr("HIGHEST_FEATURE_LEVEL") = nnapi::kHighestFeatureLevel;
   module.attr("OPERAND_CODES") = code_table(OperandCode::kModel, OperandCode::kTensorInt64);
-  module.attr("OPERATION_CODES") = code_table(OperationCode::kReverse, OperationCode::kOpaque);
+  module.attr("OPERATION_CODES") = code_table(OperationCode::kReverse, OperationCode::kWhere);
   bind_parts(module);
 
   py::class_<Model, std::shared_ptr<Model>>(module, "Model")
-      .def(py::init([](bool extended) {
-             return std::make_shared<Model>(extended ? nnapi::Dialect::kExtended : nnapi::Dialect::kNnapi);
-           }),
-           "extended"_a = false)
+      .def(py::init([](std::string_view dialect) {
+        return std::make_shared<Model>(parse_enum<nnapi::Dialect>("dialect", dialect));
+      }))
       .def("copy", [](const Model& model) { return std::make_shared<Model>(model); })
       .def("add_operand", &add_operand, "code"_a, "shape"_a, "scale"_a = 0.0, "zero_point"_a = 0, "name"_a = "")
       .def("add_scalar", &add_scalar, "code"_a, "value"_a)

@@ -29,7 +29,8 @@ void translate(std::exception_ptr exception) {
   try {
     std::rethrow_exception(std::move(exception));
   } catch (const Error& error) {
-    raise(error.kind(), error.what());
+    const char* remedy = error.kind() == ErrorKind::kDeadline ? "; allow more with loop_timeout or --loop-timeout" : "";
+    raise(error.kind(), str(error.what(), remedy));
   } catch (const std::bad_alloc&) {
     raise(ErrorKind::kLimit, "there is not enough memory");
   }
@@ -102,6 +103,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("MAX_OPERANDS") = kMaxOperands;
   module.attr("MAX_SUBGRAPH_DEPTH") = kMaxSubgraphDepth;
   module.attr("MAX_TENSOR_BYTES") = kMaxTensorBytes;
+  module.attr("MAX_ARENA_BYTES") = kMaxArenaBytes;
   module.def("backend_names", &backend_names);
   bind_memory(module);
   bind_model(module);

@@ -48,14 +48,15 @@ Argument to_argument(py::handle input) {
 
 class Runner {
  public:
-  // The last `state.size()` inputs are fed from the last as many outputs of the run before.
+  // The last `state.size()` inputs are fed from `variables`, under those keys, and the last as many outputs go back
+  // there. Several runners may share `variables`.
   Runner(std::shared_ptr<Program> program, std::vector<py::dtype> inputs, std::vector<py::dtype> outputs,
-         std::vector<py::array> state, double loop_timeout)
+         py::dict variables, std::vector<py::object> state, double loop_timeout)
       : program_(std::move(program)),
         input_dtypes_(std::move(inputs)),
         output_dtypes_(std::move(outputs)),
         memory_(output_dtypes_.size()),
-        initial_state_(state),
+        variables_(std::move(variables)),
         state_(std::move(state)) {
     require(loop_timeout > 0, "loop_timeout is ", loop_timeout, ", expected a positive number of seconds");
     constexpr double kForever = 1e9;
@@ -79,7 +80,9 @@ class Runner {
   // The inputs must be ones that it accepts.
   py::list run(const py::tuple& inputs, std::vector<StepTime>* profile) {
     // Another thread may replace the state during this run.
-    const std::vector<py::array> state = state_;
+    std::vector<py::array> state;
+    state.reserve(state_.size());
+    for (const py::object& key : state_) state.push_back(variables_[key].cast<py::array>());
     std::vector<Argument> arguments;
     arguments.reserve(input_dtypes_.size());
     for (const py::handle input : inputs) arguments.push_back(to_argument(input));
@@ -88,7 +91,7 @@ class Runner {
     std::vector<Result> results(memory_.size());
     for (size_t i = 0; i < results.size(); ++i) results[i].buffer = memory_[i].take();
     {
-      const py::gil_scoped_release unlocked;
+      const WithoutGil unlocked;
       const auto place = [&](size_t index, const TensorType& type) -> void* {
         Result& result = results[index];
         if (result.buffer.data() == nullptr || result.buffer.size() != type.bytes()) {
@@ -103,11 +106,9 @@ class Runner {
     const size_t count = results.size() - state.size();
     py::list outputs(count);
     for (size_t i = 0; i < count; ++i) outputs[i] = hand_over(i, results[i]);
-    for (size_t i = count; i < results.size(); ++i) state_[i - count] = hand_over(i, results[i]);
+    for (size_t i = count; i < results.size(); ++i) variables_[state_[i - count]] = hand_over(i, results[i]);
     return outputs;
   }
-
-  void reset() { state_ = initial_state_; }
 
  private:
   struct Result {
@@ -127,8 +128,8 @@ class Runner {
   std::vector<py::dtype> input_dtypes_;
   std::vector<py::dtype> output_dtypes_;
   std::vector<OutputMemory> memory_;
-  std::vector<py::array> initial_state_;
-  std::vector<py::array> state_;
+  py::dict variables_;
+  std::vector<py::object> state_;
   std::chrono::nanoseconds loop_timeout_{};
 };
 
@@ -136,7 +137,9 @@ class Runner {
 py::list run(py::handle self, const py::args& positional, const py::kwargs& named, std::vector<StepTime>* profile) {
   auto& runner = self.cast<Runner&>();
   if (named.empty() && runner.accepts(positional)) return runner.run(positional, profile);
-  const py::tuple arranged = self.attr("_arrange")(positional, named);
+  const auto arranged = py::reinterpret_steal<py::tuple>(sleep_if_finalizing(
+      [&] { return PyObject_CallMethod(self.ptr(), "_arrange", "OO", positional.ptr(), named.ptr()); }));
+  if (!arranged) throw py::error_already_set();
   require(runner.accepts(arranged), "the inputs do not fit the model");
   return runner.run(arranged, profile);
 }
@@ -147,26 +150,24 @@ void bind_runner(py::module_& module) {
   py::options options;
   options.disable_function_signatures();
   py::class_<Runner>(module, "Runner")
-      .def(py::init<std::shared_ptr<Program>, std::vector<py::dtype>, std::vector<py::dtype>, std::vector<py::array>,
-                    double>())
+      .def(py::init<std::shared_ptr<Program>, std::vector<py::dtype>, std::vector<py::dtype>, py::dict,
+                    std::vector<py::object>, double>())
       .def(
           "run",
           [](py::handle self, const py::args& positional, const py::kwargs& named) {
             return run(self, positional, named, nullptr);
           },
           "Run on inputs given by position or by name, and return a list of fresh arrays.")
-      .def("_time_steps",
-           [](py::handle self, const py::args& positional, const py::kwargs& named) {
-             std::vector<StepTime> profile;
-             run(self, positional, named, &profile);
-             py::list steps;
-             for (const StepTime& step : profile) {
-               const double seconds = std::chrono::duration<double>(step.time).count();
-               steps.append(py::make_tuple(text(step.label), step.backend, step.operations, step.macs, seconds));
-             }
-             return steps;
-           })
-      .def("reset", &Runner::reset, "Put a recurrent model's state back to what it was before the first run.");
+      .def("_time_steps", [](py::handle self, const py::args& positional, const py::kwargs& named) {
+        std::vector<StepTime> profile;
+        run(self, positional, named, &profile);
+        py::list steps;
+        for (const StepTime& step : profile) {
+          const double seconds = std::chrono::duration<double>(step.time).count();
+          steps.append(py::make_tuple(text(step.label), step.backend, step.operations, step.macs, seconds));
+        }
+        return steps;
+      });
 }
 
 }  // namespace nnshim::bindings

@@ -6,6 +6,7 @@
 
 #include "base/interrupt.h"
 #include "bindings/bindings.h"
+#include "bindings/gil.h"
 
 namespace nnshim::bindings {
 
@@ -14,7 +15,7 @@ class SignalPoll {
  public:
   void operator()() {
     if (now() - last_ < kInterval) return;
-    const py::gil_scoped_acquire locked;
+    const WithGil locked;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
     last_ = now();
   }
@@ -35,7 +36,7 @@ class SignalPoll {
 // For all but runs, which poll between steps: they convert under locks that a thread with the GIL may be waiting for.
 class Unlocked {
   Interruptible interruptible_{SignalPoll()};
-  py::gil_scoped_release released_;
+  WithoutGil released_;
 };
 
 }  // namespace nnshim::bindings

@@ -51,7 +51,9 @@ std::vector<std::optional<Shape>> infer_shapes(const Model& model, int32_t code,
   trial.finish();
 
   const Survey found = survey(trial, {.backends = {&reference_backend()}});
-  for (const Refusal& refusal : found.operations[0].refusals) require(refusal.by != "converter", refusal.reason);
+  for (const Refusal& refusal : found.operations[0].refusals) {
+    if (refusal.by == "converter") fail(refusal.kind, refusal.reason);
+  }
   return {found.shapes.end() - std::ssize(outputs), found.shapes.end()};
 }
 

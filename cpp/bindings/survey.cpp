@@ -47,6 +47,11 @@ void bind_survey(py::module_& module) {
 
   py::class_<CompileOptions>(module, "Options")
       .def(py::init(&make_options))
+      .def("share_weights_with",
+           [](CompileOptions& options, CompileOptions& other) {
+             if (!other.weights) other.weights = std::make_shared<CompiledWeights>();
+             options.weights = other.weights;
+           })
       .def_property_readonly("backends", [](const CompileOptions& options) {
         py::list names;
         for (const Backend* backend : options.backends) names.append(backend->name());

@@ -38,8 +38,25 @@ def _quick_imports() -> Iterator[None]:
         gc.enable()
 
 
+def _replace_closed_streams() -> None:
+    """Writing to a stream that the caller has closed then fails as any other write does, and reaches no later file."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_WRONLY if name == "stderr" else os.O_RDONLY), number)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r"))
+
+
+def _flush_or_drop_output() -> None:
+    """Python would complain at exit of output that cannot be written."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    _replace_closed_streams()
     try:
         with _quick_imports():
             arguments = make_parser().parse_args(argv)
@@ -48,13 +65,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.reconfigure(errors="backslashreplace")
         status: int = subcommand.main(arguments)
         sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has left, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader has left, as `head` does
         return 128 + signal.SIGPIPE
     except (Error, OSError, MemoryError) as error:
         print(f"nnshim: {printable(str(error) or 'there is not enough memory')}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+    finally:
+        _flush_or_drop_output()
     return status

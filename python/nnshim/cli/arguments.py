@@ -51,7 +51,7 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="a .tflite or .armnn model")
     parser.add_argument("--signature", metavar="NAME", help="which of a TFLite file's graphs to take")
     parser.add_argument(
-        "--shape", type=_shape, action="append", default=[], metavar="[INPUT=]1x8x3", help="a flexible input's shape"
+        "--shape", type=_shape, action="append", default=[], metavar="[INPUT=]1x8x3", help="an input's shape"
     )
 
 
@@ -71,6 +71,9 @@ def _add_running(parser: argparse.ArgumentParser) -> None:
     )
     _add_backends(parser)
     parser.add_argument("--threads", type=int, default=1, metavar="N", help="(default: 1)")
+    parser.add_argument(
+        "--loop-timeout", type=float, default=2.0, metavar="SECONDS", help="how long a WHILE may last (default: 2)"
+    )
 
 
 def _add_json(parser: argparse.ArgumentParser) -> None:

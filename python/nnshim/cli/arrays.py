@@ -23,7 +23,7 @@ def read_inputs(specs: Sequence[str], ports: Sequence[Port]) -> tuple[list[Array
     positional: list[Array] = []
     named: dict[str, Array] = {}
     for spec in specs:
-        name, _, path = ("", "", spec) if "=" not in spec or Path(spec).exists() else spec.partition("=")
+        name, path = split_spec(spec)
         arrays = _read(path)
         if name and len(arrays) != 1:
             raise InvalidError(f"{path} holds {len(arrays)} arrays, and input {name!r} takes one")
@@ -34,6 +34,12 @@ def read_inputs(specs: Sequence[str], ports: Sequence[Port]) -> tuple[list[Array
         else:
             positional += arrays.values()
     return positional, named
+
+
+def split_spec(spec: str) -> tuple[str, str]:
+    """The input's name, which may be empty, and the file."""
+    name, _, path = ("", "", spec) if "=" not in spec or Path(spec).exists() else spec.partition("=")
+    return name, path
 
 
 def _read(path: str) -> dict[str, Array]:

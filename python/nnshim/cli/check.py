@@ -2,12 +2,16 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from nnshim.cli.console import print_json, working, write_output
+from nnshim import _core
+from nnshim.cli.console import print_json, working
+from nnshim.destinations import HTML, require_replaceable
 from nnshim.report import check
 from nnshim.report.terminal import show
 
 
 def main(arguments: Namespace) -> int:
+    if arguments.html:
+        require_replaceable(arguments.html, HTML, [arguments.file])
     with working(f"Checking {arguments.file.name}") as progress:
         report = check(
             arguments.file,
@@ -19,7 +23,7 @@ def main(arguments: Namespace) -> int:
             progress=progress,
         )
         if arguments.html:
-            write_output(arguments.html, report.to_html().encode(), arguments.file)
+            _core.write_file(arguments.html, report.to_html().encode())
     if arguments.json:
         print_json(report.to_dict())
     else:

@@ -6,10 +6,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
-from nnshim import _core
-from nnshim.errors import InvalidError
 from nnshim.tensors import Port
 from nnshim.text import printable, table
 
@@ -38,9 +35,3 @@ def print_table(rows: Sequence[Sequence[str]], alignments: str) -> None:
 
 def port_row(kind: str, index: int, port: Port) -> list[str]:
     return [f"{kind} {index}", printable(port.alias or port.name, 60), str(port)]
-
-
-def write_output(path: Path, contents: bytes, model: Path) -> None:
-    if path.exists() and path.samefile(model):
-        raise InvalidError(f"{path} is the model itself; choose another output")
-    _core.replace_file(path, contents)

@@ -5,11 +5,13 @@ from collections import defaultdict
 
 from nnshim import _core
 from nnshim.cli.console import working
+from nnshim.destinations import ARMNN, require_replaceable
 from nnshim.files import load, save
 from nnshim.text import count, printable, scaled
 
 
 def main(arguments: Namespace) -> int:
+    require_replaceable(arguments.output, ARMNN, [arguments.file])
     with working(f"Converting {arguments.file.name}"):
         model = load(arguments.file, signature=arguments.signature)
         graph = model.to_graph(dict(arguments.shape))

@@ -3,7 +3,9 @@ from __future__ import annotations
 from argparse import Namespace
 from collections import Counter
 
-from nnshim.cli.console import port_row, print_table, working, write_output
+from nnshim import _core
+from nnshim.cli.console import port_row, print_table, working
+from nnshim.destinations import SVG, require_replaceable
 from nnshim.errors import InvalidError
 from nnshim.files import load
 from nnshim.graph import Graph
@@ -16,6 +18,8 @@ from nnshim.text import printable, scaled, short_name
 def main(arguments: Namespace) -> int:
     if arguments.output and arguments.output.suffix.lower() != ".svg":
         raise InvalidError(f"{arguments.output}: the picture is SVG, so its name should end in .svg")
+    if arguments.output:
+        require_replaceable(arguments.output, SVG, [arguments.file])
     with working(f"Reading {arguments.file.name}"):
         model = load(arguments.file, signature=arguments.signature)
         shapes = dict(arguments.shape)
@@ -23,7 +27,7 @@ def main(arguments: Namespace) -> int:
             model, shapes = model.to_graph(shapes), {}
         report = check(model, shapes=shapes)
         if arguments.output:
-            write_output(arguments.output, picture(report).encode(), arguments.file)
+            _core.write_file(arguments.output, picture(report).encode())
 
     print(f"{printable(report.name)}: {headline(report)}")
     kinds = Counter(operator.name for operator in report.operators).most_common()

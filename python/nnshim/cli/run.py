@@ -1,12 +1,15 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from pathlib import Path
 
 import numpy as np
 
-from nnshim.cli.arrays import pack_outputs, read_inputs
-from nnshim.cli.console import print_table, working, write_output
+from nnshim import _core
+from nnshim.cli.arrays import pack_outputs, read_inputs, split_spec
+from nnshim.cli.console import print_table, working
 from nnshim.compiled import Compiled, compile
+from nnshim.destinations import ARRAYS, require_replaceable
 from nnshim.tensors import Array, describe
 from nnshim.text import printable
 
@@ -18,10 +21,14 @@ def compile_file(arguments: Namespace) -> Compiled:
         threads=arguments.threads,
         shapes=dict(arguments.shape),
         signature=arguments.signature,
+        loop_timeout=arguments.loop_timeout,
     )
 
 
 def main(arguments: Namespace) -> int:
+    if arguments.output:
+        sources = [arguments.file, *(Path(split_spec(spec)[1]) for spec in arguments.inputs)]
+        require_replaceable(arguments.output, ARRAYS, sources)
     with working(f"Running {arguments.file.name}"):
         compiled = compile_file(arguments)
         if arguments.inputs:
@@ -32,7 +39,7 @@ def main(arguments: Namespace) -> int:
                 inputs = [port.element.dequantize(array) for port, array in zip(compiled.inputs, inputs, strict=True)]
         outputs = (compiled.run_float if arguments.float else compiled.run)(*inputs, **named)
         if arguments.output:
-            write_output(arguments.output, pack_outputs(arguments.output, compiled.outputs, outputs), arguments.file)
+            _core.write_file(arguments.output, pack_outputs(arguments.output, compiled.outputs, outputs))
     rows = [
         [f"output {i}", printable(port.alias or port.name, 40), describe(array.dtype.name, array.shape), _gist(array)]
         for i, (port, array) in enumerate(zip(compiled.outputs, outputs, strict=True))

@@ -1,0 +1,45 @@
+"""Keeps an output from destroying a file of another kind, as a slip on the command line would have it do."""
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from nnshim import _core
+from nnshim.errors import InvalidError
+
+
+class Kind(NamedTuple):
+    name: str  # "a TFLite model"
+    suffixes: tuple[str, ...]
+    recognises: Callable[[memoryview], object]  # given the whole of a file
+
+
+def _starts_with(pattern: bytes) -> Callable[[memoryview], object]:
+    return lambda contents: re.match(pattern, contents[:1024], re.DOTALL)
+
+
+TFLITE = Kind("a TFLite model", (".tflite",), _starts_with(rb"....TFL3"))
+ARMNN = Kind("a .armnn model", (".armnn",), _core.looks_like_armnn)
+ARRAYS = Kind("a NumPy file", (".npy", ".npz"), _starts_with(rb"\x93NUMPY|PK\x03\x04.{26}[^\0]*?\.npy"))
+HTML = Kind("an HTML page", (".html", ".htm"), _starts_with(rb"(?i)\s*<(!doctype html|html)"))
+SVG = Kind("an SVG picture", (".svg",), _starts_with(rb"\s*(<\?xml.*?)?<svg"))
+_KINDS = (TFLITE, ARRAYS, HTML, SVG, ARMNN)
+
+
+def require_replaceable(path: Path, kind: Kind, inputs: Iterable[Path] = ()) -> None:
+    """Raises if writing a file of this kind to `path` would replace an input, or a file of another kind.
+
+    A file whose contents say nothing, such as a damaged one, is taken for what its name says.
+    """
+    if not path.is_file():
+        return
+    if any(source.exists() and path.samefile(source) for source in inputs):
+        raise InvalidError(f"{path} is an input, which the output would replace; choose another name")
+    if _core.names_descriptor(path) or path.stat().st_size == 0:
+        return
+    contents = memoryview(_core.read_file(path))
+    found = next((known for known in _KINDS if known.recognises(contents)), None)
+    if found is not kind and (found or path.suffix.lower() not in kind.suffixes):
+        what = found.name if found else f"not {kind.name}"
+        raise InvalidError(f"{path} is {what}, and the output would replace it; choose another name")
