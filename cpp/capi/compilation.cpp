@@ -53,6 +53,11 @@ Compilation::Compilation(std::shared_ptr<const nnapi::Model> model, std::optiona
 
 void Compilation::require_unstarted() const { require_state(model_ != nullptr, "the compilation is finished"); }
 
+void Compilation::note_caching() {
+  subject_.caching = true;
+  log(LogLevel::kWarning, "the cache is ignored: packing the weights again is quicker than checking a stored copy");
+}
+
 void Compilation::require_single_device() const {
   require(devices_ && devices_->is_single(), "this needs a compilation that was created for exactly one device");
 }
@@ -159,12 +164,18 @@ int ANeuralNetworksCompilation_setPriority(ANeuralNetworksCompilation* compilati
     require(priority == ANEURALNETWORKS_PRIORITY_LOW || priority == ANEURALNETWORKS_PRIORITY_MEDIUM ||
                 priority == ANEURALNETWORKS_PRIORITY_HIGH,
             "there is no priority ", priority);
+    if (priority != ANEURALNETWORKS_PRIORITY_DEFAULT) {
+      log(LogLevel::kWarning, "the priority is ignored: an execution runs at the priority of the thread that calls it");
+    }
   });
 }
 
 // A driver may finish late, and a compilation is too short to be worth abandoning.
-int ANeuralNetworksCompilation_setTimeout(ANeuralNetworksCompilation* compilation, uint64_t /*duration*/) {
-  return guard([&] { unstarted(compilation).require_single_device(); });
+int ANeuralNetworksCompilation_setTimeout(ANeuralNetworksCompilation* compilation, uint64_t duration) {
+  return guard([&] {
+    unstarted(compilation).require_single_device();
+    if (duration != 0) log(LogLevel::kWarning, "the compilation's timeout is ignored: it always runs to its end");
+  });
 }
 
 int ANeuralNetworksCompilation_setCaching(ANeuralNetworksCompilation* compilation, const char* directory,

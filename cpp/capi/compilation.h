@@ -20,7 +20,7 @@ class Compilation {
   void require_unstarted() const;
   void require_single_device() const;
   void prefer_low_power(bool low_power) { low_power_ = low_power; }
-  void note_caching() { subject_.caching = true; }
+  void note_caching();
   // Returns a result code.
   int finish(const char* function);
 

@@ -102,8 +102,16 @@ void Execution::check_complete(ExecutionMode mode) {
       require(binding.is_set, side, " ", i, " is not set");
       require(mode != ExecutionMode::kFenced || binding.is_omitted() || binding.type.is_static(), side, " ", i, " is ",
               binding.type, ", but a fenced execution needs every dimension");
+      if (side == Side::kOutput && binding.memory && binding.memory->domain()) check_sole_use(i);
     }
   }
+}
+
+void Execution::check_sole_use(size_t output) const {
+  const auto is_same = [&](const Binding& other) { return other.memory == outputs_[output].memory; };
+  require(std::none_of(inputs_.begin(), inputs_.end(), is_same) &&
+              std::count_if(outputs_.begin(), outputs_.end(), is_same) == 1,
+          "the memory of output ", output, " is also bound to an input or to another output");
 }
 
 int Execution::run(const char* function, const Fence* fence) {

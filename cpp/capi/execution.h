@@ -71,6 +71,8 @@ class Execution {
   void accept(Side side, int32_t index, Binding binding);
   std::vector<Binding>& bindings(Side side) { return side == Side::kInput ? inputs_ : outputs_; }
   void check_complete(ExecutionMode mode);
+  // A memory from a description holds one tensor, so an execution that writes it can use it for nothing else.
+  void check_sole_use(size_t output) const;
   void check_memories();
   int compute(uint64_t timeout_after_wait);
   void* place(size_t index, const TensorType& type);

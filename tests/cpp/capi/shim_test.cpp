@@ -236,3 +236,70 @@ TEST_CASE("diagnostics describe each compilation and execution") {
   CHECK(heard.hashes[0] != heard.hashes[2]);
   CHECK(heard.executions == 1);
 }
+
+TEST_CASE("a device memory that an execution writes has no other role in it") {
+  Model model;
+  const Indices inputs = {model.operand(floats({2})), model.operand(floats({2}))};
+  model.finish(inputs, {model.apply(ANEURALNETWORKS_NEG, {inputs[0]}, floats({2})),
+                        model.apply(ANEURALNETWORKS_NEG, {inputs[1]}, floats({2}))});
+  const Compilation compilation = compile(model);
+  const MemoryDesc desc(sl.ANeuralNetworksMemoryDesc_create);
+  for (const uint32_t index : {0, 1}) {
+    OK(sl.ANeuralNetworksMemoryDesc_addInputRole(desc, compilation, index, 1));
+    OK(sl.ANeuralNetworksMemoryDesc_addOutputRole(desc, compilation, index, 1));
+  }
+  OK(sl.ANeuralNetworksMemoryDesc_finish(desc));
+  const Memory memory(sl.ANeuralNetworksMemory_createFromDesc, desc);
+
+  // The first `from_memory` inputs and `to_memory` outputs are the device memory.
+  const auto compute = [&](int from_memory, int to_memory) {
+    OK(sl.ANeuralNetworksMemory_copy(SharedFile(2 * sizeof(float)).memory(), memory));
+    Execution execution(compilation);
+    const Floats given{1, 2};
+    std::array<Floats, 2> results{given, given};
+    for (const int i : {0, 1}) {
+      OK(i < from_memory ? sl.ANeuralNetworksExecution_setInputFromMemory(execution, i, nullptr, memory, 0, 0)
+                         : execution.input(i, given));
+      OK(i < to_memory ? sl.ANeuralNetworksExecution_setOutputFromMemory(execution, i, nullptr, memory, 0, 0)
+                       : execution.output(i, results[i]));
+    }
+    return execution.compute();
+  };
+  GIVES(BAD_DATA, compute(1, 1));
+  GIVES(BAD_DATA, compute(0, 2));
+  OK(compute(2, 0));
+}
+
+TEST_CASE("a model whose shapes or constants are wrong builds, is declined, and fails to compile") {
+  const auto check = [](Model& model, uint32_t input, uint32_t output) {
+    model.finish({input}, {output});
+    CHECK(supported(model, 1) == std::vector{false});
+    GIVES(BAD_DATA, sl.ANeuralNetworksCompilation_finish(unfinished_compilation(model)));
+  };
+  SUBCASE("a depthwise filter whose first dimension is not 1") {
+    Model model;
+    const uint32_t input = model.operand(floats({1, 3, 3, 2}));
+    const uint32_t one = model.integer(1);
+    const Indices inputs = {
+        input, model.constant({2, 1, 1, 2}, Floats(4)),  model.constant({2}, Floats(2)), one, one, one,
+        one,   model.integer(ANEURALNETWORKS_FUSED_NONE)};
+    check(model, input, model.apply(ANEURALNETWORKS_DEPTHWISE_CONV_2D, inputs, floats({1, 3, 3, 2})));
+  }
+  SUBCASE("a shrunk axis with two elements") {
+    Model model;
+    const uint32_t input = model.operand(floats({3}));
+    const auto list = [&](int32_t value) {
+      return model.constant({ANEURALNETWORKS_TENSOR_INT32, {1}}, std::as_bytes(std::span(&value, 1)));
+    };
+    const Indices inputs = {input, list(0), list(2), list(1), model.integer(0), model.integer(0), model.integer(1)};
+    check(model, input, model.apply(ANEURALNETWORKS_STRIDED_SLICE, inputs, floats({1})));
+  }
+}
+
+TEST_CASE("each request that has no effect leaves a line in the log") {
+  const Log log;
+  prepare(kWeights);
+  for (const char* request : {"the priority is ignored", "timeout is ignored", "the cache is ignored"}) {
+    CHECK(log.text() == doctest::Contains(request));
+  }
+}
