@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tflite_writer import pack
 
-BACKENDS = (["reference"], ["cpu", "reference"])
+BACKENDS = (["reference"], *([name, "reference"] for name in nnshim.backends() if name.startswith("cpu:")))
 
 
 class LiteRt:
@@ -23,7 +23,7 @@ class LiteRt:
         ports = list(zip(interpreter.get_input_details(), inputs, strict=True))
         for port, array in ports:
             if tuple(port["shape"]) != array.shape:
-                interpreter.resize_tensor_input(port["index"], array.shape, strict=True)
+                interpreter.resize_tensor_input(port["index"], array.shape)
                 self._is_allocated = False
         if not self._is_allocated:
             interpreter.allocate_tensors()

@@ -17,6 +17,7 @@ from ai_edge_litert import schema_py_generated as schema
 OPTION_TABLES = {
     **dict.fromkeys(["AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D"], "Pool2D"),
     **dict.fromkeys(["MEAN", "SUM", "REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"], "Reducer"),
+    "CONV_3D_TRANSPOSE": "Conv3D",
     "L2_NORMALIZATION": "L2Norm",
     "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNN",
 }
@@ -27,7 +28,7 @@ class Tensor:
     dtype: str
     shape: list | tuple | None = None  # None leaves even the rank unsaid
     scale: object = None  # a number, or one for each index along `axis`
-    zero_point: int = 0
+    zero_point: object = 0  # likewise
     axis: int = 0
     data: object = None  # a constant's array, or its bytes as stored
     name: str = ""
@@ -73,6 +74,7 @@ def write(*graphs, marks_ranks=True, buffers_outside=False):
     """The file of these graphs, the main one first. `buffers_outside` puts the weights past the FlatBuffer."""
     model = schema.ModelT()
     model.version, model.buffers, model.operatorCodes, model.signatureDefs = 3, [schema.BufferT()], [], []
+    model.buffer_of = {}  # graphs share a constant's buffer
     model.subgraphs = [_subgraph(model, graph, index, marks_ranks) for index, graph in enumerate(graphs)]
     if not buffers_outside:
         return pack(model)
@@ -141,11 +143,15 @@ def _tensor(model, tensor, default_name, marks_ranks):
     if tensor.scale is not None:
         scales = np.atleast_1d(tensor.scale).astype(np.float32)
         entry.quantization = schema.QuantizationParametersT(
-            scale=scales, zeroPoint=[tensor.zero_point] * len(scales), quantizedDimension=tensor.axis
+            scale=scales,
+            zeroPoint=np.broadcast_to(tensor.zero_point, scales.shape).tolist(),
+            quantizedDimension=tensor.axis,
         )
     if tensor.data is not None:
-        entry.buffer = len(model.buffers)
-        model.buffers.append(_AlignedBuffer(np.frombuffer(np.asarray(tensor.data).tobytes(), np.uint8)))
+        if tensor not in model.buffer_of:
+            model.buffer_of[tensor] = len(model.buffers)
+            model.buffers.append(_AlignedBuffer(np.frombuffer(np.asarray(tensor.data).tobytes(), np.uint8)))
+        entry.buffer = model.buffer_of[tensor]
     return entry
 
 

@@ -24,10 +24,14 @@ void read_field(const Table& table, Field field, std::vector<T>& values) {
   values.assign(stored.begin(), stored.end());
 }
 
+// Such a layer has no descriptor in a file. QuantizedLstm's one member is not a field.
+template <class L>
+constexpr bool kHasNoFields = std::is_empty_v<L> || std::is_same_v<L, QuantizedLstm>;
+
 template <class L>
 Layer read_fields(const Table& owner) {
   L layer;
-  if constexpr (!std::is_empty_v<L>) {
+  if constexpr (!kHasNoFields<L>) {
     const Table table = owner.child(kDescriptor);
     if constexpr (std::is_same_v<L, Splitter>) {
       layer = {read_views(table.child(kOrigins), kViewOrigins), read_views(table, kViewSizes)};
@@ -76,7 +80,7 @@ Layer read_resize_bilinear(const Table& owner) {
 }
 
 const Readers& readers() {
-  static const Readers all = [] {
+  static const Readers& all = *new Readers([] {
     Readers special = {{"Abs", read_alias<ElementwiseUnary, UnaryOperation::kAbs>},
                        {"Rsqrt", read_alias<ElementwiseUnary, UnaryOperation::kRsqrt>},
                        {"Equal", read_alias<Comparison, ComparisonOperation::kEqual>},
@@ -93,7 +97,7 @@ const Readers& readers() {
                        {"ResizeBilinear", read_resize_bilinear}};
     special.merge(readers_of(AllLayers{}));
     return special;
-  }();
+  }());
   return all;
 }
 
@@ -130,7 +134,7 @@ Ref stored(Builder& builder, const std::vector<T>& values) {
 
 template <class L>
 Ref write_fields(Builder& builder, const L& layer) {
-  if constexpr (std::is_empty_v<L>) {
+  if constexpr (kHasNoFields<L>) {
     return {};
   } else if constexpr (std::is_same_v<L, Splitter>) {
     const Ref origins = write_origins(builder, 0, layer.origins, static_cast<int>(layer.origins[0].size()));

@@ -386,8 +386,6 @@ class Reader {
 }  // namespace
 
 bool looks_like_graph(const Bytes& file) {
-  HeldFiles held;
-  held.hold(file);
   try {
     Source source(file.slice(0, std::min(file.size(), kMaxFileBytes)));
     const Table root = Table::root(source);
@@ -397,12 +395,8 @@ bool looks_like_graph(const Bytes& file) {
   }
 }
 
-Graph read(const Bytes& file) {
-  HeldFiles held;
-  held.hold(file);
-  return Reader(file).read();
-}
+Graph read(const Bytes& file) { return Reader(file).read(); }
 
-Graph load(const std::filesystem::path& path) { return read(map_file(path)); }
+Graph load(const std::filesystem::path& path) { return read(read_file(path)); }
 
 }  // namespace nnshim::armnn

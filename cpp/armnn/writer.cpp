@@ -167,14 +167,8 @@ std::vector<Bytes> write(const Graph& graph) {
 
 }  // namespace
 
-Bytes serialize(const Graph& graph) {
-  const HeldFiles held = hold_files(graph);
-  return join(write(graph));
-}
+Bytes serialize(const Graph& graph) { return join(write(graph)); }
 
-void save(const Graph& graph, const std::filesystem::path& path) {
-  const HeldFiles held = hold_files(graph);
-  replace_file(path, write(graph));
-}
+void save(const Graph& graph, const std::filesystem::path& path) { write_file(path, write(graph)); }
 
 }  // namespace nnshim::armnn

@@ -11,7 +11,7 @@ void convert_operation(OperationReader& op) {
   using Binary = BinaryOperation;
   using Relation = ComparisonOperation;
 
-  if (op.model().dialect() == nnapi::Dialect::kNnapi) {
+  if (op.is_nnapi()) {
     enforce(op.model().operands(), op.operation(), nnapi::Dialect::kNnapi, nnapi::Phase::kCompiling);
   }
   switch (op.code()) {
@@ -20,11 +20,14 @@ void convert_operation(OperationReader& op) {
     case Op::kMul: return convert_arithmetic(op, Binary::kMul);
     case Op::kTruncateDiv: return convert_arithmetic(op, Binary::kDiv);
     case Op::kDiv: return convert_div(op);
-    case Op::kFloorDiv: return convert_map(op, ElementwiseBinary{Binary::kFloorDiv});
+    case Op::kFloorDiv: return convert_floor_div(op);
     case Op::kFloorMod: return convert_floor_mod(op);
     case Op::kMaximum: return convert_map(op, ElementwiseBinary{Binary::kMaximum});
     case Op::kMinimum: return convert_map(op, ElementwiseBinary{Binary::kMinimum});
-    case Op::kPow: return convert_map(op, ElementwiseBinary{Binary::kPower});
+    case Op::kPow: return convert_pow(op);
+    case Op::kAtan2: return convert_map(op, ExtendedBinary{ExtendedOperation::kAtan2});
+    case Op::kBitwiseXor: return convert_map(op, ExtendedBinary{ExtendedOperation::kXor});
+    case Op::kRightShift: return convert_map(op, ExtendedBinary{ExtendedOperation::kRightShift});
     case Op::kAddN: return convert_add_n(op);
 
     case Op::kEqual: return convert_map(op, Comparison{Relation::kEqual});
@@ -59,7 +62,8 @@ void convert_operation(OperationReader& op) {
     case Op::kFloor: return convert_map(op, Floor{});
     case Op::kQuantize: return convert_map(op, Quantize{});
     case Op::kDequantize: return convert_map(op, Dequantize{});
-    case Op::kCast: return convert_map(op, Cast{});
+    case Op::kCast: return convert_cast(op);
+    case Op::kBitcast: return convert_bitcast(op);
 
     case Op::kConv2d: return convert_conv(op);
     case Op::kDepthwiseConv2d: return convert_depthwise_conv(op);
@@ -82,6 +86,7 @@ void convert_operation(OperationReader& op) {
     case Op::kReduceMax: return convert_reduce(op, ReduceOperation::kMax);
     case Op::kReduceAll:
     case Op::kReduceMin: return convert_reduce(op, ReduceOperation::kMin);
+    case Op::kCumsum: return convert_cumsum(op);
     case Op::kArgmax: return convert_arg_extreme(op, Extreme::kMax);
     case Op::kArgmin: return convert_arg_extreme(op, Extreme::kMin);
     case Op::kTopkV2: return convert_top_k(op);
@@ -105,6 +110,7 @@ void convert_operation(OperationReader& op) {
     case Op::kPad:
     case Op::kPadV2:
     case Op::kMirrorPad: return convert_pad(op);
+    case Op::kDynamicUpdateSlice: return convert_dynamic_update_slice(op);
     case Op::kDepthToSpace:
     case Op::kSpaceToDepth: return convert_depth_blocks(op);
     case Op::kSpaceToBatchNd: return convert_space_to_batch(op);
@@ -118,6 +124,12 @@ void convert_operation(OperationReader& op) {
     case Op::kBroadcastTo: return convert_broadcast_to(op);
     case Op::kFill: return convert_fill(op);
     case Op::kRange: return convert_range(op);
+    case Op::kSegmentMax: return convert_segment_reduce(op, ReduceOperation::kMax);
+    case Op::kSegmentMin: return convert_segment_reduce(op, ReduceOperation::kMin);
+    case Op::kSegmentProd: return convert_segment_reduce(op, ReduceOperation::kProd);
+    case Op::kSegmentSum: return convert_segment_reduce(op, ReduceOperation::kSum);
+    case Op::kWhere: return convert_where(op);
+    case Op::kUnique: return convert_unique(op);
     case Op::kRank: return convert_rank(op);
     case Op::kShape: return convert_shape(op);
 
@@ -135,6 +147,7 @@ void convert_operation(OperationReader& op) {
     case Op::kAxisAlignedBboxTransform: return convert_bbox_transform(op);
     case Op::kBoxWithNmsLimit: return convert_box_with_nms_limit(op);
     case Op::kGenerateProposals: return convert_generate_proposals(op);
+    case Op::kNonMaxSuppression: return convert_non_max_suppression(op);
     case Op::kHeatmapMaxKeypoint: return convert_heatmap_max_keypoint(op);
     case Op::kRoiAlign:
     case Op::kRoiPooling: return convert_roi(op);

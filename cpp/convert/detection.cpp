@@ -105,6 +105,12 @@ void convert_generate_proposals(OperationReader& op) {
   add_counted(op, layer, {to_nhwc(op, in[0], layout), to_nhwc(op, in[1], layout), in[2], in[3]});
 }
 
+void convert_non_max_suppression(OperationReader& op) {
+  const std::vector<ValueId> inputs = {op.tensor(), op.tensor()};
+  const NonMaxSuppression layer = {read_size(op, "the most boxes"), op.real(), op.real(), op.real()};
+  finish(op, layer, inputs);
+}
+
 void convert_heatmap_max_keypoint(OperationReader& op) {
   const Values in = {op.tensor(), op.tensor()};
   finish(op, HeatmapMaxKeypoint{}, {to_nhwc(op, in[0], read_layout(op)), in[1]});

@@ -9,7 +9,11 @@ namespace nnshim {
 void convert_map(OperationReader& op, Layer layer);  // of every input, broadcast
 void convert_arithmetic(OperationReader& op, BinaryOperation operation);
 void convert_div(OperationReader& op);
+void convert_floor_div(OperationReader& op);
 void convert_floor_mod(OperationReader& op);
+void convert_pow(OperationReader& op);
+void convert_cast(OperationReader& op);
+void convert_bitcast(OperationReader& op);
 void convert_add_n(OperationReader& op);
 void convert_elu(OperationReader& op);
 void convert_gelu(OperationReader& op);
@@ -29,6 +33,7 @@ void convert_resize(OperationReader& op, ResizeMethod method);
 
 // reduction.cpp
 void convert_reduce(OperationReader& op, ReduceOperation operation);
+void convert_cumsum(OperationReader& op);
 void convert_arg_extreme(OperationReader& op, Extreme extreme);
 void convert_top_k(OperationReader& op);
 void convert_softmax(OperationReader& op);
@@ -49,6 +54,7 @@ void convert_split(OperationReader& op);
 void convert_slice(OperationReader& op);
 void convert_strided_slice(OperationReader& op);
 void convert_pad(OperationReader& op);
+void convert_dynamic_update_slice(OperationReader& op);
 void convert_depth_blocks(OperationReader& op);
 void convert_space_to_batch(OperationReader& op);
 void convert_batch_to_space(OperationReader& op);
@@ -62,6 +68,9 @@ void convert_embedding_lookup(OperationReader& op);
 void convert_broadcast_to(OperationReader& op);
 void convert_fill(OperationReader& op);
 void convert_range(OperationReader& op);
+void convert_segment_reduce(OperationReader& op, ReduceOperation operation);
+void convert_where(OperationReader& op);
+void convert_unique(OperationReader& op);
 void convert_rank(OperationReader& op);
 void convert_shape(OperationReader& op);
 
@@ -80,6 +89,7 @@ void convert_quantized_16bit_lstm(OperationReader& op);
 void convert_bbox_transform(OperationReader& op);
 void convert_box_with_nms_limit(OperationReader& op);
 void convert_generate_proposals(OperationReader& op);
+void convert_non_max_suppression(OperationReader& op);
 void convert_heatmap_max_keypoint(OperationReader& op);
 void convert_roi(OperationReader& op);
 void convert_detection_postprocessing(OperationReader& op);

@@ -38,7 +38,7 @@ void convert_resize(OperationReader& op, ResizeMethod method) {
                   .align_corners = read_option(op),
                   .half_pixel_centers = read_option(op)};
   // TFLite defines the two together for nearest neighbours only.
-  const bool may_combine = method == ResizeMethod::kNearest && op.model().dialect() == nnapi::Dialect::kExtended;
+  const bool may_combine = method == ResizeMethod::kNearest && !op.is_nnapi();
   require(may_combine || !layer.align_corners || !layer.half_pixel_centers,
           "inputs 4 and 5: align_corners and half_pixel_centers cannot both be set");
 

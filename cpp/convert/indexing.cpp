@@ -1,5 +1,7 @@
 // Converts the operations that index one tensor by another, or make a tensor from a shape.
+#include <array>
 #include <cmath>
+#include <tuple>
 #include <type_traits>
 
 #include "convert/families.h"
@@ -8,21 +10,16 @@
 namespace nnshim {
 namespace {
 
-// A range's elements are summed one by one in their own type, as TFLite does it.
+// The length of a range, which for floats is worked out in float, as TFLite does it.
 template <class T>
-Tensor make_range(T start, T limit, T delta, DType dtype) {
+uint32_t count_steps(T start, T limit, T delta) {
   require(delta != 0 && (start == limit || (start < limit) == (delta > 0)), "steps of ", delta, " do not lead from ",
           start, " to ", limit);
   using Real = std::conditional_t<std::is_integral_v<T>, long double, T>;
   const Real steps = std::ceil((static_cast<Real>(limit) - static_cast<Real>(start)) / static_cast<Real>(delta));
   if (!(static_cast<double>(steps) <= kMaxElements))
     fail(ErrorKind::kLimit, "the range is past the limit of ", kMaxElements, " elements");
-  const TensorType type = {ElementType{dtype}, Shape{static_cast<int64_t>(steps)}};
-  type.validate();
-  const Buffer buffer(type.bytes());
-  T* values = buffer.data<T>();
-  for (int64_t i = 0; i < type.elements(); ++i) values[i] = i == 0 ? start : values[i - 1] + delta;
-  return {type, buffer.bytes()};
+  return static_cast<uint32_t>(steps);
 }
 
 // Each batch has its own indices. Pairing them with the batch's number lets GatherNd do the work.
@@ -36,7 +33,7 @@ void finish_batched_gather(OperationReader& op, ValueId input, int axis, ValueId
   const int64_t batches = shape.elements(0, batch_dims);
   const int64_t count = picks.elements(batch_dims, picks.rank());
 
-  const ValueId numbers = op.constant(make_range<int32_t>(0, static_cast<int32_t>(batches), 1, DType::kInt32));
+  const ValueId numbers = count_up(op, batches);
   const ValueId column = op.add(Cast{}, {op.reshape(numbers, {batches, 1})}, index_type);
   const ValueId owners = op.add(Tile{{1, static_cast<uint32_t>(count)}}, {column}, index_type);
   const ValueId pairs = op.add(Stack{2}, {owners, op.reshape(indices, {batches, count})}, index_type);
@@ -81,8 +78,8 @@ void convert_scatter_nd(OperationReader& op) {
   const ValueId updates = op.tensor();
   const Shape shape = read_shape(op);
   const ValueId dimensions = int32_constant(op, {shape.rank()}, {shape.begin(), shape.end()});
-  finish(op, ScatterNd{.function = ScatterFunction::kAdd, .has_input = false, .shape = shape},
-         {dimensions, indices, updates});
+  const ScatterFunction function = read_option(op) ? ScatterFunction::kUpdate : ScatterFunction::kAdd;
+  finish(op, ScatterNd{.function = function, .has_input = false, .shape = shape}, {dimensions, indices, updates});
 }
 
 void convert_embedding_lookup(OperationReader& op) {
@@ -105,17 +102,31 @@ void convert_fill(OperationReader& op) {
 }
 
 void convert_range(OperationReader& op) {
-  const DType dtype = op.output_element().dtype;
-  const auto read_range = [&]<class T>(T /*zero*/) {
-    const auto read = [&] { return std::is_integral_v<T> ? static_cast<T>(op.integer()) : static_cast<T>(op.real()); };
-    const T start = read();
-    const T limit = read();
-    return make_range(start, limit, read(), dtype);
-  };
-  const Tensor range = dtype == DType::kFloat32 ? read_range(float{})
-                       : dtype == DType::kInt32 ? read_range(int32_t{})
-                                                : read_range(int64_t{});
-  op.set_output(0, op.constant(range));
+  const uint32_t count = is_float(op.output_element().dtype)
+                             ? std::apply(count_steps<float>, std::tuple{op.real(), op.real(), op.real()})
+                             : std::apply(count_steps<int64_t>, std::tuple{op.integer(), op.integer(), op.integer()});
+  op.seek(0);
+  const ValueId start = op.constant(op.contents());
+  op.seek(2);
+  finish(op, Progression{count}, {start, op.constant(op.contents())});
+}
+
+void convert_segment_reduce(OperationReader& op, ReduceOperation operation) {
+  const std::vector<ValueId> inputs = {op.tensor(), op.tensor()};
+  finish(op, SegmentReduce{operation, read_size(op, "the number of segments")}, inputs);
+}
+
+void convert_where(OperationReader& op) {
+  const std::array<ElementType, 2> types = {op.output_element(), {DType::kInt32}};
+  const std::vector<ValueId> results = op.add_node(NonZero{}, {op.tensor()}, types);
+  op.set_output_rows(0, results[0], results[1]);
+}
+
+void convert_unique(OperationReader& op) {
+  const std::array<ElementType, 3> types = {op.output_element(0), op.output_element(1), {DType::kInt32}};
+  const std::vector<ValueId> results = op.add_node(Unique{}, {op.tensor()}, types);
+  op.set_output_rows(0, results[0], results[2]);
+  op.set_output(1, results[1]);
 }
 
 void convert_rank(OperationReader& op) { finish_constant(op, {}, {static_cast<double>(op.shape(op.tensor()).rank())}); }

@@ -73,14 +73,11 @@ Crop crop_to(int64_t output, PaddingScheme scheme, int64_t input, int64_t window
   return {before, (input - 1) * stride + window - before - output};
 }
 
-// No input reaches the rows and columns that lengthen an output, so taps of zero at the filter's end make them.
-ValueId lengthen_filter(OperationReader& op, ValueId filter, const Crop& across, const Crop& down, Size2d stride) {
-  if (across.after >= 0 && down.after >= 0) return filter;
-  require(across.after > -int64_t{stride.width} && down.after > -int64_t{stride.height},
-          "the output is a whole stride larger than the input and the filter make it");
-  const auto taps = [](const Crop& crop) { return static_cast<uint32_t>(std::max<int64_t>(-crop.after, 0)); };
-  const TensorType type = op.type(filter);
-  return op.add(Pad{{0, 0, 0, taps(down), 0, taps(across), 0, 0}, static_cast<float>(type.zero_point)}, {filter}, type);
+// Adds zeros at the end of an image or a filter, for the rows and columns that no input reaches.
+ValueId lengthen(OperationReader& op, ValueId value, const Crop& across, const Crop& down) {
+  const auto more = [](const Crop& crop) { return static_cast<uint32_t>(std::max<int64_t>(-crop.after, 0)); };
+  const TensorType type = op.type(value);
+  return op.add(Pad{{0, 0, 0, more(down), 0, more(across), 0, 0}, static_cast<float>(type.zero_point)}, {value}, type);
 }
 
 }  // namespace
@@ -128,9 +125,22 @@ void convert_transpose_conv(OperationReader& op) {
     across = crop_to(output.width, scheme, input.width, filter.width, stride.width);
     down = crop_to(output.height, scheme, input.height, filter.height, stride.height);
   }
-  operands.weights = lengthen_filter(op, operands.weights, across, down, stride);
+  require(across.after > -int64_t{stride.width} && down.after > -int64_t{stride.height},
+          "the output is a whole stride larger than the input and the filter make it");
   const auto cut = [](const Crop& crop) { return checked_size(std::max<int64_t>(crop.after, 0), "the padding"); };
   const Pads pads = {across.before, cut(across), down.before, cut(down)};
+  const bool lengthens = across.after < 0 || down.after < 0;
+  if (lengthens && is_float(op.output_element().dtype)) {
+    // A tap of zero would turn an infinite input into a NaN.
+    const TransposeConvolution2d unbiased{pads, stride, false, Layout::kNhwc};
+    ValueId result =
+        lengthen(op, op.add(unbiased, {to_nhwc(op, operands.input, layout), operands.weights}), across, down);
+    if (operands.has_bias()) {
+      result = op.add(ElementwiseBinary{BinaryOperation::kAdd}, with_equal_ranks(op, {result, operands.bias}));
+    }
+    return op.set_output(0, from_nhwc(op, fuse(op, result, activation), layout));
+  }
+  if (lengthens) operands.weights = lengthen(op, operands.weights, across, down);
   operands.finish_as_nhwc(op, TransposeConvolution2d{pads, stride, operands.has_bias(), Layout::kNhwc}, activation,
                           layout);
 }

@@ -1,5 +1,6 @@
 // Converts the operations that rearrange elements.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -74,12 +75,15 @@ float read_pad_value(OperationReader& op, const TensorType& input) {
   const Tensor given = op.contents();
   require(given.type.elements() == 1, "input 2 is ", given.type, ", but the value to pad with is one element");
   const double value = read_reals(given.type, given.data.data())[0];
-  const double stored = output.encode(op.declared_input(2).is_scalar() ? input.decode(value) : value);
-  if (is_integer(output.dtype) && static_cast<float>(stored) != stored) {
-    fail(ErrorKind::kUnsupported, "the Pad layer holds its value in a float32, which has no ",
-         static_cast<int64_t>(stored));
-  }
-  return static_cast<float>(stored);
+  return static_cast<float>(output.encode(op.declared_input(2).is_scalar() ? input.decode(value) : value));
+}
+
+// The Pad layer holds its value in a float, which would round a large integer. Integer sums wrap, so this is exact.
+void finish_padding_integers(OperationReader& op, const Pad& zeros, ValueId input) {
+  const ValueId value = op.reshape(op.tensor(), {});
+  const ValueId offset = raise_rank(op, op.add(Cast{}, {value}), op.shape(input).rank());
+  const ValueId lowered = op.add(ElementwiseBinary{BinaryOperation::kSub}, {input, offset});
+  finish(op, ElementwiseBinary{BinaryOperation::kAdd}, {op.add(zeros, {lowered}), offset});
 }
 
 }  // namespace
@@ -113,7 +117,7 @@ void convert_squeeze(OperationReader& op) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (listed.any() ? !listed[axis] : shape[axis] != 1) squeezed.push_back(shape[axis]);
   }
-  finish_reshaped(op, input, squeezed.rank() == 0 ? Shape{1} : squeezed);
+  finish_reshaped(op, input, squeezed.rank() == 0 && !op.is_imported() ? Shape{1} : squeezed);
 }
 
 void convert_expand_dims(OperationReader& op) {
@@ -128,7 +132,7 @@ void convert_transpose(OperationReader& op) {
   const Shape shape = op.shape(input);
   Transpose layer;
   for (const int64_t axis : op.skip_if_absent() ? std::vector<int64_t>{} : op.integers()) {
-    require(axis >= 0 || op.model().dialect() == nnapi::Dialect::kExtended, "input 1: axis ", axis, " is negative");
+    require(axis >= 0 || !op.is_nnapi(), "input 1: axis ", axis, " is negative");
     layer.order.push_back(shape.resolve_axis(axis));
   }
   if (layer.order.empty()) {
@@ -204,9 +208,10 @@ void convert_strided_slice(OperationReader& op) {
     layer.ellipsis_mask = read_mask(op);
     layer.new_axis_mask = read_mask(op);
   }
-  if (op.model().dialect() == nnapi::Dialect::kNnapi) check_nnapi_slice(layer, op.shape(input));
+  if (op.is_nnapi()) check_nnapi_slice(layer, op.shape(input));
   const ResolvedSlice slice = resolve(layer, op.shape(input));
-  op.set_output(0, op.reshape(op.add(plain_slice(slice), {input}), slice.output));
+  const bool is_scalar = op.is_imported() && slice.output_is_scalar;
+  op.set_output(0, op.reshape(op.add(plain_slice(slice), {input}), is_scalar ? Shape{} : slice.output));
 }
 
 void convert_pad(OperationReader& op) {
@@ -218,8 +223,16 @@ void convert_pad(OperationReader& op) {
     layer.mode = mode == 0 ? PadMode::kReflect : PadMode::kSymmetric;
   } else {
     layer.value = read_pad_value(op, op.type(input));
+    if (is_integer(op.output_element().dtype) && std::abs(layer.value) >= 0x1p24F) {
+      op.seek(2);
+      return finish_padding_integers(op, {layer.pads}, input);
+    }
   }
   finish(op, layer, {input});
+}
+
+void convert_dynamic_update_slice(OperationReader& op) {
+  finish(op, UpdateSlice{}, {op.tensor(), op.tensor(), op.tensor()});
 }
 
 void convert_depth_blocks(OperationReader& op) {

@@ -97,6 +97,16 @@ void finish(OperationReader& op, Layer layer, std::vector<ValueId> inputs) {
   for (size_t i = 0; i < results.size(); ++i) op.set_output(i, results[i]);
 }
 
+ValueId count_up(OperationReader& op, int64_t count) {
+  const Progression layer{checked_size(count, "the count")};
+  return op.add(layer, {int32_constant(op, {}, {0}), int32_constant(op, {}, {1})}, {DType::kInt32});
+}
+
+void finish_dropping_axes(OperationReader& op, Layer layer, ValueId input, int axes_left) {
+  const ValueId result = op.add(std::move(layer), {input});
+  op.set_output(0, axes_left == 0 && op.is_imported() ? op.reshape(result, {}) : result);
+}
+
 void finish_reshaped(OperationReader& op, ValueId value, const Shape& shape) {
   shape.check_limits();
   finish(op, Reshape{{shape.begin(), shape.end()}}, {value});

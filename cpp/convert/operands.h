@@ -42,8 +42,13 @@ std::vector<ValueId> with_equal_ranks(OperationReader& op, std::vector<ValueId> 
 
 ValueId int32_constant(OperationReader& op, const Shape& shape, const std::vector<int32_t>& values);
 
+// The integers from 0 up to `count`, as int32.
+ValueId count_up(OperationReader& op, int64_t count);
+
 // Ends an operation with a layer that gives all of its outputs.
 void finish(OperationReader& op, Layer layer, std::vector<ValueId> inputs);
+// The same for a layer that gives shape [1] if it leaves no axis. An imported model then has a scalar.
+void finish_dropping_axes(OperationReader& op, Layer layer, ValueId input, int axes_left);
 // Ends it with a value in another shape, requantized if need be.
 void finish_reshaped(OperationReader& op, ValueId value, const Shape& shape);
 

@@ -96,11 +96,12 @@ ValueId OperationReader::reshape(ValueId value, const Shape& shape) {
 void OperationReader::set_output(size_t index, ValueId value) {
   const nnapi::OperandType& declared = declared_output(index);
   const Shape actual = shape(value);
-  if (declared.shape && actual.elements() == 1 && std::min(declared.shape->rank(), actual.rank()) == 0) {
+  if (!is_imported() && declared.shape && actual.elements() == 1 &&
+      std::min(declared.shape->rank(), actual.rank()) == 0) {
     value = reshape(value, Shape::of(std::vector(declared.shape->rank(), 1)));
   }
-  require(declared.admits(shape(value)) && same_encoding(type(value), declared.element()), "output ", index,
-          " is declared as ", declared, ", but comes out as ", type(value));
+  require(model().admits(operation_.outputs[index], shape(value)) && same_encoding(type(value), declared.element()),
+          "output ", index, " is declared as ", declared, ", but comes out as ", type(value));
   outputs_[index] = {value};
 }
 

@@ -15,6 +15,8 @@ class OperationReader {
 
   const nnapi::Model& model() const { return converter_.model_; }
   const nnapi::Operation& operation() const { return operation_; }
+  bool is_nnapi() const { return model().dialect() == nnapi::Dialect::kNnapi; }
+  bool is_imported() const { return model().dialect() == nnapi::Dialect::kImported; }
   nnapi::OperationCode code() const { return operation_.code; }
   size_t input_count() const { return operation_.inputs.size(); }
   size_t output_count() const { return operation_.outputs.size(); }
@@ -54,7 +56,8 @@ class OperationReader {
   ValueId add(Layer layer, std::vector<ValueId> inputs);
   ValueId reshape(ValueId value, const Shape& shape);
 
-  // Checks the shape against the declared one. A single element is reshaped to or from rank 0 as declared.
+  // Checks the shape against the declared one. A single element is reshaped to or from rank 0 as declared,
+  // unless the model is imported.
   void set_output(size_t index, ValueId value);
   // For a data-dependent shape: only the first `row_count` (an int32 value) rows of `value` are the output.
   void set_output_rows(size_t index, ValueId value, ValueId row_count);

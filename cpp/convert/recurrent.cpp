@@ -289,7 +289,7 @@ void convert_quantized_16bit_lstm(OperationReader& op) {
   operands.read(op, kInputGateBias, kOutputGateBias);
   operands.values[QuantizedLstm::kCellState] = op.tensor();
   operands.values[QuantizedLstm::kOutputState] = op.tensor();
-  finish(op, QuantizedLstm{}, operands.values);
+  finish(op, QuantizedLstm{.rounds_once = op.is_imported()}, operands.values);
 }
 
 }  // namespace nnshim

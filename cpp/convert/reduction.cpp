@@ -33,17 +33,39 @@ void convert_reduce(OperationReader& op, ReduceOperation operation) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (axes[axis]) layer.axes.push_back(axis);
   }
-  finish(op, layer, {input});
+  finish_dropping_axes(op, layer, input, shape.rank() - (layer.keep_dims ? 0 : static_cast<int>(axes.count())));
+}
+
+// Adds to itself a copy shifted by 1, then by 2, 4 and so on.
+void convert_cumsum(OperationReader& op) {
+  ValueId sums = op.tensor();
+  const TensorType type = op.type(sums);
+  const int axis = type.shape.resolve_axis(op.integer());
+  const bool is_exclusive = op.flag();
+  const bool is_reversed = op.flag();
+  const auto shifted = [&](ValueId value, uint32_t distance) {
+    Pad pad{.pads = std::vector<uint32_t>(2 * type.shape.rank())};
+    Slice slice{std::vector<uint32_t>(type.shape.rank()), {type.shape.begin(), type.shape.end()}};
+    pad.pads[2 * axis + (is_reversed ? 1 : 0)] = distance;
+    slice.begin[axis] = is_reversed ? distance : 0;
+    return op.add(slice, {op.add(pad, {value})});
+  };
+  if (is_exclusive) sums = shifted(sums, 1);
+  for (uint32_t distance = 1; distance < type.shape[axis]; distance *= 2) {
+    sums = op.add(ElementwiseBinary{BinaryOperation::kAdd}, {sums, shifted(sums, distance)});
+  }
+  finish_reshaped(op, sums, type.shape);
 }
 
 void convert_arg_extreme(OperationReader& op, Extreme extreme) {
   const ValueId input = op.tensor();
-  finish(op, ArgMinMax{extreme, op.shape(input).resolve_axis(op.integer())}, {input});
+  const Shape shape = op.shape(input);
+  finish_dropping_axes(op, ArgMinMax{extreme, shape.resolve_axis(op.integer())}, input, shape.rank() - 1);
 }
 
 void convert_top_k(OperationReader& op) {
   const ValueId input = op.tensor();
-  const int64_t least = op.model().dialect() == nnapi::Dialect::kNnapi ? 1 : 0;
+  const int64_t least = op.is_nnapi() ? 1 : 0;
   finish(op, TopK{.k = read_size(op, "k", least), .reverse_ties = !read_option(op)}, {input});
 }
 

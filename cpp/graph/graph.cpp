@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "base/file.h"
 #include "base/interrupt.h"
 
 namespace nnshim {
@@ -69,14 +68,6 @@ void Graph::freeze(ValueId value, Bytes data) {
 
 std::string describe(const Node& node) {
   return node.origin.name.empty() ? str(node.layer.name()) : str(node.layer.name(), " '", node.origin.name, "'");
-}
-
-HeldFiles hold_files(const Graph& graph) {
-  HeldFiles files;
-  for (const Value& value : graph.values()) {
-    if (value.constant) files.hold(*value.constant);
-  }
-  return files;
 }
 
 }  // namespace nnshim

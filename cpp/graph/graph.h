@@ -13,8 +13,6 @@
 
 namespace nnshim {
 
-class HeldFiles;
-
 using ValueId = int32_t;
 using NodeId = int32_t;
 // An optional input that is left out; the producer of an input or a constant; a node with no NNAPI operation.
@@ -105,8 +103,5 @@ class NodeView {
 
 // "Convolution2d 'stem'", for messages.
 std::string describe(const Node& node);
-
-// The mapped files in which its constants lie. Throws if one has changed since it was loaded.
-[[nodiscard]] HeldFiles hold_files(const Graph& graph);
 
 }  // namespace nnshim

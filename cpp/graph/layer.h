@@ -16,6 +16,7 @@
 #include "graph/layers/recurrent.h"
 #include "graph/layers/reduction.h"
 #include "graph/layers/sampling.h"
+#include "graph/layers/storage.h"
 
 namespace nnshim {
 
@@ -26,7 +27,7 @@ constexpr Family<A..., B...> operator+(Family<A...> /*a*/, Family<B...> /*b*/) {
 
 using AllLayers = decltype(ElementwiseLayers{} + RemainderLayers{} + LinearLayers{} + ImageLayers{} +
                            ReductionLayers{} + MovementLayers{} + IndexingLayers{} + RecurrentLayers{} +
-                           DetectionLayers{} + SamplingLayers{} + OpaqueLayers{});
+                           DetectionLayers{} + SamplingLayers{} + StorageLayers{} + OpaqueLayers{});
 
 template <class... Layers>
 std::variant<Layers...> variant_of(Family<Layers...> /*family*/);

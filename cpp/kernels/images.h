@@ -43,7 +43,7 @@ struct ImageKernels {
   // Resizes one row, into floats that count steps from the zero point.
   void (*blend_pixels)(const Numbers& input, const void* row, const void* input_end, const Blend* blends, size_t pixels,
                        size_t channels, float* output);
-  // Writes (low + (high - low) * fraction) * gain. Floats have no gain.
+  // Writes (low * (1 - fraction) + high * fraction) * gain. Floats have no gain.
   void (*blend_rows)(const float* low, const float* high, float fraction, float gain, const Numbers& output, void* row,
                      size_t count);
 };

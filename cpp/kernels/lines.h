@@ -30,7 +30,8 @@ struct LineParams {
 
 using LineKernel = void (*)(const LineParams& params, const Lines& lines);
 
-enum class Fold : uint8_t { kSum, kMax, kMin, kProduct };
+// A NaN among the terms makes a NaN, but for the last two, which pass over it and serve only inside the kernels.
+enum class Fold : uint8_t { kSum, kMax, kMin, kProduct, kMaxNumber, kMinNumber };
 
 // x / (bias + alpha * sum of squares) ^ beta, where the sum reaches `radius` steps of `stride` either way.
 struct ResponseParams {

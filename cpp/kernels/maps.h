@@ -44,7 +44,22 @@ enum class Unary : uint8_t {
   kTrunc,
 };
 
-enum class Binary : uint8_t { kAdd, kSub, kMul, kDiv, kFloorDiv, kMax, kMin, kSquaredDifference, kPower, kPrelu };
+enum class Binary : uint8_t {
+  kAdd,
+  kSub,
+  kMul,
+  kDiv,
+  kFloorDiv,
+  kMax,
+  kMin,
+  kSquaredDifference,
+  kXor,  // of int32 only, as is the next
+  kRightShift,
+  kPower,  // of no int32, as are the rest
+  kAtan2,
+  kExactFloorDiv,
+  kPrelu
+};
 
 enum class Relation : uint8_t { kEqual, kNotEqual, kLess, kLessOrEqual };
 

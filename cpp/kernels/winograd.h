@@ -37,8 +37,8 @@ struct Winograd {
   void (*transform_filter)(const std::byte* filter, Encoding encoding, int channels, int point, std::byte* to);
   // Into [point, input channel]. There is at least a vector of channels.
   void (*transform_input)(const WinogradLayer& layer, const WinogradTile& tile, std::byte* to);
-  // From [point, output channel].
-  void (*transform_output)(const WinogradLayer& layer, const WinogradTile& tile, const std::byte* from);
+  // From [point, output channel]. Returns whether every sum was finite, or else the transforms may have made NaNs.
+  bool (*transform_output)(const WinogradLayer& layer, const WinogradTile& tile, const std::byte* from);
 };
 
 struct WinogradKernels {

@@ -150,7 +150,8 @@ enum class OperationCode : int32_t {
   kMirrorPad,
   kReverse,
 
-  // Each of these has one output. "Indices" is an int32 or int64 tensor; an activation or a padding is NNAPI's code.
+  // These have one output unless said otherwise. "Indices" is an int32 or int64 tensor; an activation or a padding is
+  // NNAPI's code.
   kAddN = kBeyondNnapi,  // one or more tensors of one shape
   kBroadcastTo,          // input, shape (indices)
   kCeil,                 // input
@@ -162,7 +163,7 @@ enum class OperationCode : int32_t {
   kGatherNd,     // input, indices
   kGelu,         // input, approximate (BOOL: use the tanh formula)
   kRange,        // start, limit, delta: tensors of one element, of the output's type
-  kScatterNd,    // indices, updates, shape (indices); updates at the same index add up
+  kScatterNd,    // indices, updates, shape (indices), replaces (BOOL: else updates at the same index add up)
   kShape,        // input; the output is indices
   kTruncateDiv,  // a, b, activation: DIV as TFLite has it for integers, rounding toward zero where NNAPI's floors
   // box_encodings [batches, anchors, 4 or more], scores [batches, anchors, classes or 1 + classes], anchors, each
@@ -173,7 +174,23 @@ enum class OperationCode : int32_t {
   // QUANTIZED_LSTM's 32 inputs, the first with a time axis, then BOOL time_major. The outputs are QUANTIZED_LSTM's too:
   // the last output state, the last cell state, every step's output. Inputs 26 to 29 count only with layer norm.
   kQuantizedSequenceLstm,
-  kOpaque,  // an operator that nothing runs, named by Operation::name; it takes and gives any operands
+  kOpaque,              // an operator that nothing runs, named by Operation::name; it takes and gives any operands
+  kAtan2,               // y, x, which broadcast
+  kBitcast,             // input; its bytes are read as the output's type
+  kBitwiseXor,          // a, b, which broadcast
+  kCumsum,              // input, axis, exclusive (BOOL), reverse (BOOL)
+  kDynamicUpdateSlice,  // input, update, start (indices, clamped so that the update fits)
+  // boxes [count, 4], scores, max_boxes, iou_threshold, score_threshold, sigma (0 for hard suppression).
+  // The outputs are the indices and the scores of max_boxes boxes, padded with zeros, and how many are real.
+  kNonMaxSuppression,
+  kRightShift,  // a, b, which broadcast; b is clamped to the bits that a has
+  // input, segment_ids (indices, shaped as the input's leading axes; a negative one drops its slice), segments (INT32)
+  kSegmentMax,
+  kSegmentMin,
+  kSegmentProd,
+  kSegmentSum,
+  kUnique,  // input [count]; the outputs are its distinct values in order, and each element's index among those
+  kWhere,   // input; the output has the coordinates of each element that is not 0
 
   kOem = kFirstOem,
 };

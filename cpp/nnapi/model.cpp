@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "nnapi/run_order.h"
 #include "nnapi/signatures.h"
 #include "nnapi/validation.h"
@@ -13,7 +12,10 @@ namespace {
 
 void validate_type(const OperandType& type, Dialect dialect) {
   type.validate();
-  if (dialect == Dialect::kExtended) return;
+  if (dialect != Dialect::kNnapi) return;
+  // Files have 16-bit tensors with a zero point, and NNAPI's nearest type has none.
+  require(type.code != OperandCode::kTensorQuant16Symm || type.zero_point == 0, type.code,
+          " must have zero point 0, not ", type.zero_point);
   require(feature_level(type.code).has_value(), "there is no operand type ", static_cast<int32_t>(type.code));
   require(type.is_scalar() || !type.shape || type.shape->rank() > 0, "NNAPI has no tensors of rank 0");
 }
@@ -88,7 +90,7 @@ void Model::set_subgraph(uint32_t operand, std::shared_ptr<const Model> subgraph
     fail(ErrorKind::kState, "a model must be finished before another refers to it");
   Operand& target = operand_at(operand);
   require(target.type.code == OperandCode::kModel, "operand ", operand, " is ", target.type, ", not MODEL");
-  require(dialect_ == Dialect::kExtended || subgraph->dialect() == Dialect::kNnapi,
+  require(dialect_ != Dialect::kNnapi || subgraph->dialect() == Dialect::kNnapi,
           "an NNAPI model cannot refer to an extended one");
   if (subgraph->depth_ == kMaxSubgraphDepth) {
     fail(ErrorKind::kLimit, "subgraphs may be nested at most ", kMaxSubgraphDepth, " deep");
@@ -160,12 +162,6 @@ std::string describe(const Operation& operation, size_t index) {
 
 std::string describe_operation(const Model& model, uint32_t index) {
   return describe(model.operations()[index], index);
-}
-
-HeldFiles hold_files(const Model& model) {
-  HeldFiles files;
-  for (const Operand& operand : model.operands()) files.hold(operand.value);
-  return files;
 }
 
 }  // namespace nnshim::nnapi

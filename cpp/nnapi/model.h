@@ -1,6 +1,7 @@
 // An NNAPI model: operands, and operations that name them by index. Every front end builds one of these.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -9,16 +10,18 @@
 
 #include "nnapi/operand.h"
 
-namespace nnshim {
-class HeldFiles;
-}
-
 namespace nnshim::nnapi {
 
 enum class Dialect : uint8_t {
   kNnapi,     // refuses whatever NNAPI refuses
   kExtended,  // also takes the operations, types and ranks that only nnshim runs
+  // As kExtended, for a model that was read from a file, with the meaning that such files have:
+  //   - The shapes of computed operands are hints, and a result with no axes left has rank 0.
+  //   - A CAST between integers keeps the low bits, and dividing an integer by zero fails the run.
+  //   - The constants never change, so a compilation may keep them without a copy.
+  kImported,
 };
+constexpr auto names(Dialect /*tag*/) { return std::array{"nnapi", "extended", "imported"}; }
 
 struct Operation {
   OperationCode code = OperationCode::kAdd;
@@ -53,6 +56,12 @@ class Model {
   // A copy that does not depend on the memory that the constants came from. Subgraphs are still shared.
   Model with_own_constants() const;
 
+  // Whether an operand may turn out to have this shape.
+  bool admits(uint32_t operand, const Shape& shape) const {
+    const Operand& declared = operands_[operand];
+    return declared.type.admits(shape) || (dialect_ == Dialect::kImported && declared.lifetime != Lifetime::kInput);
+  }
+
   Dialect dialect() const { return dialect_; }
   bool finished() const { return finished_; }
   bool relaxed() const { return relaxed_; }
@@ -83,8 +92,5 @@ class Model {
 };
 
 std::string describe_operation(const Model& model, uint32_t index);
-
-// The mapped files in which its own constants lie. Throws if one has changed since it was loaded.
-[[nodiscard]] HeldFiles hold_files(const Model& model);
 
 }  // namespace nnshim::nnapi

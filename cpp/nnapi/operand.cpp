@@ -54,7 +54,7 @@ const Traits& traits_of(OperandCode code) {
 void validate_quantization(const OperandType& type) {
   const DType dtype = traits_of(type.code).dtype;
   const bool per_channel = type.code == OperandCode::kTensorQuant8SymmPerChannel;
-  const bool asymmetric = dtype == DType::kQUInt8 || dtype == DType::kQInt8 || dtype == DType::kQUInt16;
+  const bool asymmetric = is_quantized(dtype) && dtype != DType::kQSymm8;
   require(asymmetric || type.zero_point == 0, type.code, " must have zero point 0, not ", type.zero_point);
   require(per_channel || !type.channels, type.code, " cannot have a scale for each channel");
   if (type.code == OperandCode::kTensorInt32 || type.code == OperandCode::kTensorInt64) {

@@ -8,6 +8,7 @@
 namespace nnshim::nnapi {
 
 Model Model::with_own_constants() const {
+  if (dialect_ == Dialect::kImported) return *this;
   // Operands that share their bytes go on sharing them.
   std::map<std::pair<const std::byte*, size_t>, size_t> offsets;
   size_t total = 0;

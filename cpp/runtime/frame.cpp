@@ -36,7 +36,7 @@ Frame::Frame(const nnapi::Model& model, std::span<const int32_t> output_position
 
 TensorType Frame::checked_type(uint32_t operand, const Shape& shape) const {
   const nnapi::OperandType& declared = model_.operands()[operand].type;
-  require(declared.admits(shape), "operand ", operand, " has shape ", shape, ", but is declared as ", declared);
+  require(model_.admits(operand, shape), "operand ", operand, " has shape ", shape, ", but is declared as ", declared);
   TensorType type{declared.element(), shape};
   type.validate();
   return type;

@@ -3,6 +3,8 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -12,11 +14,22 @@ namespace nnshim {
 
 using Backends = std::vector<const Backend*>;  // in order of preference
 
+// What is made from constants. Compilations that are given the same one pack the weights that they share only once.
+struct CompiledWeights {
+  // For stages, which are converted at execution too. The lock guards all the stores.
+  std::mutex building;
+  WeightStore folded{/*shares=*/true};
+  WeightStore packed{/*shares=*/true};
+  // For models that are one plan.
+  WeightStore packed_once{/*shares=*/false};
+};
+
 struct CompileOptions {
   Backends backends;
   int threads = 1;
   // For a model whose inputs are flexible: a shape for each input, to check and to prepare for. Others still run.
   std::vector<Shape> expected_shapes = {};
+  std::shared_ptr<CompiledWeights> weights = nullptr;  // if null, the compilation has its own
 };
 
 struct StepTime {

@@ -12,6 +12,7 @@ namespace nnshim {
 struct Refusal {
   std::string_view by;  // a backend's name, or "converter"
   std::string reason;
+  ErrorKind kind = ErrorKind::kUnsupported;
 };
 
 // The position in `backends` of the first that takes the node, or their count. Adds the reasons of those before it.

@@ -1,6 +1,5 @@
 #include "runtime/program.h"
 
-#include "base/file.h"
 #include "runtime/recycler.h"
 #include "runtime/routine.h"
 #include "runtime/static_graph.h"
@@ -13,10 +12,8 @@ class CompiledProgram final : public Program {
   CompiledProgram(const nnapi::Model& model, const CompileOptions& options)
       : toolchain_(options), routine_(RoutineCompiler(toolchain_).compile(model, options.expected_shapes)) {}
 
-  CompiledProgram(const Graph& graph, const CompileOptions& options) : toolchain_(options) {
-    WeightStore packed(/*shares=*/false);
-    routine_ = make_static_routine(graph, toolchain_, packed);
-  }
+  CompiledProgram(const Graph& graph, const CompileOptions& options)
+      : toolchain_(options), routine_(make_static_routine(graph, toolchain_)) {}
 
   void run(std::span<const Argument> inputs, OutputPlacer place, const RunOptions& options) const override {
     const auto workspace = workspaces_.borrow();
@@ -38,7 +35,6 @@ std::shared_ptr<const Program> compile(const std::shared_ptr<const nnapi::Model>
 }
 
 std::shared_ptr<const Program> compile(const Graph& graph, const CompileOptions& options) {
-  const HeldFiles held = hold_files(graph);
   const std::optional<Graph> folded = fold_constants(graph, options);
   return std::make_shared<CompiledProgram>(folded ? *folded : graph, options);
 }

@@ -4,7 +4,6 @@
 #include <functional>
 #include <utility>
 
-#include "base/file.h"
 #include "convert/converter.h"
 #include "runtime/folding.h"
 #include "runtime/staged_routine.h"
@@ -45,7 +44,6 @@ bool may_be_static(const nnapi::Model& model) {
 std::shared_ptr<const Routine> RoutineCompiler::compile(const nnapi::Model& model,
                                                         std::span<const Shape> expected_shapes) {
   if (const auto found = compiled_.find(&model); found != compiled_.end()) return found->second;
-  const HeldFiles held = hold_files(model);
   std::vector<Slot> slots = declared_slots(model, expected_shapes);
   std::shared_ptr<const Routine> routine = may_be_static(model) ? compile_if_static(model, slots) : nullptr;
   if (!routine) routine = std::make_shared<StagedRoutine>(model, std::move(slots), *this);
@@ -63,11 +61,12 @@ std::shared_ptr<const Routine> RoutineCompiler::compile_if_static(const nnapi::M
   const Stage stage = converter.finish(model.outputs());
   const bool counts_rows = stage.graph.outputs().size() > model.outputs().size();
   if (stage.guessed_presence || counts_rows) return nullptr;
-  return make_static_routine(stage.graph, toolchain_, packed_);
+  return make_static_routine(stage.graph, toolchain_);
 }
 
-std::shared_ptr<const Routine> make_static_routine(const Graph& graph, Toolchain& toolchain, WeightStore& packed) {
-  return std::make_shared<StaticRoutine>(Plan(graph, toolchain.backends, packed, toolchain.pool));
+std::shared_ptr<const Routine> make_static_routine(const Graph& graph, Toolchain& toolchain) {
+  return std::make_shared<StaticRoutine>(
+      Plan(graph, toolchain.backends, toolchain.weights->packed_once, toolchain.pool));
 }
 
 void check_input_count(size_t given, size_t expected) {

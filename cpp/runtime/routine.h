@@ -23,14 +23,14 @@ class Routine {
 
 // What a program's plans are built with.
 struct Toolchain {
-  explicit Toolchain(const CompileOptions& options) : backends(options.backends), pool(options.threads) {}
+  explicit Toolchain(const CompileOptions& options)
+      : backends(options.backends),
+        pool(options.threads),
+        weights(options.weights ? options.weights : std::make_shared<CompiledWeights>()) {}
 
   Backends backends;
   ThreadPool pool;
-  // For stages that are converted at execution. The lock guards both stores.
-  std::mutex building;
-  WeightStore folded{/*shares=*/true};
-  WeightStore packed{/*shares=*/true};
+  std::shared_ptr<CompiledWeights> weights;
 };
 
 // Compiles a model and those that it refers to, each once however often it is named.
@@ -46,12 +46,11 @@ class RoutineCompiler {
   std::shared_ptr<const Routine> compile_if_static(const nnapi::Model& model, std::span<const Slot> slots);
 
   Toolchain& toolchain_;
-  WeightStore packed_{/*shares=*/false};
   std::unordered_map<const nnapi::Model*, std::shared_ptr<const Routine>> compiled_;
 };
 
 // One plan, for a graph whose constants are folded. It keeps nothing of the graph.
-std::shared_ptr<const Routine> make_static_routine(const Graph& graph, Toolchain& toolchain, WeightStore& packed);
+std::shared_ptr<const Routine> make_static_routine(const Graph& graph, Toolchain& toolchain);
 
 void check_input_count(size_t given, size_t expected);
 

@@ -24,7 +24,7 @@ StageCache::StageCache(const nnapi::Model& model, Toolchain& toolchain)
 std::shared_ptr<const CompiledStage> StageCache::get(size_t begin, std::span<const Slot> slots) {
   const ForkGuard guard;
   if (auto stage = find(begin, slots)) return stage;
-  const std::lock_guard lock(toolchain_.building);
+  const std::lock_guard lock(toolchain_.weights->building);
   if (auto stage = find(begin, slots)) return stage;  // another run has just built it
   auto stage = prepare(begin, slots);
   if (!stage) fail(ErrorKind::kState, describe_operation(model_, model_.run_order()[begin]), " lacks an input");
@@ -32,7 +32,7 @@ std::shared_ptr<const CompiledStage> StageCache::get(size_t begin, std::span<con
 }
 
 std::shared_ptr<const CompiledStage> StageCache::prepare(size_t begin, std::span<const Slot> slots) {
-  ConstantFolder folder(toolchain_.backends, toolchain_.folded, toolchain_.pool, constant_bytes_);
+  ConstantFolder folder(toolchain_.backends, toolchain_.weights->folded, toolchain_.pool, constant_bytes_);
   Converter converter(model_, slots, std::ref(folder));
   const size_t end = converter.convert_from(begin);
   if (end == begin) return nullptr;
@@ -51,9 +51,9 @@ std::shared_ptr<const CompiledStage> StageCache::prepare(size_t begin, std::span
   }
 
   Stage stage = converter.finish(computed);
-  auto compiled = std::make_shared<const CompiledStage>(
-      CompiledStage{end, std::move(stage.assumptions), std::move(stage.inputs), std::move(stage.outputs),
-                    std::move(frozen), Plan(stage.graph, toolchain_.backends, toolchain_.packed, toolchain_.pool)});
+  auto compiled = std::make_shared<const CompiledStage>(CompiledStage{
+      end, std::move(stage.assumptions), std::move(stage.inputs), std::move(stage.outputs), std::move(frozen),
+      Plan(stage.graph, toolchain_.backends, toolchain_.weights->packed, toolchain_.pool)});
   remember(begin, compiled);
   return compiled;
 }

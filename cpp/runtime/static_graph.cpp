@@ -4,7 +4,6 @@
 #include <functional>
 #include <utility>
 
-#include "base/file.h"
 #include "convert/converter.h"
 #include "graph/rewrite.h"
 #include "runtime/folding.h"
@@ -12,7 +11,6 @@
 namespace nnshim {
 
 Graph to_graph(const nnapi::Model& model, const CompileOptions& options) {
-  const HeldFiles held = hold_files(model);
   const std::vector<Slot> slots = declared_slots(model, options.expected_shapes);
   OwnFolder folder(options, constant_bytes(model));
   Converter converter(model, slots, std::ref(folder.fold));

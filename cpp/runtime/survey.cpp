@@ -5,7 +5,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "base/file.h"
 #include "convert/converter.h"
 #include "graph/cost.h"
 #include "graph/rewrite.h"
@@ -31,7 +30,7 @@ struct Needs {
 
   void add_failure(const Error& error, const Backends& backends) {
     choice = backends.size();
-    add_refusal({kConverter, error.what()});
+    add_refusal({kConverter, error.what(), error.kind()});
   }
 
   void add_nodes(const Graph& graph, size_t first, const Backends& backends) {
@@ -62,7 +61,6 @@ class Surveyor {
   explicit Surveyor(const CompileOptions& options) : options_(options), backends_(options.backends) {}
 
   Survey survey(const nnapi::Model& model, std::span<const Shape> expected_shapes) {
-    const HeldFiles held = hold_files(model);
     const std::vector<Slot> slots = declared_slots(model, expected_shapes);
     OwnFolder folder(options_, constant_bytes(model));
     Converter converter(model, slots, std::ref(folder.fold));
@@ -145,7 +143,6 @@ Survey survey(const nnapi::Model& model, const CompileOptions& options) {
 }
 
 std::vector<Support> survey(const Graph& graph, const CompileOptions& options) {
-  const HeldFiles held = hold_files(graph);
   OwnFolder folder(options, constant_bytes(graph));
   Rewriter folded(graph);
   folded.copy_inputs();

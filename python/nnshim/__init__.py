@@ -10,7 +10,7 @@ from importlib import import_module
 TYPE_CHECKING = False  # type checkers know the name, and importing `typing` would be most of this module's time
 if TYPE_CHECKING:
     from nnshim.codes import OperandCode, OperationCode
-    from nnshim.compiled import Compiled, backends, compile
+    from nnshim.compiled import Compiled, backends, compile, compile_signatures
     from nnshim.errors import Error, FileError, InvalidError, LimitError, UnsupportedError
     from nnshim.files import load, save
     from nnshim.graph import Graph
@@ -40,6 +40,7 @@ _MODULES = {
     "backends": "compiled",
     "check": "report",
     "compile": "compiled",
+    "compile_signatures": "compiled",
     "library_path": "library",
     "load": "files",
     "save": "files",
@@ -63,6 +64,7 @@ __all__ = [
     "backends",
     "check",
     "compile",
+    "compile_signatures",
     "library_path",
     "load",
     "save",

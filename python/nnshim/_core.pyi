@@ -1,6 +1,6 @@
 """The C++ core. Every call raises an `nnshim.Error` on bad input."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -21,6 +21,7 @@ MAX_OPERATIONS: int
 MAX_OPERANDS: int
 MAX_SUBGRAPH_DEPTH: int
 MAX_TENSOR_BYTES: int
+MAX_ARENA_BYTES: int
 OPERAND_CODES: dict[str, int]
 OPERATION_CODES: dict[str, int]
 
@@ -51,9 +52,9 @@ class Finding:
     fix: str
 
 class Model:
-    """`nnapi::Model`. With `extended`, it also takes the operations, types and ranks that only nnshim runs."""
+    """`nnapi::Model`. cpp/nnapi/model.h describes the dialects."""
 
-    def __init__(self, extended: bool = False) -> None: ...
+    def __init__(self, dialect: Literal["nnapi", "extended", "imported"], /) -> None: ...
     def copy(self) -> Model: ...
     def add_operand(
         self, code: int, shape: Sequence[int] | None, scale: float = 0, zero_point: int = 0, name: str = ""
@@ -120,6 +121,9 @@ def layer_defaults() -> dict[str, dict[str, Any]]: ...
 
 class Options:
     def __init__(self, backends: Sequence[str], threads: int, expected_shapes: Sequence[Sequence[int]], /) -> None: ...
+    def share_weights_with(self, other: Options, /) -> None:
+        """Compilations with either options then pack the weights that they have in common only once."""
+
     @property
     def backends(self) -> list[str]: ...
 
@@ -147,14 +151,13 @@ class Runner:
         program: Program,
         inputs: Sequence[np.dtype[Any]],
         outputs: Sequence[np.dtype[Any]],
-        state: Sequence[NDArray[Any]],
+        variables: dict[Hashable, NDArray[Any]],
+        state: Sequence[Hashable],
         loop_timeout: float,
         /,
     ) -> None: ...
     def run(self, /, *inputs: ArrayLike | None, **named: ArrayLike | None) -> list[NDArray[Any]]:
         """Run on inputs given by position or by name, and return a list of fresh arrays."""
-    def reset(self) -> None:
-        """Put a recurrent model's state back to what it was before the first run."""
     def _time_steps(
         self, /, *inputs: ArrayLike | None, **named: ArrayLike | None
     ) -> list[tuple[str, str, list[int], int, float]]:
@@ -165,11 +168,11 @@ class Memory:
 
     def __buffer__(self, flags: int, /) -> memoryview: ...
 
-def map_file(path: Path, /) -> Memory: ...
-def require_unchanged(file: Buffer, /) -> None:
-    """Raises if the bytes lie in a mapped file that has since been cut or written to."""
+def read_file(path: Path, /) -> Memory: ...
+def names_descriptor(path: Path, /) -> bool:
+    """Whether the path leads to an open descriptor, as /dev/stdout does."""
 
-def replace_file(path: Path, contents: Buffer, /) -> None:
+def write_file(path: Path, contents: Buffer, /) -> None:
     """Write a whole file in one step, or leave the old one as it was."""
 
 def looks_like_armnn(file: Buffer, /) -> bool: ...

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from nnshim.files import Source, as_model
 from nnshim.flexible import is_more_than_batch, workable_shapes
 from nnshim.graph import Graph
 from nnshim.model import Model
-from nnshim.options import DEFAULT_BACKENDS, Shapes, find_input, list_inputs, make_options, shape_advice
+from nnshim.options import DEFAULT_BACKENDS, InputIndex, Shapes, list_inputs, make_options, shape_advice
 from nnshim.tensors import Array, Port, as_numbers, as_stored
 from nnshim.text import count
 
@@ -41,17 +42,28 @@ class Compiled(_core.Runner):
     """
 
     def __init__(
-        self, model: Model | Graph, program: _core.Program, shapes: list[tuple[int, ...]], advice: str, timeout: float
+        self,
+        model: Model | Graph,
+        program: _core.Program,
+        shapes: list[tuple[int, ...]],
+        advice: str,
+        timeout: float,
+        variables: dict[Hashable, Array],
     ) -> None:
         self.inputs, self.outputs = model.inputs, model.outputs
-        imported = model.imported if isinstance(model, Model) else None
-        state = [np.array(initial, order="C") for initial in imported.states] if imported else []
+        states = model.imported.states if isinstance(model, Model) and model.imported else {}
+        self._variables, self._initial = variables, {key: np.array(first, order="C") for key, first in states.items()}
+        self.reset()
         inputs, outputs = ([port.dtype for port in ports] for ports in (self.inputs, self.outputs))
-        carried = [array.dtype for array in state]
-        super().__init__(program, inputs + carried, outputs + carried, state, timeout)
+        carried = [array.dtype for array in self._initial.values()]
+        super().__init__(program, inputs + carried, outputs + carried, variables, list(states), timeout)
         self._name = model.name
         self._owners = model.operators_by_operation() if isinstance(model, Model) else {}
         self._shapes, self._advice = shapes, advice
+
+    def reset(self) -> None:
+        """Put the model's state back to what it was before the first run."""
+        self._variables.update(self._initial)
 
     def run_float(self, /, *inputs: ArrayLike, **named: ArrayLike) -> list[Array]:
         """Run on real numbers: inputs are quantized as the model needs, and quantized outputs come back as float32."""
@@ -86,10 +98,14 @@ class Compiled(_core.Runner):
                 arrays.append(np.asarray(2 * numbers - 1 if port.dtype.kind == "f" else numbers > 0.5, port.dtype))
         return arrays
 
+    @cached_property
+    def _index(self) -> InputIndex:
+        return InputIndex(self.inputs)
+
     def _in_order(self, inputs: Sequence[Any], named: dict[str, Any]) -> list[Any]:
         given = dict(enumerate(inputs))
         for name, value in named.items():
-            index = find_input(self.inputs, name)
+            index = self._index[name]
             if index in given:
                 raise InvalidError(f"{_label(index, self.inputs[index])} is given twice")
             given[index] = value
@@ -144,27 +160,63 @@ def compile(
     """Prepare a model to run, giving each layer to the first backend that accepts it.
 
     Flexible inputs are prepared for `shapes`, or else for the file's own, grown if the model needs it; they still take
-    others. A WHILE loop that lasts longer than `loop_timeout` seconds raises LimitError.
+    others. Any other input of a file is resized to `shapes`. A WHILE loop that lasts longer than `loop_timeout` seconds
+    raises LimitError.
 
     Raises:
         UnsupportedError: No backend accepts some layer. The message gives each backend's reason.
     """
-    model = as_model(source, signature)
-    expected, advice = model.expected_shapes(shapes), shape_advice(model.inputs, shapes)
+    return _Compiler(backends, threads, loop_timeout).compile(as_model(source, signature), shapes)
 
-    def prepare(for_shapes: list[tuple[int, ...]]) -> Compiled:
-        program = _core.compile(model.core, make_options(backends, threads, for_shapes))
-        return Compiled(model, program, for_shapes, advice, loop_timeout)
 
-    if isinstance(model, Model):
-        model.require_whole()
-        if advice and expected:
-            # A batch of 1 nearly always works, so that is tried without a survey.
-            searches_first = is_more_than_batch(model.inputs, shapes)
-            workable = workable_shapes(model, shapes) if searches_first else None
-            with suppress(InvalidError):
-                return prepare(model.expected_shapes(workable or shapes))
-            if not searches_first:
-                workable = workable_shapes(model, shapes)
-            expected = model.expected_shapes(workable) if workable else []
-    return prepare(expected)
+def compile_signatures(
+    source: Source | Model,
+    *,
+    backends: Sequence[str] = DEFAULT_BACKENDS,
+    threads: int = 1,
+    shapes: Mapping[str, Shapes] | None = None,
+    loop_timeout: float = 2.0,
+) -> dict[str, Compiled]:
+    """Compile every signature of a file, so that they share its variables and their packed weights.
+
+    `shapes` has an entry for each signature that needs one. The other options are those of `compile`.
+    """
+    first = as_model(source)
+    if not isinstance(first, Model) or not first.signatures:
+        raise InvalidError(f"{first.name} has no signatures; use compile()")
+    # Each weight is known by where it lies, so all the models must last until the last is compiled.
+    models = {name: first.of_signature(name) for name in (*first.signatures, *(shapes or ()))}
+    compiler = _Compiler(backends, threads, loop_timeout)
+    return {name: compiler.compile(model, (shapes or {}).get(name)) for name, model in models.items()}
+
+
+class _Compiler:
+    """What it compiles shares weights and variables."""
+
+    def __init__(self, backends: Sequence[str], threads: int, loop_timeout: float) -> None:
+        self._backends, self._threads, self._loop_timeout = backends, threads, loop_timeout
+        self._weights = make_options(backends, threads)
+        self._variables: dict[Hashable, Array] = {}
+
+    def compile(self, model: Model | Graph, shapes: Shapes | None) -> Compiled:
+        model = model.resized(shapes)
+        expected, advice = model.expected_shapes(shapes), shape_advice(model.inputs, shapes)
+
+        def prepare(for_shapes: list[tuple[int, ...]]) -> Compiled:
+            options = make_options(self._backends, self._threads, for_shapes)
+            options.share_weights_with(self._weights)
+            program = _core.compile(model.core, options)
+            return Compiled(model, program, for_shapes, advice, self._loop_timeout, self._variables)
+
+        if isinstance(model, Model):
+            model.require_whole()
+            if advice and expected:
+                # A batch of 1 nearly always works, so that is tried without a survey.
+                searches_first = is_more_than_batch(model.inputs, shapes)
+                workable = workable_shapes(model, shapes) if searches_first else None
+                with suppress(InvalidError):
+                    return prepare(model.expected_shapes(workable or shapes))
+                if not searches_first:
+                    workable = workable_shapes(model, shapes)
+                expected = model.expected_shapes(workable) if workable else []
+        return prepare(expected)

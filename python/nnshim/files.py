@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import TypeAlias
 
-from nnshim import _core
+from nnshim import _core, destinations
 from nnshim.errors import InvalidError, about
 from nnshim.graph import Graph
 from nnshim.model import Model
@@ -46,7 +46,7 @@ def load(source: Source, *, signature: str | None = None) -> Model | Graph:
     if not isinstance(source, str | os.PathLike):
         raise InvalidError(f"expected a model's path or bytes, not {type(source).__name__}")
     path = _as_path(source)
-    contents = memoryview(_core.map_file(path))
+    contents = memoryview(_core.read_file(path))
     with about(path):
         return _parse(contents, path.name, signature)
 
@@ -57,15 +57,11 @@ def _as_path(path: StrPath) -> Path:
     return Path(path)
 
 
-def _is_tflite(contents: memoryview) -> bool:
-    return bytes(contents[4:8]) == b"TFL3"
-
-
 def _parse(contents: memoryview, name: str, signature: str | None) -> Model | Graph:
-    if _is_tflite(contents):
+    if destinations.TFLITE.recognises(contents):
         from nnshim.tflite import import_model
 
-        return Model.from_import(import_model(contents, signature=signature), name, contents)
+        return Model.from_import(import_model(contents, signature=signature), name)
     for start, what in _OTHER_FORMATS.items():
         if re.match(start, contents[:64], re.DOTALL):
             raise InvalidError(f"the file is {what}")
@@ -90,11 +86,11 @@ def save(source: Source | Model | Graph, path: StrPath, *, shapes: Shapes | None
     The format's shapes are fixed, so flexible inputs take `shapes`, or else the file's own.
 
     Raises:
+        InvalidError: A file of another kind is at `path`.
         UnsupportedError: The format cannot hold the model. The message names the cause.
     """
     path = _as_path(path)
     if path.suffix.lower() == ".tflite":
         raise InvalidError(f"{path}: nnshim writes .armnn files, not .tflite")
-    if os.access(path, os.R_OK) and path.is_file() and _is_tflite(memoryview(_core.map_file(path))):
-        raise InvalidError(f"{path} is a TFLite model, which saving would replace; choose another name")
+    destinations.require_replaceable(path, destinations.ARMNN)
     _core.save_armnn(as_model(source).to_graph(shapes).core, path)

@@ -117,6 +117,10 @@ class Graph:
         """The inputs' shapes. Raises if `shapes` asks for others."""
         return expected_shapes(self.inputs, shapes)
 
+    def resized(self, shapes: Shapes | None) -> Graph:
+        """The graph itself, whose shapes are fixed."""
+        return self
+
     def to_graph(self, shapes: Shapes | None = None) -> Graph:
         """The graph itself, so that a Graph can stand wherever a Model does."""
         self.expected_shapes(shapes)

@@ -12,7 +12,7 @@ from nnshim.errors import InvalidError, LimitError, UnsupportedError, about
 from nnshim.graph import Graph
 from nnshim.operands import as_shape, code_of, declare
 from nnshim.operations import Operations
-from nnshim.options import Shapes, expected_shapes, make_options, shape_advice
+from nnshim.options import Shapes, expected_shapes, make_options, shape_advice, shapes_by_position
 from nnshim.tensors import ElementLike, ElementType, Port, Tensor, as_constant, as_element
 from nnshim.text import without_operation
 
@@ -36,26 +36,27 @@ class Model(Operations):
     def __init__(self, name: str = "model", *, extended: bool = False, relaxed: bool = False) -> None:
         self.name = name
         self.imported: tflite.Imported | None = None
-        self._draft = _core.Model(extended)
+        self._draft = _core.Model("extended" if extended else "nnapi")
         self._draft.relax(relaxed)
         self._finished: _core.Model | None = None
-        self._file: _core.Buffer = b""  # what an imported model's constants point into
-        self._inputs: list[int] = []
-        self._outputs: list[int] = []
-        self._unread: dict[int, None] = {}  # an ordered set
+        # Ordered sets of operands.
+        self._inputs: dict[int, None] = {}
+        self._outputs: dict[int, None] = {}
+        self._unread: dict[int, None] = {}
 
     @classmethod
-    def from_import(cls, imported: tflite.Imported, name: str, file: _core.Buffer) -> Model:
+    def from_import(cls, imported: tflite.Imported, name: str) -> Model:
         model = cls(name)
-        model.imported, model._finished, model._file = imported, imported.model, file
+        model.imported, model._finished = imported, imported.model
         return model
 
     def input(self, element: ElementLike, shape: Sequence[int | None] | None, name: str = "") -> Tensor:
         """Add an input. None is an unknown dimension, or as the whole shape an unknown rank; `()` is a scalar."""
         element = as_element(element)
         code = code_of(element, scalar=shape is not None and len(shape) == 0)
-        self._inputs.append(declare(self._edit(), code, element, shape, name))
-        return self._tensor(self._inputs[-1])
+        index = declare(self._edit(), code, element, shape, name)
+        self._inputs[index] = None
+        return self._tensor(index)
 
     def constant(self, values: ArrayLike, element: ElementLike | None = None, name: str = "") -> Tensor:
         """Add a copy of `values`. For a quantized type, integers are taken as stored and floats are quantized."""
@@ -72,7 +73,7 @@ class Model(Operations):
                 raise InvalidError(f"{tensor!r} is an output already")
             if index in self._inputs or self._edit().operand(index).lifetime == "constant":
                 raise InvalidError(f"{tensor!r} cannot be an output: no operation computes it")
-            self._outputs.append(index)
+            self._outputs[index] = None
 
     def add_operation(self, operation: str, /, *operands: Any, **named: Any) -> tuple[Tensor, ...]:
         """Add an operation by its name, as its method would, and return all of its outputs."""
@@ -96,10 +97,9 @@ class Model(Operations):
     @property
     def core(self) -> _core.Model:
         """The finished model as it stands. Building may go on afterwards."""
-        _core.require_unchanged(self._file)
         if self._finished is None:
             model = self._draft.copy()
-            model.identify(self._inputs, self._outputs or list(self._unread))
+            model.identify(list(self._inputs), list(self._outputs or self._unread))
             model.finish()
             self._finished = model
         return self._finished
@@ -128,12 +128,26 @@ class Model(Operations):
         """The names that `nnshim.load` takes as `signature` for this model's file."""
         return self.imported.signatures if self.imported else ()
 
+    def of_signature(self, name: str) -> Model:
+        """Another graph of the same file."""
+        if not self.imported:
+            raise InvalidError("a model that was built by hand has no signatures")
+        return Model.from_import(self.imported.again(signature=name, input_shapes={}), self.name)
+
+    def resized(self, shapes: Shapes | None) -> Model:
+        """The file's model with those of `shapes` that its inputs do not take as they are, as an app can have it."""
+        if not self.imported:
+            return self
+        inputs = self.imported.inputs
+        others = {i: shape for i, shape in shapes_by_position(inputs, shapes).items() if not inputs[i].admits(shape)}
+        return Model.from_import(self.imported.again(input_shapes=others), self.name) if others else self
+
     def expected_shapes(self, shapes: Shapes | None = None) -> list[tuple[int, ...]]:
         """The shapes to prepare for: those of the inputs, then of the state. Empty if one of them is unknown."""
         imported, found = self.imported, expected_shapes(self.inputs, shapes)
         if not imported or len(found) < len(imported.inputs):
             return found
-        found += [state.shape for state in imported.states]
+        found += [state.shape for state in imported.states.values()]
         return [() if i in imported.stand_ins else shape for i, shape in zip(imported.model.inputs, found, strict=True)]
 
     def operators_by_operation(self) -> dict[int, int]:
@@ -147,10 +161,11 @@ class Model(Operations):
         Raises:
             UnsupportedError: It has control flow, or shapes or parameters that are known only at run time.
         """
-        self.require_whole()
-        options = make_options(shapes=self.expected_shapes(shapes))
+        model = self.resized(shapes)
+        model.require_whole()
+        options = make_options(shapes=model.expected_shapes(shapes))
         try:
-            return Graph(_core.to_graph(self.core, options), self.name)
+            return Graph(_core.to_graph(model.core, options), self.name)
         except InvalidError as error:
             if advice := shape_advice(self.inputs, shapes):
                 raise InvalidError(f"{error}; {advice}") from None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import shlex
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TypeAlias
@@ -18,16 +19,26 @@ DEFAULT_BACKENDS = ("cpu", "reference")
 Shapes: TypeAlias = Mapping[str | int, Sequence[int]]
 
 
-def find_input(inputs: Sequence[Port], key: str | int) -> int:
-    """The position of the input that has this name, signature name or position."""
-    found = [i for i, port in enumerate(inputs) if key == port.alias] or [
-        i for i, port in enumerate(inputs) if key in (i, port.name)
-    ]
-    if len(found) > 1:
-        raise InvalidError(f"{len(found)} inputs are named {key!r}; give them by position")
-    if not found:
-        raise InvalidError(f"there is no input {key!r}; {list_inputs(inputs)}")
-    return found[0]
+class InputIndex:
+    """Finds inputs by signature name, name or position."""
+
+    def __init__(self, inputs: Sequence[Port]) -> None:
+        self._inputs = inputs
+        by_name: defaultdict[str | int | None, list[int]] = defaultdict(list)
+        by_alias: defaultdict[str | int | None, list[int]] = defaultdict(list)
+        for position, port in enumerate(inputs):
+            by_name[position].append(position)
+            by_name[port.name].append(position)
+            by_alias[port.alias].append(position)
+        self._positions = dict(by_name | by_alias)
+
+    def __getitem__(self, key: str | int) -> int:
+        found = self._positions.get(key)
+        if not found:
+            raise InvalidError(f"there is no input {key!r}; {list_inputs(self._inputs)}")
+        if len(found) > 1:
+            raise InvalidError(f"{len(found)} inputs are named {key!r}; give them by position")
+        return found[0]
 
 
 def list_inputs(inputs: Sequence[Port]) -> str:
@@ -35,16 +46,22 @@ def list_inputs(inputs: Sequence[Port]) -> str:
     return f"the model takes {', '.join(listed + ['...'] * (len(inputs) > 8)) or 'none'}"
 
 
+def shapes_by_position(inputs: Sequence[Port], shapes: Shapes | None) -> dict[int, tuple[int, ...]]:
+    if not isinstance(shapes, Mapping | None):
+        raise InvalidError(f"expected shapes by input, as in {{0: [1, 224, 224, 3]}}, not {shapes!r}")
+    if not shapes:
+        return {}
+    index = InputIndex(inputs)
+    return {index[key]: _checked_sizes(key, sizes) for key, sizes in shapes.items()}
+
+
 def expected_shapes(inputs: Sequence[Port], shapes: Shapes | None) -> list[tuple[int, ...]]:
     """A shape for each input, from `shapes` or else from the file; or none at all, if some input has none."""
     chosen = [port.default_shape for port in inputs]
-    if not isinstance(shapes, Mapping | None):
-        raise InvalidError(f"expected shapes by input, as in {{0: [1, 224, 224, 3]}}, not {shapes!r}")
-    for key, given in (shapes or {}).items():
-        index, shape = find_input(inputs, key), _checked_sizes(key, given)
-        if not inputs[index].admits(shape):
-            raise InvalidError(f"input {key!r} is {inputs[index]}, and cannot take shape {list(shape)}")
-        chosen[index] = shape
+    for position, shape in shapes_by_position(inputs, shapes).items():
+        if not (port := inputs[position]).admits(shape):
+            raise InvalidError(f"input {port.name or position!r} is {port}, and cannot take shape {list(shape)}")
+        chosen[position] = shape
     fixed = [tuple(dim for dim in shape or () if dim is not None) for shape in chosen]
     return fixed if fixed == chosen else []
 
@@ -59,7 +76,7 @@ def _checked_sizes(key: str | int, sizes: Sequence[int]) -> tuple[int, ...]:
 
 def left_to_default(inputs: Sequence[Port], shapes: Shapes | None) -> list[int]:
     """The positions of the flexible inputs for which `shapes` has none."""
-    given = {find_input(inputs, key) for key in shapes or ()}
+    given = shapes_by_position(inputs, shapes)
     return [index for index, port in enumerate(inputs) if port.is_flexible and index not in given]
 
 

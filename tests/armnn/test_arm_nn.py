@@ -104,12 +104,12 @@ def test_restated_layers_mean_the_same(name, reloaded):
     assert_close(nnshim.compile(loaded).run(*inputs), nnshim.compile(graph).run(*inputs))
 
 
-@pytest.mark.parametrize("dtype", ["int32", "float32"])
-def test_floor_division_of_a_model_is_stored_as_older_layers(dtype, reloaded):
+@pytest.mark.parametrize(("dtype", "extensions"), [("int32", 0), ("float32", 1)])
+def test_floor_division_of_a_model_is_stored_as_older_layers_where_those_are_exact(dtype, extensions, reloaded):
     model = nnshim.Model(extended=True)
     model.add_operation("FLOOR_DIV", model.input(dtype, [6, 1]), model.input(dtype, [4]))
     loaded = reloaded(model)
-    assert caveats(loaded) == []
+    assert len(caveats(loaded)) == extensions
     a, b = np.array([[-7], [-6], [0], [1], [6], [7]], dtype), np.array([-3, -1, 2, 3], dtype)
     np.testing.assert_array_equal(nnshim.compile(loaded).run(a, b)[0], a // b)
 

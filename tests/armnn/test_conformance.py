@@ -15,7 +15,7 @@ def cts(shared):
 
 
 def build(case):
-    model = _core.Model()
+    model = _core.Model("nnapi")
     for operand in case.main.operands:
         shape = [dim or -1 for dim in operand.dims] or (None if operand.type.startswith("TENSOR") else ())
         index = model.add_operand(OperandCode[operand.type], shape, operand.scale, operand.zero_point)

@@ -1,10 +1,12 @@
-"""Saving is atomic, loading maps the file, and neither minds what happens to the file afterwards."""
+"""Saving is atomic, and a loaded graph does not mind what happens to its file."""
 
 import os
 import resource
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import nnshim
@@ -18,7 +20,6 @@ ZEROS = np.zeros(SIZE, np.float32)
 
 
 def adding(number):
-    """Large enough for its file to be mapped."""
     graph = Graph()
     graph.output(graph.add("ElementwiseBinary", graph.input("float32", [SIZE]), ZEROS + number))
     return graph
@@ -41,17 +42,7 @@ def overwrite(path):
 @pytest.fixture
 def saved(path):
     nnshim.save(adding(1), path)
-    os.utime(path, (0, 0))  # the clock that stamps files is coarse
     return path
-
-
-def test_loading_copies_no_weights(saved):
-    graph = nnshim.load(saved)
-    address = graph.value(graph.nodes[0].inputs[1]).ctypes.data
-    [mapping] = [line for line in Path("/proc/self/maps").read_text().splitlines() if line.endswith(str(saved))]
-    start, end = (int(bound, 16) for bound in mapping.split()[0].split("-"))
-    assert start < address < end
-    assert address % 16 == 0
 
 
 def test_saving_over_the_loaded_file(saved):
@@ -63,52 +54,20 @@ def test_saving_over_the_loaded_file(saved):
 
 
 @pytest.mark.parametrize("change", [cut, overwrite, Path.unlink])
-@pytest.mark.parametrize("backends", [["reference"], ["cpu", "reference"]])
-def test_a_compiled_model_does_not_need_its_file(saved, change, backends):
-    compiled = nnshim.compile(saved, backends=backends)
-    change(saved)
-    assert (compiled.run(ZEROS)[0] == 1).all()
-
-
-@pytest.mark.parametrize("change", [cut, overwrite])
-def test_a_loaded_graph_notices_that_its_file_has_changed(saved, change):
+def test_a_loaded_graph_does_not_need_its_file(saved, change):
     graph = nnshim.load(saved)
     change(saved)
-    for use in [nnshim.compile, nnshim.check, lambda graph: nnshim.save(graph, saved.with_name("copy.armnn"))]:
-        with pytest.raises(nnshim.Error, match="has changed since it was loaded"):
-            use(graph)
+    assert added(graph) == 1
 
 
-CUT_WHILE_IN_USE = """
-import nnshim, os, sys, threading
-path, use = sys.argv[1:]
-graph = nnshim.load(path)
-inode = f":{os.stat(path).st_ino} "
-
-def cut_once_held():
-    while not any("LEASE" in line and inode in line for line in open("/proc/locks")):
-        pass
-    os.truncate(path, 0)
-
-threading.Thread(target=cut_once_held, daemon=True).start()
-try:
-    while True:
-        nnshim.save(graph, path + ".copy") if use == "save" else getattr(nnshim, use)(graph)
-except nnshim.Error as error:
-    print(error)
-"""
-
-
-@pytest.mark.parametrize("use", ["compile", "check", "save"])
-def test_cutting_a_file_waits_for_the_call_that_reads_it(path, use):
-    graph = Graph()
-    total = graph.input("float32", [SIZE])
-    for number in range(8):
-        total = graph.add("ElementwiseBinary", total, graph.add("Floor", graph.constant(ZEROS + number)))
-    graph.output(total)
-    nnshim.save(graph, path)
-    child = subprocess.run([sys.executable, "-c", CUT_WHILE_IN_USE, path, use], capture_output=True, timeout=60)
-    assert (child.returncode, b"has changed since it was loaded" in child.stdout) == (0, True)
+def test_a_file_that_is_copied_over_while_it_loads_gives_a_result_or_an_error(saved):
+    contents, outcomes = saved.read_bytes(), set()
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(lambda: [saved.write_bytes(contents) for _ in range(200)])
+        while not writing.done() or not outcomes:
+            with suppress(nnshim.InvalidError):
+                outcomes.add(added(saved))
+    assert outcomes == {1}
 
 
 def test_a_write_that_fails_half_way_leaves_the_old_file(saved):

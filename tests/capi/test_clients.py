@@ -1,5 +1,6 @@
 """The shared library as programs that know nothing of nnshim see it."""
 
+import json
 import re
 import subprocess
 import sys
@@ -22,9 +23,15 @@ def judge(shared, tool, *options):
     return output_of(sys.executable, shared / "tools" / tool, nnshim.library_path(), *options).splitlines()[-1]
 
 
+def test_every_conformance_case_passes(shared):
+    assert judge(shared, "nnapi_cts.py").endswith(" passed, 0 failed, 0 skipped")
+
+
 @pytest.mark.parametrize("device", ["nnshim-cpu", "nnapi-reference"])
-def test_every_conformance_case_passes(shared, device):
-    assert judge(shared, "nnapi_cts.py", "--device", device).endswith(" passed, 0 failed, 0 skipped")
+def test_a_device_passes_every_valid_case_and_declines_no_other(shared, device):
+    cases = json.loads(judge(shared, "nnapi_cts.py", "--device", device, "--json"))["cases"]
+    others = [case for case in cases if case["status"] != "passed"]
+    assert all(case["status"] == "unsupported" and "invalid" in case["name"] for case in others), others
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 #include "base/file.h"
 
 #include <doctest/doctest.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -33,35 +32,16 @@ struct ScratchFile {
 
   void write(const std::string& text) const {
     const Bytes bytes(text.data(), text.size());
-    replace_file(path, {&bytes, 1});
+    write_file(path, {&bytes, 1});
   }
 
   std::string read() const {
-    const Bytes bytes = map_file(path);
+    const Bytes bytes = read_file(path);
     return {bytes.as<char>().begin(), bytes.as<char>().end()};
-  }
-
-  bool opens_for_writing_at_once() const {
-    const int fd = open(path.c_str(), O_WRONLY | O_NONBLOCK);
-    return fd >= 0 && close(fd) == 0;
   }
 
   fs::path path;
 };
-
-TEST_CASE("a writer waits until the last hold on a mapped file ends") {
-  const ScratchFile file(fs::temp_directory_path());
-  file.write(std::string(size_t{2} << 20, 'x'));
-  const Bytes bytes = map_file(file.path);
-  CHECK(file.opens_for_writing_at_once());
-  {
-    HeldFiles outer;
-    outer.hold(bytes);
-    HeldFiles().hold(bytes);
-    CHECK_FALSE(file.opens_for_writing_at_once());
-  }
-  CHECK(file.opens_for_writing_at_once());
-}
 
 TEST_CASE("a file is not replaced by one that could not be flushed") {
   const ScratchFile file("/dev/shm");  // never ext4, which needs no flush

@@ -106,8 +106,7 @@ def test_pads(ops, element):
 
 def test_a_pad_value_is_never_rounded(ops):
     ops.check([-(2**31), 1], "PAD_V2", data([1], I32), [[1, 0]], -(2**31))
-    with pytest.raises(nnshim.Error, match="has no 16777217"):
-        ops.run("PAD_V2", data([1], I32), [[1, 0]], 2**24 + 1)
+    ops.check([2**24 + 1, 1], "PAD_V2", data([1], I32), [[1, 0]], 2**24 + 1)
 
 
 def test_mirror_pad_of_rank_ten(ops):

@@ -58,7 +58,7 @@ def test_check_writes_json_and_a_page(command, dense, tmp_path):
         ("check dense.tflite --android 7", "Android 7"),
         ("check dense.tflite --backends gpu", "gpu"),
         ("check dense.tflite --shape big", "1x224x224x3"),
-        ("check dense.tflite --html dense.tflite", "the model itself"),
+        ("check dense.tflite --html dense.tflite", "is an input"),
         ("check dense.tflite --html no/such.html", "no/such.html"),
         ("check wide.npy", "a NumPy array"),
         ("run dense.tflite missing.npy", "cannot read 'missing.npy'"),

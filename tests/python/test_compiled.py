@@ -86,7 +86,7 @@ def test_wrong_inputs_are_named(difference, inputs, named, message):
         ({"backends": []}, "no backend"),
         ({"threads": 0}, "threads is 0"),
         ({"loop_timeout": float("nan")}, "loop_timeout"),
-        ({"shapes": {"x": [1, 5]}}, r"'x' is float32\[\?, 4\], and cannot take shape \[1, 5\]"),
+        ({"shapes": {"x": [1, 5]}}, r"\[1, 5\].*does not divide into rows of 4"),
         ({"signature": "nope"}, "nope"),
     ],
 )

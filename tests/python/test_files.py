@@ -70,15 +70,11 @@ def test_saving_does_not_replace_a_tflite_file_under_another_name(dense):
     assert isinstance(nnshim.load(path), nnshim.Model)
 
 
-def test_a_file_may_be_rewritten_once_it_is_compiled(write_model):
+def test_a_file_may_be_rewritten_once_it_is_loaded(write_model):
     graph = tflite.Graph()
     x, y = (tflite.Tensor("float32", [1, 600], flexible=(0,)) for _ in range(2))
-    graph.add("FULLY_CONNECTED", [graph.input(x), np.eye(600, dtype="f4"), None], y)  # large enough to be mapped
+    graph.add("FULLY_CONNECTED", [graph.input(x), np.eye(600, dtype="f4"), None], y)
     path = write_model(graph.output(y))
     model = nnshim.load(path)
-    compiled = nnshim.compile(model)
     path.write_bytes(b"")
-    assert (compiled.run(np.ones((2, 600), "f4"))[0] == 1).all()
-    for use in (nnshim.compile, nnshim.check, nnshim.Model.to_graph):
-        with pytest.raises(nnshim.Error, match="has changed since it was loaded"):
-            use(model)
+    assert (nnshim.compile(model).run(np.ones((2, 600), "f4"))[0] == 1).all()

@@ -50,7 +50,7 @@ def test_a_default_that_works_is_mentioned_unless_only_the_batch_is_flexible(con
 
 def test_a_shape_that_is_given_is_kept(convolution):
     report = nnshim.check(convolution(5), shapes={"x": [1, 2, 2, 1]})
-    assert (report.runs, report.shapes_note) == (False, "")
+    assert (report.runs, report.notes) == (False, ())
 
 
 def test_a_flexible_first_axis_is_grown_if_it_is_the_only_one(write_model):

@@ -2,6 +2,8 @@
 
 import multiprocessing
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -131,3 +133,26 @@ def test_signals_are_handled_during_a_long_compilation(use):
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, before)
+
+
+DAEMON = """
+import sys, threading, time, nnshim, numpy as np
+model = nnshim.Model()
+model.conv_2d(model.input("float32", [1, 64, 64, 16]), np.ones((16, 3, 3, 16)), padding="same")
+compiled, x = nnshim.compile(model, threads=2), np.ones((1, 64, 64, 16), "f4")
+
+def work():
+    while True:
+        eval(sys.argv[1])
+
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.05)
+"""
+
+
+@pytest.mark.parametrize(
+    "work", ["compiled.run(x)", "compiled.run(x[:, ::-1])", "nnshim.compile(model)", "nnshim.check(model)"]
+)
+def test_the_program_ends_while_a_daemon_thread_works(work):
+    done = subprocess.run([sys.executable, "-c", DAEMON, work], capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, b"")

@@ -167,7 +167,7 @@ def test_four_bit_weights():
 @pytest.mark.parametrize(
     ("name", "middle", "options", "reason"),
     [
-        ("BUCKETIZE", floats(2), {}, "does not implement the operator BUCKETIZE"),
+        ("RANDOM_UNIFORM", floats(2), {}, "does not implement the operator RANDOM_UNIFORM"),
         ("FlexErf", floats(2), {"custom": b""}, "does not implement the custom operator FlexErf"),
         ("CAST", Tensor("complex64", [2], name="z"), {}, 'tensor "z" has type complex64'),
         ("ADD", floats(2), {}, "lacks input 1"),

@@ -87,6 +87,81 @@ def floored(d):
     d.add(pair(d, 4, second=d.pick((1, 3), (-3, -1))), d.type())
 
 
+@case("ATAN2", FLOAT)
+def atan2(d):
+    shape = d.shape()
+    d.add([d.input(shape), d.operand(shape)], d.type())
+
+
+def any_integers(d, shape, dtype):
+    limits = np.iinfo(dtype)
+    return d.given(d.rng.integers(limits.min, limits.max, shape, dtype, endpoint=True), dtype)
+
+
+@case("BITWISE_XOR RIGHT_SHIFT", f"{EIGHT_BIT} int16 uint16 int32")
+def bitwise(d):
+    d.steps, shape = 0, d.shape(1, 4)
+    other = d.broadcasting(shape)
+    shifts = d.name == "RIGHT_SHIFT"
+    b = d.given(d.rng.integers(0, 40, other), d.dtype) if shifts else any_integers(d, other, d.dtype)
+    d.add([any_integers(d, shape, d.dtype), b], Tensor(d.dtype))
+
+
+@case("ADD MUL", "plain_int16")
+@case("FLOOR_DIV FLOOR_MOD", "plain_int8 plain_int16")
+def plain_arithmetic(d):
+    """Narrow integers without quantization."""
+    dtype, shape = d.variant.removeprefix("plain_"), d.shape(1, 4)
+    divisors = d.rng.choice([-7, -2, 3, 100], shape)
+    b = d.given(divisors, dtype) if d.name.startswith("FLOOR") else any_integers(d, shape, dtype)
+    d.add([any_integers(d, shape, dtype), b], Tensor(dtype))
+
+
+@case("CAST", "overflow")
+def overflowing_cast(d):
+    source, target = (d.pick(*f"{QUANTIZED} uint16 {INDEX}".split()) for _ in range(2))
+    d.add([any_integers(d, [9], source)], Tensor(target))
+
+
+@case("BITCAST", f"{FLOAT} {EIGHT_BIT} int16 {INDEX}")
+def bitcast(d):
+    d.steps, target = 0, d.pick("uint8", "int16", "int32", "int64")
+    ratio = np.dtype(target).itemsize // np.dtype(d.dtype).itemsize
+    d.add([d.input(d.shape(1, 3) + [ratio] * (ratio > 1))], Tensor(target))
+
+
+@case("BUCKETIZE", f"{FLOAT} {INDEX}")
+def bucketize(d):
+    d.add([d.input(d.shape(1))], Tensor("int32"), boundaries=sorted(map(float, d.ints(d.int(1, 9), -4, 4))))
+
+
+@case("FAKE_QUANT", FLOAT)
+def fake_quant(d):
+    d.share = 1e-6
+    d.add([d.input(d.shape(1))], d.type(), min=-d.rng.uniform(0, 3), max=d.rng.uniform(1, 3), num_bits=d.pick(4, 8, 16))
+
+
+@case("QUANTIZE", "to_int32 from_int32")
+def quantize_int32(d):
+    wide, narrow = Tensor("int32", scale=d.pick(1e-3, 3e-6), zero_point=d.int(-5, 5)), d.type(dtype="int16")
+    d.steps = 1
+    if d.variant == "to_int32":
+        d.add([d.input(d.shape(1), like=narrow)], wide)
+    else:
+        d.add([d.input(d.shape(1), like=wide)], d.pick(narrow, d.type(dtype="int8")))
+
+
+@case("DEQUANTIZE", "zero_points")
+def dequantize_with_zero_points(d):
+    shape, dtype = [size + 1 for size in d.shape(1, 4)], d.pick(*EIGHT_BIT.split())
+    axis, limits = d.int(0, len(shape) - 1), np.iinfo(dtype)
+    stored, zeros = (d.rng.integers(limits.min, limits.max, size) for size in (shape, shape[axis]))
+    d.share = 1e-6
+    d.add(
+        [constant(stored, dtype, scale=d.rng.uniform(0.1, 1, shape[axis]), zero_point=zeros, axis=axis)], Tensor(FLOAT)
+    )
+
+
 @case("POW", f"{FLOAT} int32")
 def power(d):
     shape = d.shape(0, 4)

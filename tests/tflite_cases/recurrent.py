@@ -148,8 +148,8 @@ def basic_lstm(d):
     d.dtype = FLOAT if d.variant == "basic" else d.dtype
     batches, width, units = d.ints(3, 1, 6)
     x, last = (d.input([batches, n], -0.9, 0.9, like=d.fixed(-1, 1)) for n in (width, units))
-    # Weights this wide are rescaled by over a half. Under that NNAPI rounds a gate's sum twice, and LiteRT once.
-    weights = d.constant([4 * units, width + units], -2, 2)
+    reach = d.pick(2, 0.5, 0.1)  # at the smaller scales NNAPI rounds a gate's sum twice, and LiteRT once
+    weights = d.constant([4 * units, width + units], -reach, reach)
     if d.dtype == FLOAT:
         cell, biases = d.input([batches, units]), d.constant([4 * units])
     else:

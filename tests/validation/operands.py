@@ -25,7 +25,7 @@ def type_of(code, shape=None):
 
 
 def build(name, inputs, outputs, extended=False):
-    model = _core.Model(extended)
+    model = _core.Model("extended" if extended else "nnapi")
     indices = [[model.add_operand(*type_) for type_ in types] for types in (inputs, outputs)]
     model.add_operation(SIGNATURES[name].code, *indices)
     return model

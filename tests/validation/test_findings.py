@@ -77,7 +77,7 @@ def test_findings_give_the_level_the_operand_and_its_value(name, inputs, output,
 
 @pytest.mark.parametrize(("axis", "levels"), [(-1, []), (1, [3])])
 def test_a_trailing_default_needs_no_level(axis, levels):
-    model = _core.Model()
+    model = _core.Model("nnapi")
     inputs = [model.add_operand(*f32(2, 2)), model.add_scalar(Code.FLOAT32, 1), model.add_scalar(Code.INT32, axis)]
     model.add_operation(SIGNATURES["SOFTMAX"].code, inputs, [model.add_operand(*f32(2, 2))])
     assert [finding.level for finding in model.validate(0)] == levels
@@ -113,7 +113,6 @@ def test_a_fix_names_the_types_of_earlier_levels():
         ("PACK", [INT], IMAGE, "PACK has 2 or more"),
         ("ADD", [f32(2), u8(2), INT], f32(2), r"input 1 \(b\) is TENSOR_QUANT8_ASYMM: ADD needs TENSOR_FLOAT32"),
         ("ADD", [f32(2), f32(2), i32(1)], f32(2), r"input 2 \(activation\) is TENSOR_INT32: ADD needs INT32"),
-        ("DEPTHWISE_CONV_2D", [IMAGE, f32(2, 1, 1, 1), f32(1), *[INT] * 5], IMAGE, "a depthwise filter has shape"),
         ("CAST", [f32(2)], i32(3), "CAST keeps the shape"),
         ("FULLY_CONNECTED", [f32(1, 5), f32(3, 2), f32(3), INT], f32(1, 3), "rows of 2"),
         ("FULLY_CONNECTED", [f32(1, 2), f32(3, 2), f32(4), INT], f32(1, 3), "3 units"),
@@ -165,7 +164,7 @@ def test_levels_agree_with_the_conformance_cases(shared, monkeypatch):
     for case in cts.load_cases(shared / "cts"):
         if not case.feature_level or case.expect_failure or case.referenced or "_as_" in case.name:
             continue
-        model = _core.Model()
+        model = _core.Model("nnapi")
         for operand in case.main.operands:
             shape = [dim or -1 for dim in operand.dims] or None
             index = model.add_operand(Code[operand.type], shape, operand.scale, operand.zero_point)

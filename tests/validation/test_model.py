@@ -12,7 +12,7 @@ F32, TRUTH = Code.TENSOR_FLOAT32, Code.TENSOR_BOOL8
 
 def negations(edges, inputs, outputs, extended=False, operands=4):
     """A model in which each edge negates one operand into another."""
-    model = _core.Model(extended)
+    model = _core.Model("extended" if extended else "nnapi")
     for _ in range(operands):
         model.add_operand(F32, [1])
     for source, target in edges:
@@ -29,7 +29,7 @@ def finished(model):
 def run(model, *arrays):
     program = _core.compile(model, _core.Options(["reference"], 1, []))
     dtype = np.dtype(np.float32)
-    return _core.Runner(program, [dtype] * len(arrays), [dtype] * len(model.outputs), [], 2.0).run(*arrays)
+    return _core.Runner(program, [dtype] * len(arrays), [dtype] * len(model.outputs), {}, [], 2.0).run(*arrays)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def run(model, *arrays):
     ],
 )
 def test_a_wrong_operand_type_is_refused(type_, message):
-    model = _core.Model()
+    model = _core.Model("nnapi")
     with pytest.raises(nnshim.Error, match=message):
         model.add_operand(*type_)
     assert model.operand_count == 0
@@ -67,13 +67,13 @@ def test_a_wrong_operand_type_is_refused(type_, message):
     [([2], 1, [1, 1]), ([2], 0, [1]), ([2], 0, [1, 0]), ([-1], 0, [1]), ([-1], 0, []), (None, 0, [1])],
 )
 def test_channel_scales_must_fit_the_shape(shape, axis, scales):
-    model = _core.Model()
+    model = _core.Model("nnapi")
     with pytest.raises(nnshim.InvalidError, match=r"operand 0: .*scale"):
         model.set_channel_scales(model.add_operand(Code.TENSOR_QUANT8_SYMM_PER_CHANNEL, shape), axis, scales)
 
 
 def test_a_constant_must_fill_a_known_shape():
-    model = _core.Model()
+    model = _core.Model("nnapi")
     with pytest.raises(nnshim.InvalidError, match="takes 8 bytes, not 4"):
         model.set_constant(model.add_operand(F32, [2]), bytes(4))
     with pytest.raises(nnshim.InvalidError, match="not fully known"):
@@ -160,7 +160,7 @@ def subgraph(shape=(1,), result="same", extended=False):
 
 def control_flow(code, operands, extended=False):
     """Each operand is a subgraph, or a code and a shape. The last is the output."""
-    model = _core.Model(extended)
+    model = _core.Model("extended" if extended else "nnapi")
     for operand in operands:
         if isinstance(operand, _core.Model):
             model.set_subgraph(model.add_operand(Code.MODEL, ()), operand)

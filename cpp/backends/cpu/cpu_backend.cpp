@@ -85,24 +85,22 @@ class CpuBackend final : public Backend {
 }  // namespace
 }  // namespace cpu
 
+// Never destroyed, since a daemon thread may still be compiling when the program ends.
 const Backend& cpu_backend() {
-  static const cpu::CpuBackend backend = [] {
+  static const Backend* const backend = [] {
     const std::vector<kernels::Isa> isas = kernels::supported_isas();
-    return cpu::CpuBackend("cpu", isas.empty() ? std::nullopt : std::optional(isas.front()));
+    return new cpu::CpuBackend("cpu", isas.empty() ? std::nullopt : std::optional(isas.front()));
   }();
-  return backend;
+  return *backend;
 }
 
 std::span<const Backend* const> cpu_backends() {
-  static std::vector<cpu::CpuBackend> backends;
-  static const std::vector<const Backend*> pointers = [] {
-    for (const kernels::Isa isa : kernels::supported_isas()) backends.emplace_back(str("cpu:", isa), isa);
-    std::vector<const Backend*> all;
-    all.reserve(backends.size());
-    for (const Backend& backend : backends) all.push_back(&backend);
+  static const auto* const backends = [] {
+    auto* all = new std::vector<const Backend*>;
+    for (const kernels::Isa isa : kernels::supported_isas()) all->push_back(new cpu::CpuBackend(str("cpu:", isa), isa));
     return all;
   }();
-  return pointers;
+  return *backends;
 }
 
 }  // namespace nnshim

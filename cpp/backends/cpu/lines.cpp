@@ -163,7 +163,7 @@ Choice choose(const Normalization& layer, const Site& site) {
 
 }  // namespace
 
-Choice choose_reduction(const Reduce& layer, const Site& site) {
+Choice choose_reduction(const Reduce& layer, const Site& site, bool of_stored_values) {
   if (std::optional<Choice> refusal = decline_unless_real(site)) return std::move(*refusal);
   const TensorType& input = site.input(0);
   const TensorType& output = site.output();
@@ -177,7 +177,9 @@ Choice choose_reduction(const Reduce& layer, const Site& site) {
   const kernels::LineKernel of_bytes = site.kernels<kernels::ByteLineKernels>().reduce(fold);
   if (splits.size() == 1 && splits[0].length <= kernels::ByteLineKernels::kMaxLength && of_bytes != nullptr &&
       (picks_bools || (is_8_bit(input) && is_8_bit(output)))) {
-    return run(AlongAxis{of_bytes, {numbers_of(input), numbers_of(output), divisor(splits[0])}, splits[0], true, 1, 1});
+    kernels::LineParams params{numbers_of(input), numbers_of(output), divisor(splits[0])};
+    if (of_stored_values) params = {as_stored(params.input), as_stored(params.output), params.divisor};
+    return run(AlongAxis{of_bytes, params, splits[0], true, 1, 1});
   }
   std::vector<AlongAxis> passes;
   for (const AxisSplit& split : splits) {

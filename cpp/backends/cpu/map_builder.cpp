@@ -60,6 +60,7 @@ ElementType unscaled(const ElementType& type) { return {.dtype = type.dtype, .sc
 
 bool has_integer_kernel(const Layer& layer) {
   if (const auto* binary = layer.as<ElementwiseBinary>()) return binary->operation != BinaryOperation::kPower;
+  if (layer.as<ExtendedBinary>() != nullptr) return true;
   const auto* unary = layer.as<ElementwiseUnary>();
   return unary != nullptr && (unary->operation == UnaryOperation::kAbs || unary->operation == UnaryOperation::kNeg);
 }
@@ -242,6 +243,13 @@ Term MapBuilder::compute(const ElementwiseBinary& layer, Terms inputs, const Ele
                                       Binary::kPower,
                                       Binary::kFloorDiv};
   static_assert(kOperations.size() == names(BinaryOperation{}).size());
+  return arithmetic(kOperations[static_cast<size_t>(layer.operation)], inputs, output);
+}
+
+Term MapBuilder::compute(const ExtendedBinary& layer, Terms inputs, const ElementType& output) {
+  // In the order of ExtendedOperation.
+  constexpr std::array kOperations = {Binary::kAtan2, Binary::kExactFloorDiv, Binary::kXor, Binary::kRightShift};
+  static_assert(kOperations.size() == names(ExtendedOperation{}).size());
   return arithmetic(kOperations[static_cast<size_t>(layer.operation)], inputs, output);
 }
 

@@ -54,6 +54,7 @@ class MapBuilder {
   Term compute(const ElementwiseUnary& layer, Terms inputs, const ElementType& output);
   Term compute(const Floor& layer, Terms inputs, const ElementType& output);
   Term compute(const ElementwiseBinary& layer, Terms inputs, const ElementType& output);
+  Term compute(const ExtendedBinary& layer, Terms inputs, const ElementType& output);
   Term compute(const Comparison& layer, Terms inputs, const ElementType& output);
   Term compute(const LogicalBinary& layer, Terms inputs, const ElementType& output);
   Term compute(const Prelu& layer, Terms inputs, const ElementType& output);

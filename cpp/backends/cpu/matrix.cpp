@@ -101,6 +101,12 @@ void Matrix::pack_rows(int panel, const std::byte* rows, const std::byte* bias, 
   gemm_->pack(source(at, rows, bias), packed + at.offset, packed + at.extras_offset, at.extra_steps, scratch);
 }
 
+const float* Matrix::packed_column(int panel, const std::byte* packed, int input) const {
+  const Panel& at = panels_[panel];
+  const auto* biases = reinterpret_cast<const float*>(packed + at.offset + sizeof(kernels::PanelHeader));
+  return biases + (ptrdiff_t{2} + input) * at.vectors * gemm_->lanes;
+}
+
 std::vector<ptrdiff_t> Matrix::step_offsets(const std::vector<ptrdiff_t>& run_offsets) const {
   std::vector<ptrdiff_t> offsets;
   offsets.reserve(steps_);

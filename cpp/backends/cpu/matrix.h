@@ -48,6 +48,9 @@ class Matrix {
   // The panel's first row, and its count of them.
   std::pair<int, int> rows_of(int panel) const { return {panels_[panel].first_row, panels_[panel].rows}; }
 
+  // The weights that the panel's rows have for one input, side by side. Only for GemmKernels::floats.
+  const float* packed_column(int panel, const std::byte* packed, int input) const;
+
   // The table for PanelProduct::step_offsets, given the byte offset at which each run's inputs start.
   std::vector<ptrdiff_t> step_offsets(const std::vector<ptrdiff_t>& run_offsets) const;
 

@@ -11,6 +11,15 @@ bool has_numbers(const ElementType& type);
 // A bool is a byte of 0 or 1.
 kernels::Numbers numbers_of(const ElementType& type, const Clamp& clamp = {});
 
+// The same, for a kernel that is to work on the stored values.
+inline kernels::Numbers as_stored(kernels::Numbers numbers) {
+  numbers.zero_point = 0;
+  return numbers;
+}
+
+// The kernels round ties to even, and the reference away from zero. A hair more on the scale makes them agree.
+inline float breaking_ties_outward(double scale) { return static_cast<float>(scale * (1 + 0x1p-23)); }
+
 inline bool is_8_bit(const ElementType& type) { return is_quantized(type.dtype) && size_of(type.dtype) == 1; }
 
 // Why the node's tensors cannot be taken through float32, if they cannot.

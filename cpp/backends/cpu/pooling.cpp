@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <tuple>
 
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/lines.h"
@@ -26,13 +27,14 @@ struct Pool {
     const Range rows = height.taps(y);
     const std::byte* top =
         context.input(0) + (batch * height.input + height.source(y, rows.begin)) * width.input * pixel;
-    const float row_gain = input.scale / output.scale / static_cast<float>(averaged_taps(height, y, padding));
+    const double row_gain = double{input.scale} / output.scale / static_cast<double>(averaged_taps(height, y, padding));
     for (int64_t x = 0, pixels = 0; x < width.output; x += pixels) {
       // Windows that lie wholly within the row go together.
       const Range columns = width.taps(x);
       const int64_t room = width.input - width.source(x, width.window);
       pixels =
           columns.size() < width.window ? 1 : std::min(room / std::max<int64_t>(width.stride, 1) + 1, width.output - x);
+      const double gain = row_gain / static_cast<double>(averaged_taps(width, x, padding));
       kernel(input, output,
              {.input = top + width.source(x, columns.begin) * pixel,
               .input_end = end,
@@ -43,7 +45,7 @@ struct Pool {
               .columns = static_cast<size_t>(columns.size()),
               .row_stride = static_cast<size_t>(width.input * channels),
               .window_stride = static_cast<size_t>(width.stride * channels),
-              .gain = row_gain / static_cast<float>(averaged_taps(width, x, padding))});
+              .gain = element_size == 1 ? breaking_ties_outward(gain) : static_cast<float>(gain)});
     }
   }
 
@@ -72,9 +74,11 @@ Choice choose(const Pooling2d& layer, const Site& site) {
   const Window window = window_of(layer, input.shape);
   if (has_empty_window(window.height) || has_empty_window(window.width)) return decline("a window holds only padding");
   const bool is_max = layer.kind == PoolKind::kMax;
+  const bool averages_stored_values = layer.kind == PoolKind::kAverage && layer.padding == PoolPadding::kExcluded &&
+                                      blends_stored_values(input, output);
   if (layer.kind != PoolKind::kL2 && is_whole(window.height, layer.padding) && is_whole(window.width, layer.padding)) {
     return choose_reduction({.axes = {1, 2}, .operation = is_max ? ReduceOperation::kMax : ReduceOperation::kMean},
-                            site);
+                            site, averages_stored_values);
   }
 
   // A sum of more bytes than this may not be exact in a float.
@@ -90,6 +94,8 @@ Choice choose(const Pooling2d& layer, const Site& site) {
                .element_size = keeps_bytes ? 1 : 4,
                .window = window,
                .padding = layer.padding};
+  if (averages_stored_values)
+    std::tie(pool.input, pool.output) = std::pair(as_stored(pool.input), as_stored(pool.output));
   const auto& family = site.kernels<kernels::ImageKernels>();
   switch (layer.kind) {
     case PoolKind::kMax: pool.kernel = family.max_pool(pool.input.format); break;

@@ -131,7 +131,10 @@ Choice build(const Resize& layer, const Site& site) {
   }
   const auto& family = site.kernels<kernels::ImageKernels>();
   if (is_8_bit(input) && is_8_bit(output)) {
-    const Bilinear kernel(planes(input.dtype), numbers_of(input), numbers_of(output), family);
+    const auto numbers = [&](const ElementType& type) {
+      return blends_stored_values(input, output) ? as_stored(numbers_of(type)) : numbers_of(type);
+    };
+    const Bilinear kernel(planes(input.dtype), numbers(input), numbers(output), family);
     return run(kernel, kernel.scratch_bytes());
   }
   const Bilinear kernel(planes(DType::kFloat32), {}, {}, family);

@@ -1,5 +1,7 @@
 #include "backends/cpu/select.h"
 
+#include "backends/shared/storage.h"
+
 namespace nnshim::cpu {
 namespace {
 
@@ -16,11 +18,21 @@ std::optional<Choice> select_empty(const Site& site) {
   return std::nullopt;
 }
 
+std::optional<Choice> select_storage(const Site& site) {
+  if (!site.layer().is_in(StorageLayers{})) return std::nullopt;
+  std::vector<TensorType> inputs;
+  for (size_t i = 0; i < site.input_count(); ++i) inputs.push_back(site.input(i));
+  return run([layer = site.layer(), inputs, output = site.output()](const KernelContext& context) {
+    run_storage_layer(layer, inputs, output, context);
+  });
+}
+
 }  // namespace
 
 Choice select(const Site& site) {
   for (const auto selector : {
            select_empty,
+           select_storage,
            select_linear,
            select_elementwise,
            select_movement,

@@ -39,15 +39,15 @@ double apply(BinaryOperation operation, double a, double b) {
   switch (operation) {
     case BinaryOperation::kAdd: return a + b;
     case BinaryOperation::kDiv: return a / b;
-    case BinaryOperation::kMaximum: return std::max(a, b);
-    case BinaryOperation::kMinimum: return std::min(a, b);
+    case BinaryOperation::kMaximum: return std::isnan(b) ? b : std::max(a, b);
+    case BinaryOperation::kMinimum: return std::isnan(b) ? b : std::min(a, b);
     case BinaryOperation::kMul: return a * b;
     case BinaryOperation::kSub: return a - b;
     case BinaryOperation::kSquaredDifference: return (a - b) * (a - b);
     case BinaryOperation::kPower: return std::pow(a, b);
     case BinaryOperation::kFloorDiv: break;
   }
-  // Others floor the float32 quotient, by which 1 / 0.1F is 10, not 9.
+  // Arm NN floors the float32 quotient, by which 1 / 0.1F is 10, not 9.
   return std::floor(static_cast<float>(a / b));
 }
 
@@ -64,6 +64,17 @@ int64_t apply(BinaryOperation operation, int64_t a, int64_t b) {
     case BinaryOperation::kFloorDiv: break;
   }
   return floor_divide(a, b);
+}
+
+std::pair<BinaryOperation, double> fold_of(ReduceOperation operation) {
+  switch (operation) {
+    case ReduceOperation::kMax: return {BinaryOperation::kMaximum, -HUGE_VAL};
+    case ReduceOperation::kMin: return {BinaryOperation::kMinimum, HUGE_VAL};
+    case ReduceOperation::kProd: return {BinaryOperation::kMul, 1};
+    case ReduceOperation::kSum:
+    case ReduceOperation::kMean: break;
+  }
+  return {BinaryOperation::kAdd, 0};
 }
 
 double apply(UnaryOperation operation, double x) {
@@ -99,7 +110,7 @@ double apply(const Activation& layer, double x) {
     case ActivationFunction::kHardSwish: return x * std::clamp(x + 3, 0.0, 6.0) / 6;
     case ActivationFunction::kGelu: break;
   }
-  return x * std::erfc(-x / std::numbers::sqrt2) / 2;
+  return x == -HUGE_VAL ? 0 : x * std::erfc(-x / std::numbers::sqrt2) / 2;
 }
 
 }  // namespace nnshim::reference

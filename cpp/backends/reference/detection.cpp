@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <queue>
 
 #include "backends/reference/families.h"
 #include "backends/reference/regions.h"
@@ -176,6 +177,52 @@ void run(const GenerateProposals& layer, const Operands& operands) {
       findings.add(kept, image);
   }
   findings.write(operands, false);
+}
+
+// A box's score only falls, so it is brought up to date with the boxes kept since its last turn when it comes first.
+void run(const NonMaxSuppression& layer, const Operands& operands) {
+  struct Waiting {
+    float score;
+    int64_t index;
+    size_t compared = 0;  // with this many of the boxes that are kept
+  };
+  const std::vector<float> corners = read_floats(operands, 0);
+  const auto box = [&](int64_t index) {
+    const auto [top, bottom] = std::minmax(corners[4 * index], corners[4 * index + 2]);
+    const auto [left, right] = std::minmax(corners[4 * index + 1], corners[4 * index + 3]);
+    return Box{left, top, right, bottom};
+  };
+  // Among equal scores the heap decides, as it does in LiteRT.
+  const auto is_worse = [](const Waiting& a, const Waiting& b) { return a.score < b.score; };
+  std::priority_queue<Waiting, std::vector<Waiting>, decltype(is_worse)> waiting(is_worse);
+  const std::vector<float> scores = read_floats(operands, 1);
+  for (int64_t index = 0; index < std::ssize(scores); ++index) {
+    if (scores[index] > layer.score_threshold) waiting.push({scores[index], index});
+  }
+
+  Integers kept;
+  Reals kept_scores;
+  while (!waiting.empty() && kept.size() < layer.max_boxes) {
+    const Waiting best = waiting.top();
+    waiting.pop();
+    float score = best.score;
+    for (size_t i = kept.size(); i-- > best.compared && score > layer.score_threshold;) {
+      const float iou = overlap(box(best.index), box(kept[i]));
+      if (layer.sigma > 0) score *= std::exp(-0.5F / layer.sigma * iou * iou);
+      if (iou >= layer.iou_threshold) score = NAN;
+    }
+    if (score == best.score) {
+      kept.push_back(best.index);
+      kept_scores.push_back(score);
+    } else if (score > layer.score_threshold) {
+      waiting.push({score, best.index, kept.size()});
+    }
+  }
+  operands.write(Integers{std::ssize(kept)}, 2);
+  kept.resize(layer.max_boxes);
+  kept_scores.resize(layer.max_boxes);
+  operands.write(kept, 0);
+  operands.write(kept_scores, 1);
 }
 
 }  // namespace

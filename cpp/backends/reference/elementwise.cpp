@@ -46,6 +46,14 @@ Reals comparable(const Operands& operands, size_t input) {
 }
 
 void run(const Activation& layer, const Operands& operands) {
+  const bool clamps = layer.function == ActivationFunction::kRelu || layer.function == ActivationFunction::kBoundedRelu;
+  if (clamps && operands.computes_integers()) {
+    // A double lacks the digits of a large int64, so one that the clamp leaves alone must not pass through it.
+    return map_one(operands, operands.integers(0), [&](int64_t x) {
+      const double clamped = apply(layer, static_cast<double>(x));
+      return clamped == static_cast<double>(x) ? x : static_cast<int64_t>(operands.output().encode(clamped));
+    });
+  }
   map_one(operands, operands.reals(0), [&](double x) { return apply(layer, x); });
 }
 
@@ -70,6 +78,17 @@ void run(const ElementwiseBinary& layer, const Operands& operands) {
   } else {
     map_two(operands, operands.reals(0), operands.reals(1), function);
   }
+}
+
+void run(const ExtendedBinary& layer, const Operands& operands) {
+  if (layer.takes_integers()) {
+    return map_two(operands, operands.integers(0), operands.integers(1), [&](int64_t a, int64_t b) {
+      return layer.operation == ExtendedOperation::kXor ? a ^ b : a >> std::clamp<int64_t>(b, 0, 31);
+    });
+  }
+  map_two(operands, operands.reals(0), operands.reals(1), [&](double a, double b) {
+    return layer.operation == ExtendedOperation::kAtan2 ? std::atan2(a, b) : std::floor(a / b);
+  });
 }
 
 void run(const FloorMod& /*layer*/, const Operands& operands) {

@@ -3,12 +3,18 @@
 #include <algorithm>
 
 #include "backends/reference/families.h"
+#include "backends/shared/storage.h"
 
 namespace nnshim::reference {
 
 void run_layer(const Layer& layer, const OperandTypes& types, const KernelContext& context) {
   const auto is_empty = [](const TensorType& type) { return type.elements() == 0; };
   if (std::all_of(types.outputs.begin(), types.outputs.end(), is_empty)) return;
+  if (layer.is_in(StorageLayers{})) {
+    std::vector<TensorType> inputs;
+    for (const std::optional<TensorType>& input : types.inputs) inputs.push_back(input.value());
+    return run_storage_layer(layer, inputs, types.outputs[0], context);
+  }
   for (const auto run : kFamilies) {
     if (run(layer, Operands(types, context))) return;
   }

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <utility>
 
+#include "backends/reference/arithmetic.h"
 #include "backends/reference/families.h"
 #include "backends/reference/mover.h"
 #include "backends/reference/windows.h"
@@ -9,8 +10,17 @@
 namespace nnshim::reference {
 namespace {
 
+void write(const Operands& operands, const Reals& values, bool are_stored) {
+  const TensorType& output = operands.output();
+  write_reals(values, are_stored ? TensorType{{output.dtype, 1}, output.shape} : output, operands.output_data());
+}
+
 void pool(const Operands& operands, const Window& window, PoolKind kind, PoolPadding padding, Layout layout) {
-  const Reals x = to_channels_last(Array::of(operands, 0), layout).values;
+  const bool is_stored = kind == PoolKind::kAverage && padding == PoolPadding::kExcluded &&
+                         blends_stored_values(operands.input(0), operands.output());
+  Array input = Array::of(operands, 0);
+  if (is_stored) input.values = operands.stored(0);
+  const Reals x = to_channels_last(std::move(input), layout).values;
   Array output = to_channels_last(Array::zeros(operands.output().shape), layout);
   const int64_t channels = window.channels;
   for_each_window(window, [&](const Coordinate& at, int64_t centre) {
@@ -20,13 +30,14 @@ void pool(const Operands& operands, const Window& window, PoolKind kind, PoolPad
       for (int64_t c = 0; c < channels; ++c) {
         const double value = x[pixel * channels + c];
         switch (kind) {
-          case PoolKind::kMax: result[c] = is_first ? value : std::max(result[c], value); break;
+          case PoolKind::kMax: result[c] = is_first ? value : apply(BinaryOperation::kMaximum, result[c], value); break;
           case PoolKind::kAverage: result[c] += value; break;
           case PoolKind::kL2: result[c] += value * value; break;
         }
       }
       is_first = false;
     });
+    if (is_first && is_stored) std::fill_n(result, channels, operands.output().zero_point);
     if (is_first || kind == PoolKind::kMax) return;
     const auto taps = [&](const WindowAxis& axis, int64_t position) {
       return static_cast<double>(averaged_taps(axis, position, padding));
@@ -36,7 +47,7 @@ void pool(const Operands& operands, const Window& window, PoolKind kind, PoolPad
       result[c] = kind == PoolKind::kL2 ? std::sqrt(result[c] / count) : result[c] / count;
     }
   });
-  operands.write(from_channels_last(std::move(output), layout).values);
+  write(operands, from_channels_last(std::move(output), layout).values, is_stored);
 }
 
 void run(const auto& layer, const Operands& operands) {
@@ -60,7 +71,8 @@ void run(const Resize& layer, const Operands& operands) {
     Mover(operands).map([&](const Coordinate& at) { return moved(at, source(at, y).low, source(at, x).low); });
     return;
   }
-  const Reals values = operands.reals(0);
+  const bool is_stored = blends_stored_values(operands.input(0), operands.output());
+  const Reals values = is_stored ? operands.stored(0) : operands.reals(0);
   Reals output(shape.elements());
   for_each_coordinate(shape, [&](const Coordinate& at, int64_t offset) {
     const auto blend = [](const ResizeSource& between, const auto& value) {
@@ -70,7 +82,7 @@ void run(const Resize& layer, const Operands& operands) {
       return blend(source(at, x), [&](int64_t column) { return values[offset_of(moved(at, row, column), input)]; });
     });
   });
-  operands.write(output);
+  write(operands, output, is_stored);
 }
 
 }  // namespace

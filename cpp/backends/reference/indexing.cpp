@@ -1,4 +1,6 @@
+#include <cfloat>
 #include <cmath>
+#include <map>
 
 #include "backends/reference/arithmetic.h"
 #include "backends/reference/families.h"
@@ -91,6 +93,60 @@ void run(const Fill& layer, const Operands& operands) {
   expect_output_shape(operands);
   const double value = is_integer(operands.output().dtype) ? std::trunc(layer.value) : layer.value;
   operands.write(Reals(operands.output().elements(), value));
+}
+
+void run(const SegmentReduce& layer, const Operands& operands) {
+  const Integers ids = operands.integers(1);
+  const int64_t slice = operands.output().elements() / layer.segments;
+  const auto reduce = [&]<class Number>(const std::vector<Number>& x, Number lowest, Number highest) {
+    const auto [fold, identity] = fold_of(layer.operation);
+    const Number start = identity == -HUGE_VAL  ? lowest
+                         : identity == HUGE_VAL ? highest
+                                                : static_cast<Number>(identity);
+    std::vector<Number> result(operands.output().elements(), start);
+    for (int64_t i = 0; i < std::ssize(x); ++i) {
+      if (ids[i / slice] < 0) continue;
+      Number& total = result[checked_index(ids[i / slice], layer.segments) * slice + i % slice];
+      total = apply(fold, total, x[i]);
+    }
+    operands.write(result);
+  };
+  if (!operands.computes_integers()) return reduce(operands.reals(0), double{-FLT_MAX}, double{FLT_MAX});
+  const int64_t highest = operands.output().dtype == DType::kInt32 ? INT32_MAX : INT64_MAX;
+  reduce(operands.integers(0), -highest - 1, highest);
+}
+
+void run(const NonZero& /*layer*/, const Operands& operands) {
+  const Reals stored = operands.stored(0);
+  Integers coordinates;
+  int64_t count = 0;
+  for_each_coordinate(operands.input(0).shape, [&](const Coordinate& at, int64_t offset) {
+    if (stored[offset] == 0) return;
+    coordinates.insert(coordinates.end(), at.begin(), at.end());
+    ++count;
+  });
+  coordinates.resize(operands.output().elements());
+  operands.write(coordinates);
+  operands.write(Integers{count}, 1);
+}
+
+void run(const Unique& /*layer*/, const Operands& operands) {
+  Integers firsts;
+  Integers indices;
+  const auto find = [&]<class Number>(const std::vector<Number>& elements) {
+    std::map<Number, int64_t> seen;
+    for (const Number element : elements) {
+      const int64_t next = std::ssize(firsts);
+      indices.push_back(std::isnan(element) ? next : seen.try_emplace(element, next).first->second);
+      if (indices.back() == next) firsts.push_back(std::ssize(indices) - 1);
+    }
+  };
+  is_integer(operands.input(0).dtype) ? find(operands.integers(0)) : find(operands.stored(0));
+  Mover(operands).move(0, [&](const Coordinate& /*at*/, int64_t offset) {
+    return offset < std::ssize(firsts) ? Mover::Source{0, firsts[offset]} : Mover::Source{};
+  });
+  operands.write(indices, 1);
+  operands.write(Integers{std::ssize(firsts)}, 2);
 }
 
 void run(const Rank& /*layer*/, const Operands& operands) { operands.write(Integers{operands.input(0).shape.rank()}); }

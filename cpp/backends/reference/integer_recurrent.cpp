@@ -140,7 +140,7 @@ void run(const SequenceQLstm& layer, const Operands& operands) {
 void run(const QLstm& layer, const Operands& operands) { run(SequenceQLstm{layer}, operands); }
 
 // An older design, with fixed ranges and roundings of its own.
-void run(const QuantizedLstm& /*layer*/, const Operands& operands) {
+void run(const QuantizedLstm& layer, const Operands& operands) {
   constexpr int32_t kZeroPoint = 128;
   constexpr int kCellIntegerBits = 4;
   const TensorType& type = operands.input(kInputToInputWeights);
@@ -157,7 +157,8 @@ void run(const QuantizedLstm& /*layer*/, const Operands& operands) {
     const Integers biases = read(operands, bias(gate));
     for (int64_t i = 0; i < std::ssize(cell); ++i) {
       const int64_t sum = dot(weights, i % units, row_of(rows, i / units, type.shape[1] + units)) + biases[i % units];
-      gates[gate].push_back(activate(gate, saturate<int16_t>(rescale(to_gate, sum))));
+      const int64_t scaled = layer.rounds_once ? to_gate.rounding_once(saturate<int32_t>(sum)) : rescale(to_gate, sum);
+      gates[gate].push_back(activate(gate, saturate<int16_t>(scaled)));
     }
   }
   for (size_t i = 0; i < cell.size(); ++i) {

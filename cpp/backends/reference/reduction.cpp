@@ -27,18 +27,6 @@ void map_lines(const Operands& operands, const AxisSplit& split, FunctionRef<voi
   operands.write(values);
 }
 
-// The operation that folds, and its identity.
-std::pair<BinaryOperation, double> fold_of(ReduceOperation operation) {
-  switch (operation) {
-    case ReduceOperation::kMax: return {BinaryOperation::kMaximum, -HUGE_VAL};
-    case ReduceOperation::kMin: return {BinaryOperation::kMinimum, HUGE_VAL};
-    case ReduceOperation::kProd: return {BinaryOperation::kMul, 1};
-    case ReduceOperation::kSum:
-    case ReduceOperation::kMean: break;
-  }
-  return {BinaryOperation::kAdd, 0};
-}
-
 template <class Number>
 void reduce(const Reduce& layer, const Operands& operands, const std::vector<Number>& values) {
   const Shape& input = operands.input(0).shape;

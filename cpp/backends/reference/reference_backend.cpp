@@ -51,8 +51,8 @@ class ReferenceBackend final : public Backend {
 }  // namespace reference
 
 const Backend& reference_backend() {
-  static const reference::ReferenceBackend backend;
-  return backend;
+  static const Backend* const backend = new reference::ReferenceBackend;
+  return *backend;
 }
 
 }  // namespace nnshim

@@ -36,6 +36,12 @@ struct Multiplier : kernels::Multiplier {
     const auto raised = saturate<int32_t>(value * (int64_t{1} << std::max(exponent, 0)));
     return static_cast<int32_t>(round_shift(multiply(raised, fraction), std::max(-exponent, 0)));
   }
+
+  // With halves rounded up.
+  int64_t rounding_once(int32_t value) const {
+    const int bits = 31 - exponent;
+    return (int64_t{value} * fraction + (int64_t{1} << (bits - 1))) >> bits;
+  }
 };
 
 // These take `integer_bits` bits ahead of the point, and give a fraction with none.

@@ -97,6 +97,13 @@ Shapes infer(const RoiPooling& layer, Inputs inputs) {
   return {{regions, layer.size.height, layer.size.width, features.channels}};
 }
 
+Shapes infer(const NonMaxSuppression& layer, Inputs inputs) {
+  inputs.expect(2);
+  expect_shape("the boxes", inputs[0], {expect_rank("the scores", inputs[1], 1)[0], 4});
+  require(layer.sigma >= 0, "sigma is ", layer.sigma, ", but may not be negative");
+  return {Shape{layer.max_boxes}, Shape{layer.max_boxes}, Shape{}};
+}
+
 Shapes infer(const RoiAlign& layer, Inputs inputs) {
   if (std::max(layer.samples.height, layer.samples.width) > kMaxRoiSamples) {
     fail(ErrorKind::kLimit, layer.samples.height, "x", layer.samples.width, " sampling points are past the limit of ",

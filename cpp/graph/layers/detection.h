@@ -148,7 +148,27 @@ struct RoiAlign {
 };
 Shapes infer(const RoiAlign& layer, Inputs inputs);
 
-using DetectionLayers = Family<DetectionPostProcess, AxisAlignedBboxTransform, BoxWithNmsLimit, GenerateProposals,
-                               HeatmapMaxKeypoint, RoiPooling, RoiAlign>;
+// TensorFlow's. Inputs: boxes [count, 4] as two opposite corners, and their scores. Outputs: the indices and the scores
+// of the boxes that are kept, best first and followed by zeros; how many there are.
+struct NonMaxSuppression {
+  static constexpr std::string_view kName = "NonMaxSuppression";
+  static constexpr bool kExtension = true;
+
+  uint32_t max_boxes = 0;
+  float iou_threshold = 0;
+  float score_threshold = 0;
+  float sigma = 0;  // if positive, a lesser overlap lowers a score by a factor of exp(-iou^2 / (2 * sigma))
+
+  static void fields(auto& self, auto&& visit) {
+    visit("max_boxes", self.max_boxes);
+    visit("iou_threshold", self.iou_threshold);
+    visit("score_threshold", self.score_threshold);
+    visit("sigma", self.sigma);
+  }
+};
+Shapes infer(const NonMaxSuppression& layer, Inputs inputs);
+
+using DetectionLayers = Family<DetectionPostProcess, NonMaxSuppression, AxisAlignedBboxTransform, BoxWithNmsLimit,
+                               GenerateProposals, HeatmapMaxKeypoint, RoiPooling, RoiAlign>;
 
 }  // namespace nnshim

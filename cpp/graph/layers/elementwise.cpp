@@ -16,6 +16,16 @@ Shapes infer(const Activation& /*layer*/, Inputs inputs) { return broadcast_all(
 Shapes infer(const ElementwiseUnary& /*layer*/, Inputs inputs) { return broadcast_all(inputs, 1); }
 Shapes infer(const Floor& /*layer*/, Inputs inputs) { return broadcast_all(inputs, 1); }
 Shapes infer(const ElementwiseBinary& /*layer*/, Inputs inputs) { return broadcast_all(inputs, 2); }
+
+Shapes infer(const ExtendedBinary& layer, Inputs inputs) {
+  for (const size_t index : {0, 1}) {
+    const DType dtype = inputs[index].dtype;
+    require(layer.takes_integers() ? dtype == DType::kInt32 : is_float(dtype), layer.operation, " does not take ",
+            dtype);
+  }
+  return broadcast_all(inputs, 2);
+}
+
 Shapes infer(const Comparison& /*layer*/, Inputs inputs) { return broadcast_all(inputs, 2); }
 Shapes infer(const LogicalBinary& /*layer*/, Inputs inputs) { return broadcast_all(inputs, 2); }
 Shapes infer(const Prelu& /*layer*/, Inputs inputs) { return broadcast_all(inputs, 2); }

@@ -153,8 +153,25 @@ struct Cast {
 };
 Shapes infer(const Cast& layer, Inputs inputs);
 
-using ElementwiseLayers = Family<Activation, ElementwiseUnary, Floor, ElementwiseBinary, Comparison, LogicalBinary,
-                                 Prelu, Select, Quantize, Dequantize, Cast>;
+enum class ExtendedOperation : int8_t { kAtan2, kFloorDiv, kXor, kRightShift };
+constexpr auto names(ExtendedOperation /*tag*/) { return std::array{"Atan2", "FloorDiv", "Xor", "RightShift"}; }
+
+// Atan2 and FloorDiv take floats. This FloorDiv floors the exact quotient, where ElementwiseBinary's floors the rounded
+// one: 1 / 0.1F is 9 here and 10 there. Xor and RightShift take int32, and a shift is clamped to [0, 31].
+struct ExtendedBinary {
+  static constexpr std::string_view kName = "ExtendedBinary";
+  static constexpr bool kExtension = true;
+
+  ExtendedOperation operation = ExtendedOperation::kAtan2;
+
+  bool takes_integers() const { return operation >= ExtendedOperation::kXor; }
+
+  static void fields(auto& self, auto&& visit) { visit("operation", self.operation); }
+};
+Shapes infer(const ExtendedBinary& layer, Inputs inputs);
+
+using ElementwiseLayers = Family<Activation, ElementwiseUnary, Floor, ElementwiseBinary, ExtendedBinary, Comparison,
+                                 LogicalBinary, Prelu, Select, Quantize, Dequantize, Cast>;
 
 // The exact remainder of two real numbers, with the divisor's sign.
 struct FloorMod {

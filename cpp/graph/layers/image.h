@@ -15,6 +15,12 @@ constexpr auto names(Rounding /*tag*/) { return std::array{"Floor", "Ceiling"}; 
 enum class PoolPadding : int8_t { kCounted, kExcluded };
 constexpr auto names(PoolPadding /*tag*/) { return std::array{"Counted", "Excluded"}; }
 
+// Where an image keeps its quantization, an average that excludes the padding and a bilinear resize work on stored
+// values, as Android and TFLite do. A tie then rounds away from a stored 0, not from the zero point.
+inline bool blends_stored_values(const ElementType& input, const ElementType& output) {
+  return is_quantized(input.dtype) && !input.channels && same_encoding(input, output);
+}
+
 // Strides that are all 0 ask for a single window. A window that holds only padding gives 0.
 struct Pooling2d {
   static constexpr std::string_view kName = "Pooling2d";

@@ -1,5 +1,9 @@
 #include "graph/layers/indexing.h"
 
+#include <algorithm>
+
+#include "graph/layers/expect.h"
+
 namespace nnshim {
 namespace {
 
@@ -60,6 +64,29 @@ Shapes infer(const Fill& layer, Inputs inputs) {
   inputs.expect(1);
   expect_dimensions_of(inputs[0], layer.shape);
   return {layer.shape};
+}
+
+Shapes infer(const SegmentReduce& layer, Inputs inputs) {
+  inputs.expect(2);
+  const Shape& x = inputs[0].shape;
+  const Shape& ids = index_shape(inputs[1]);
+  require(layer.operation != ReduceOperation::kMean, "segments have no mean");
+  require(ids.rank() <= x.rank() && std::equal(ids.begin(), ids.end(), x.begin()), "the segments' numbers ", ids,
+          " do not have the leading dimensions of ", x);
+  Shape shape{layer.segments};
+  shape.append(x, ids.rank(), x.rank());
+  return {shape};
+}
+
+Shapes infer(const NonZero& /*layer*/, Inputs inputs) {
+  const Shape& shape = inputs.sole_shape();
+  return {Shape{shape.elements(), shape.rank()}, Shape{}};
+}
+
+Shapes infer(const Unique& /*layer*/, Inputs inputs) {
+  inputs.expect(1);
+  const Shape& shape = expect_rank("the input", inputs[0], 1);
+  return {shape, shape, Shape{}};
 }
 
 Shapes infer(const Rank& /*layer*/, Inputs inputs) {

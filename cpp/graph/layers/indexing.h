@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/layers/common.h"
+#include "graph/layers/reduction.h"
 
 namespace nnshim {
 
@@ -79,6 +80,41 @@ struct ShapeOf {
 };
 Shapes infer(const ShapeOf& layer, Inputs inputs);
 
-using IndexingLayers = Family<Gather, GatherNd, ScatterNd, Fill, Rank, ShapeOf>;
+// Inputs: x, and a segment's number for each slice along x's leading axes. Slices with a negative number are dropped,
+// and a segment without any holds the operation's identity: for Max the lowest finite number, and for Min the highest.
+struct SegmentReduce {
+  static constexpr std::string_view kName = "SegmentReduce";
+  static constexpr bool kExtension = true;
+
+  ReduceOperation operation = ReduceOperation::kSum;  // not Mean
+  uint32_t segments = 0;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("operation", self.operation);
+    visit("segments", self.segments);
+  }
+};
+Shapes infer(const SegmentReduce& layer, Inputs inputs);
+
+// Outputs: the coordinates of each element that is not stored as 0, followed by rows of zeros; how many there are.
+struct NonZero {
+  static constexpr std::string_view kName = "NonZero";
+  static constexpr bool kExtension = true;
+
+  static void fields(auto& /*self*/, auto&& /*visit*/) {}
+};
+Shapes infer(const NonZero& layer, Inputs inputs);
+
+// Outputs: the distinct elements of a vector in order of appearance, followed by zeros; each element's index among
+// them; how many there are.
+struct Unique {
+  static constexpr std::string_view kName = "Unique";
+  static constexpr bool kExtension = true;
+
+  static void fields(auto& /*self*/, auto&& /*visit*/) {}
+};
+Shapes infer(const Unique& layer, Inputs inputs);
+
+using IndexingLayers = Family<Gather, GatherNd, ScatterNd, Fill, Rank, ShapeOf, SegmentReduce, NonZero, Unique>;
 
 }  // namespace nnshim

@@ -108,7 +108,8 @@ ResolvedSlice resolve(const StridedSlice& layer, const Shape& input) {
     }
   }
   append_whole_axes(slice, input, input.rank());
-  if (slice.output.rank() == 0) slice.output.push_back(1);
+  slice.output_is_scalar = slice.output.rank() == 0;
+  if (slice.output_is_scalar) slice.output.push_back(1);
   return slice;
 }
 

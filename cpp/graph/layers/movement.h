@@ -115,6 +115,7 @@ struct ResolvedSlice {
   Shape step;
   Shape count;
   Shape output;
+  bool output_is_scalar = false;  // no axis is left, though `output` is [1]
 };
 ResolvedSlice resolve(const StridedSlice& layer, const Shape& input);
 

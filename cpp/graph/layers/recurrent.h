@@ -168,6 +168,8 @@ struct QuantizedLstm {
   static constexpr size_t kOutputState = 2;
   static constexpr LstmFeatures kFeatures = {.cifg = false};
 
+  bool rounds_once = false;  // a gate's sum, as LiteRT does; NNAPI rounds it twice, and so does a file's layer
+
   static void fields(auto& /*self*/, auto&& /*visit*/) {}
 };
 Shapes infer(const QuantizedLstm& layer, Inputs inputs);

@@ -24,6 +24,11 @@ HWY_INLINE Floats apply(Floats x, Floats y) {
   switch (kOperation) {
     case Binary::kDiv: return x / y;
     case Binary::kFloorDiv: return hn::Floor(x / y);
+    case Binary::kMax: return maximum(x, y);
+    case Binary::kMin: return minimum(x, y);
+    case Binary::kAtan2: return map_lanes(kF32, x, y, [](float a, float b) { return __builtin_atan2f(a, b); });
+    case Binary::kExactFloorDiv:
+      return map_lanes(kF32, x, y, [](double a, double b) { return static_cast<float>(__builtin_floor(a / b)); });
     case Binary::kPrelu: return hn::IfThenElse(x < splat(0), x * y, x);
     case Binary::kPower: return pow(x, y);
     default: return apply_common<kOperation>(x, y);
@@ -39,6 +44,10 @@ HWY_INLINE Integers apply(Integers x, Integers y) {
       return static_cast<int32_t>(
           static_cast<int64_t>(kOperation == Binary::kDiv ? quotient : __builtin_floor(quotient)));
     });
+  } else if constexpr (kOperation == Binary::kXor) {
+    return x ^ y;
+  } else if constexpr (kOperation == Binary::kRightShift) {
+    return x >> hn::Min(hn::Max(y, hn::Zero(kI32)), hn::Set(kI32, 31));
   } else {
     return apply_common<kOperation>(x, y);
   }
@@ -110,10 +119,13 @@ MapKernel arithmetic_in(Format format) {
   if constexpr (kOperation <= Binary::kMul || kOperation == Binary::kPrelu) {
     if (format == Format::kInt8) return of_quantized<kOperation>;
   }
-  if constexpr (kOperation != Binary::kPower && kOperation != Binary::kPrelu) {
+  if constexpr (kOperation < Binary::kPower) {
     if (format == Format::kInt32) return of_integers<kOperation>;
   }
-  return format == Format::kFloat32 ? of_floats<kOperation> : nullptr;
+  if constexpr (kOperation != Binary::kXor && kOperation != Binary::kRightShift) {
+    if (format == Format::kFloat32) return of_floats<kOperation>;
+  }
+  return nullptr;
 }
 
 template <int kCandidate = 0>

@@ -18,7 +18,9 @@ class Reducer {
       : lines_(lines), write_(lines.output, params.output) {
     const int sign_bit = params.input.is_signed ? 0x80 : 0;
     const int zero = params.input.zero_point + sign_bit;
-    const float gain = params.input.scale / (params.output.scale * params.divisor);
+    // Rounded once and then raised by a hair, so that a tie is never taken for a little less.
+    const auto gain =
+        static_cast<float>(double{params.input.scale} / params.output.scale / params.divisor * (1 + 0x1p-23));
     flip_ = hn::Set(kU8, static_cast<uint8_t>(inverts ? ~sign_bit : sign_bit));
     zero_ = hn::Set(kI32, kSums ? zero * static_cast<int32_t>(lines.length) : inverts ? 255 - zero : zero);
     gain_ = splat(inverts ? -gain : gain);
@@ -111,7 +113,7 @@ LineKernel reduce(Fold fold) {
     case Fold::kSum: return sum;
     case Fold::kMax: return [](const LineParams& params, const Lines& lines) { pick(params, lines, false); };
     case Fold::kMin: return [](const LineParams& params, const Lines& lines) { pick(params, lines, true); };
-    case Fold::kProduct: break;
+    default: break;
   }
   return nullptr;
 }

@@ -53,7 +53,7 @@ void max_of_floats(const Numbers& input, const Numbers& output, const PoolRun& r
   const Reader<float> read(run.input, input, run.input_end);
   pool(
       run, splat(-kInfinity),
-      [&](Floats best, size_t at, auto extent) NNSHIM_INLINE { return hn::Max(best, read(at, extent)); },
+      [&](Floats best, size_t at, auto extent) NNSHIM_INLINE { return maximum(read(at, extent), best); },
       Writer<float>(run.output, output));
 }
 
@@ -93,7 +93,10 @@ void l2_pool(const Numbers& input, const Numbers& output, const PoolRun& run) {
 PoolKernel max_pool(Format format) { return format == Format::kFloat32 ? max_of_floats : max_of_bytes; }
 PoolKernel average_pool(Format format) { return format == Format::kFloat32 ? average<float> : average<uint8_t>; }
 
-HWY_INLINE Floats blend(Floats low, Floats high, Floats fraction) { return hn::MulAdd(high - low, fraction, low); }
+// With no difference of the two, which would turn an infinity into a NaN.
+HWY_INLINE Floats blend(Floats low, Floats high, Floats fraction) {
+  return hn::MulAdd(high, fraction, low * (splat(1) - fraction));
+}
 
 template <class T>
 HWY_INLINE void blend_pixels_as(const Reader<T> read, const Blend* blends, size_t pixels, size_t channels,

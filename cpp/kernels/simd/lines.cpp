@@ -9,17 +9,18 @@ namespace {
 
 template <Fold kFold>
 HWY_INLINE Floats identity() {
-  constexpr float kIdentities[] = {0, -kInfinity, kInfinity, 1};
+  constexpr float kIdentities[] = {0, -kInfinity, kInfinity, 1, -kInfinity, kInfinity};
   return splat(kIdentities[static_cast<int>(kFold)]);
 }
 
-// Max and Min pass over a NaN in `x`.
 template <Fold kFold>
 HWY_INLINE Floats combine(Floats x, Floats so_far) {
   switch (kFold) {
     case Fold::kSum: return x + so_far;
-    case Fold::kMax: return hn::Max(x, so_far);
-    case Fold::kMin: return hn::Min(x, so_far);
+    case Fold::kMax: return maximum(x, so_far);
+    case Fold::kMin: return minimum(x, so_far);
+    case Fold::kMaxNumber: return hn::Max(x, so_far);
+    case Fold::kMinNumber: return hn::Min(x, so_far);
     case Fold::kProduct: break;
   }
   return x * so_far;
@@ -215,9 +216,8 @@ LineKernel reduce(Fold fold) {
     case Fold::kSum: return reduce_floats<Fold::kSum>;
     case Fold::kMax: return reduce_floats<Fold::kMax>;
     case Fold::kMin: return reduce_floats<Fold::kMin>;
-    case Fold::kProduct: break;
+    default: return reduce_floats<Fold::kProduct>;
   }
-  return reduce_floats<Fold::kProduct>;
 }
 
 template <Fold kFold, class T>
@@ -227,7 +227,7 @@ void find_extreme(const LineParams& params, const Lines& lines) {
   for_each_line(lines, [&](const auto& line) NNSHIM_INLINE {
     const Floats best = fold<kFold>(line, read, kItself);
     const Floats none = splat(kInfinity);
-    const Floats first = line.template fold<Fold::kMin>([&](size_t at, auto extent, size_t step) NNSHIM_INLINE {
+    const Floats first = line.template fold<Fold::kMinNumber>([&](size_t at, auto extent, size_t step) NNSHIM_INLINE {
       return hn::IfThenElse(read(at, extent) == best, line.positions(step), none);
     });
     store(hn::ConvertTo(kI32, hn::IfThenZeroElse(first == none, first)), kI32,
@@ -237,14 +237,14 @@ void find_extreme(const LineParams& params, const Lines& lines) {
 
 LineKernel find(Fold fold, Format format) {
   if (format == Format::kInt8)
-    return fold == Fold::kMax ? find_extreme<Fold::kMax, uint8_t> : find_extreme<Fold::kMin, uint8_t>;
-  return fold == Fold::kMax ? find_extreme<Fold::kMax, float> : find_extreme<Fold::kMin, float>;
+    return fold == Fold::kMax ? find_extreme<Fold::kMaxNumber, uint8_t> : find_extreme<Fold::kMinNumber, uint8_t>;
+  return fold == Fold::kMax ? find_extreme<Fold::kMaxNumber, float> : find_extreme<Fold::kMinNumber, float>;
 }
 
 void softmax(const LineParams& params, const Lines& lines) {
   const Floats beta = splat(params.beta);
   for_each_float_line(lines, [&](const auto& line, const auto& read, float* output) NNSHIM_INLINE {
-    const Floats largest = fold<Fold::kMax>(line, read, kItself);
+    const Floats largest = fold<Fold::kMaxNumber>(line, read, kItself);
     // Whole vectors wait in the output for their divisor. The rest are quicker to compute again than to read back.
     const auto weight = [&](size_t at, auto extent)
                             NNSHIM_INLINE { return exp_of_negative((read(at, extent) - largest) * beta); };
@@ -261,7 +261,7 @@ void softmax(const LineParams& params, const Lines& lines) {
 void log_softmax(const LineParams& params, const Lines& lines) {
   const Floats beta = splat(params.beta);
   for_each_float_line(lines, [&](const auto& line, const auto& read, float* output) NNSHIM_INLINE {
-    const Floats largest = fold<Fold::kMax>(line, read, kItself);
+    const Floats largest = fold<Fold::kMaxNumber>(line, read, kItself);
     const Floats sum =
         fold<Fold::kSum>(line, read, [&](Floats x) NNSHIM_INLINE { return exp_of_negative((x - largest) * beta); });
     const Floats log_sum = hn::IfThenElse(hn::IsNaN(sum), sum, log_of_normal(sum, splat(0)));

@@ -120,6 +120,23 @@ HWY_INLINE void store_first(hn::Vec<D> vector, D d, hn::TFromD<D>* to, size_t co
 #endif
 }
 
+// These two give a NaN if either operand is one. Highway's leave that open.
+HWY_INLINE Vec<float> maximum(Vec<float> a, Vec<float> b) {
+#if defined(__aarch64__)
+  return Vec<float>(vmaxq_f32(a.raw, b.raw));
+#else
+  return hn::IfThenElse(hn::IsNaN(a), a, hn::Max(a, b));
+#endif
+}
+
+HWY_INLINE Vec<float> minimum(Vec<float> a, Vec<float> b) {
+#if defined(__aarch64__)
+  return Vec<float>(vminq_f32(a.raw, b.raw));
+#else
+  return hn::IfThenElse(hn::IsNaN(a), a, hn::Min(a, b));
+#endif
+}
+
 // A NaN stays a NaN: x86 returns the second operand when either is one, and Arm's FMIN and FMAX pass it on.
 HWY_INLINE Vec<float> clamp(Vec<float> x, Vec<float> low, Vec<float> high) {
 #if defined(__aarch64__)

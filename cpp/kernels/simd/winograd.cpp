@@ -84,7 +84,7 @@ struct SquarePlaces {
 };
 
 template <class Sum>
-void transform_output(const WinogradLayer& layer, const WinogradTile& shared, const std::byte* from) {
+bool transform_output(const WinogradLayer& layer, const WinogradTile& shared, const std::byte* from) {
   // An output that is not there repeats its neighbour, at the neighbour's address.
   const WinogradTile tile = shared;
   const auto within = [&](Strides strides) {
@@ -95,6 +95,7 @@ void transform_output(const WinogradLayer& layer, const WinogradTile& shared, co
   const ptrdiff_t output_step = kLanes * size_of(epilogue.output.storage);
   const ptrdiff_t residual_step = kLanes * size_of(epilogue.residual.storage);
   const int channels = layer.output_channels;
+  Vec<float> zero_if_finite = hn::Zero(kF32);
   for (int channel = 0; channel < channels; channel += kLanes) {
     const auto load = [&](const std::byte* rows, ptrdiff_t row) {
       return hn::Load(Tag<Sum>(), reinterpret_cast<const Sum*>(rows) + row * channels + channel);
@@ -120,6 +121,9 @@ void transform_output(const WinogradLayer& layer, const WinogradTile& shared, co
     }
     const TileChannels written{channel, layer.writable_channels - channel};
     if constexpr (hwy::IsFloat<Sum>()) {
+      // Whatever input the tile has, one of its outputs has too.
+      const Vec<float> total = hn::Add(hn::Add(sums[0][0], sums[1][0]), hn::Add(sums[2][0], sums[3][0]));
+      zero_if_finite = hn::MulAdd(total, hn::Zero(kF32), zero_if_finite);
       finish_floats(epilogue, sums, places, written);
     } else {
       finish_quantized(epilogue, sums, layer.scales + channel * sizeof(float), places, written);
@@ -127,6 +131,7 @@ void transform_output(const WinogradLayer& layer, const WinogradTile& shared, co
     places.first_output += output_step;
     places.first_residual += residual_step;
   }
+  return hn::AllFalse(kF32, hn::IsNaN(zero_if_finite));
 }
 
 template <class Operand, class Sum>

@@ -21,6 +21,10 @@ void add_regions(Table& table) {
   table.add(Op::kRoiAlign, "ROI_ALIGN", 3, reals)
       .form(regions + List{integer("height_samples").defaults_to(0), integer("width_samples").defaults_to(0), nchw()},
             {output()});
+  table.add(Op::kNonMaxSuppression, "NON_MAX_SUPPRESSION", kNoLevel, Takes(kF32))
+      .form({data("boxes"), tensor("scores"), integer("max_boxes"), Spec("iou_threshold", Kind::kReal, as_element),
+             Spec("score_threshold", Kind::kReal, as_element), Spec("sigma", Kind::kReal, as_element).defaults_to(0)},
+            {tensor("indices", one_of<kI32>), tensor("scores"), tensor("count", one_of<kI32>)});
   table.add(Op::kHeatmapMaxKeypoint, "HEATMAP_MAX_KEYPOINT", 3, reals)
       .form({image("heatmaps"), boxes(), nchw()}, {tensor("scores"), boxes("keypoints")});
 }

@@ -53,6 +53,9 @@ void add_arithmetic(Table& table) {
   table.add(Op::kAddN, "ADD_N", kNoLevel, Takes(kFloat | kInteger)).form({data("inputs").repeated()}, result);
   table.add(Op::kFloorDiv, "FLOOR_DIV", kNoLevel, Takes(kNumber)).form(pair, result);
   table.add(Op::kFloorMod, "FLOOR_MOD", kNoLevel, Takes(kNumber)).form(pair, result);
+  table.add(Op::kAtan2, "ATAN2", kNoLevel, Takes(kFloat)).form({data("y"), tensor("x")}, result);
+  table.add(Op::kBitwiseXor, "BITWISE_XOR", kNoLevel, Takes(kI32)).form(pair, result);
+  table.add(Op::kRightShift, "RIGHT_SHIFT", kNoLevel, Takes(kI32)).form(pair, result);
   table.add(Op::kTruncateDiv, "TRUNCATE_DIV", kNoLevel, Takes(kInteger)).form(pair + List{activation()}, result);
 }
 
@@ -108,6 +111,7 @@ void add_functions(Table& table) {
   table.add(Op::kCast, "CAST", 3, Takes(kCastable).since(4, kQuantized | kBool8).beyond(kAny))
       .form(input, {output(as_cast)})
       .rule(check_cast_shape);
+  table.add(Op::kBitcast, "BITCAST", kNoLevel, Takes(kNumber)).form(input, {output(as_cast)});
 }
 
 }  // namespace

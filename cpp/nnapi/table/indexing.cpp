@@ -15,7 +15,15 @@ void add_lookups(Table& table) {
             same);
   table.add(Op::kGatherNd, "GATHER_ND", kNoLevel, Takes(kAny)).form({data(), indices}, same);
   table.add(Op::kScatterNd, "SCATTER_ND", kNoLevel, Takes(kAny))
-      .form({indices, data("updates"), integers("shape")}, same);
+      .form({indices, data("updates"), integers("shape"), flag("replaces").trailing(kNoLevel)}, same);
+  for (const auto& [code, name] :
+       {std::pair{Op::kSegmentMax, "SEGMENT_MAX"}, std::pair{Op::kSegmentMin, "SEGMENT_MIN"},
+        std::pair{Op::kSegmentProd, "SEGMENT_PROD"}, std::pair{Op::kSegmentSum, "SEGMENT_SUM"}}) {
+    table.add(code, name, kNoLevel, Takes(kFloat | kInteger))
+        .form({data(), tensor("segment_ids", as_index), integer("segments")}, same);
+  }
+  table.add(Op::kUnique, "UNIQUE", kNoLevel, Takes(kNumber)).form({data()}, {same_output(), indices});
+  table.add(Op::kWhere, "WHERE", kNoLevel, Takes(kAny)).form({data()}, {output(one_of<kI32, kI64>)});
   table
       .add(Op::kEmbeddingLookup, "EMBEDDING_LOOKUP", 1,
            Takes(kF32).since(3, {kI32, kU8}).since(4, {kF16, kI8}).beyond(kAny))

@@ -44,8 +44,11 @@ void check_multiplier(Judge& judge) {
 void check_depthwise(Judge& judge) {
   check_multiplier(judge);
   const Placed filter = judge.input(1);
-  require(filter.rank() != 4 || may_match(filter.type, {.shape = Shape{1, kUnknownDim, kUnknownDim, kUnknownDim}}),
-          filter, " is ", filter.type, ": a depthwise filter has shape [1, height, width, channels]");
+  if (filter.rank() != 4 || may_match(filter.type, {.shape = Shape{1, kUnknownDim, kUnknownDim, kUnknownDim}})) return;
+  const auto describe = [&] {
+    return finding(filter, str(filter.type), "a depthwise filter has shape [1, height, width, channels]");
+  };
+  judge.note(kNoLevel, describe, Phase::kCompiling);
 }
 
 void check_fully_connected(Judge& judge) {

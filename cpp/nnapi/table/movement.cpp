@@ -90,8 +90,7 @@ void check_shrunk_axes(Judge& judge) {
                      "a shrunk axis must select one element, with a positive stride",
                      str("slice it from ", first, " to ", first + 1, " with stride 1"));
     };
-    // TensorFlow writes x[-1] with an end of 0. A client that passes that on can still ask what is supported.
-    judge.note(kNoLevel, describe, span <= 0 && stride > 0 ? Phase::kCompiling : Phase::kBuilding);
+    judge.note(kNoLevel, describe, Phase::kCompiling);
   }
 }
 
@@ -125,6 +124,8 @@ void add_joins_and_cuts(Table& table) {
   table.add(Op::kSplit, "SPLIT", 3, movable(kI32))
       .form({data(), axis(), integer("num_splits")}, {tensor("outputs").repeated().quantized(Quantization::kAsData)});
   table.add(Op::kSlice, "SLICE", 3, movable(kI32)).form({data(), integers("begin"), integers("size")}, same);
+  table.add(Op::kDynamicUpdateSlice, "DYNAMIC_UPDATE_SLICE", kNoLevel, movable())
+      .form({data(), tensor("update"), integers("start")}, same);
   table.add(Op::kStridedSlice, "STRIDED_SLICE", 2, movable())
       .form({data4(), integers("begin"), integers("end"), integers("strides"), mask("begin_mask"), mask("end_mask"),
              mask("shrink_axis_mask"), mask("ellipsis_mask").trailing(kNoLevel), mask("new_axis_mask")},

@@ -40,6 +40,8 @@ void add_rankers(Table& table) {
   const Takes ordered = Takes(kFloat | kQuant8 | kI32).beyond(kAny);
   table.add(Op::kArgmax, "ARGMAX", 3, ordered).form({data(), axis()}, {output(as_index)});
   table.add(Op::kArgmin, "ARGMIN", 3, ordered).form({data(), axis()}, {output(as_index)});
+  table.add(Op::kCumsum, "CUMSUM", kNoLevel, Takes(kFloat | kInteger))
+      .form({data(), axis(), flag("exclusive"), flag("reverse")}, {output()});
   table.add(Op::kTopkV2, "TOPK_V2", 3, ordered.beyond(kNumber))
       .form({data(), integer("k"), flag("stable").trailing(kNoLevel).breaks_ties()},
             {tensor("values").quantized(Quantization::kAsData), tensor("indices", as_index)});

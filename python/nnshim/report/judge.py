@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from nnshim import _core
-from nnshim.errors import about
+from nnshim.errors import Error, LimitError, about
 from nnshim.files import Source, as_model
 from nnshim.flexible import has_misfit, is_more_than_batch, workable_shapes
 from nnshim.graph import Graph
@@ -16,6 +17,9 @@ from nnshim.report.partition import TFLITE_PARTITIONS, android_versions
 from nnshim.report.result import Report
 from nnshim.report.rows import ModelRows, graph_rows
 from nnshim.report.versions import feature_level_of
+
+# A backend may hold a tensor in a wider type, and its copy in a halo.
+_MOST_PADDING = 8
 
 
 def check(
@@ -35,12 +39,14 @@ def check(
     layers done and their total.
     """
     level = None if android is None else feature_level_of(android)
-    model = as_model(source, signature)
+    model = as_model(source, signature).resized(shapes)
     if isinstance(model, Graph):
         report = _judge_graph(model, backends, shapes)
     else:
         report = _judge_model(model, backends, shapes)
 
+    if report.runs:
+        report = replace(report, obstacle=_memory_obstacle(model, report))
     if level is not None:
         report.fits(level=level)  # raises for a Graph
         report = replace(report, target=next(version for version in report.android if version.feature_level == level))
@@ -51,6 +57,19 @@ def check(
         with about("cannot verify"):
             report = replace(report, verification=verify_model(model, report.backends, judged, progress))
     return report
+
+
+def _memory_obstacle(model: Model | Graph, report: Report) -> str:
+    """Only a compilation knows how much memory a run needs, so a model that might be past the limit is compiled."""
+    tensor_bytes = sum(edge.nbytes for operator in report.operators for edge in operator.outputs)
+    if tensor_bytes * _MOST_PADDING > _core.MAX_ARENA_BYTES:
+        shapes = model.expected_shapes(dict[str | int, Sequence[int]](enumerate(report.shapes)))
+        with suppress(Error):
+            try:
+                _core.compile(model.core, make_options(report.backends, shapes=shapes))
+            except LimitError as error:
+                return str(error)
+    return ""
 
 
 def _judge_graph(graph: Graph, backends: Sequence[str], shapes: Shapes | None) -> Report:
@@ -90,6 +109,6 @@ def _judge_model(model: Model, backends: Sequence[str], shapes: Shapes | None) -
         android=android_versions(operators, TFLITE_PARTITIONS if imported else None),
         imported=imported is not None,
         shapes=tuple(expected[: len(inputs)]),
-        shapes_note=note,
+        notes=(*filter(None, [note]), *(imported.notes if imported else ())),
         obstacle=str(imported.obstacle or "") if imported else "",
     )

@@ -112,8 +112,8 @@ class Report:
     android: tuple[Android, ...]  # empty for a Graph, which is past the point where NNAPI has a say
     imported: bool  # from a .tflite file, so TFLite's delegate has a say
     shapes: tuple[tuple[int, ...], ...] = ()  # at which the inputs were judged; empty if one is unknown
-    shapes_note: str = ""  # says so, if the choice of those shapes matters
-    obstacle: str = ""  # an input or output that nnshim cannot hold
+    notes: tuple[str, ...] = ()  # on how it was judged, such as at which shapes
+    obstacle: str = ""  # what keeps nnshim from running the model, other than its operators
     target: Android | None = None
     verification: Verification | None = None
 
@@ -162,7 +162,7 @@ class Report:
             "inputs": [port.to_dict() for port in self.inputs],
             "outputs": [port.to_dict() for port in self.outputs],
             "shapes": self.shapes,
-            "notes": [note for note in (self.obstacle, self.shapes_note) if note],
+            "notes": [note for note in (self.obstacle, *self.notes) if note],
             "android": [vars(version) for version in self.android],
             "verification": self.verification and asdict(self.verification),
             "operations": [

@@ -110,7 +110,7 @@ def _nnshim(report: Report) -> Section:
     groups = _group(
         (o, f, "mixed" if o.backend else "bad", f"on {o.backend}" if o.backend else "not run") for o, f in declined
     )
-    notes = [printable(report.shapes_note)] if report.shapes_note else []
+    notes = list(map(printable, report.notes))
     if folded := sum(operator.folded for operator in operators):
         notes.append(f"Settled when compiling, so free in a run: {count(folded, 'operator')}.")
     if deferred := sum(operator.deferred for operator in operators):

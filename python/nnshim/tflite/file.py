@@ -85,6 +85,9 @@ class File:
         self._buffers = model.tables(4)
         self.signatures = {table.text(2): _read_signature(table) for table in model.tables(7)}
 
+    def has_operator(self, name: str) -> bool:
+        return any(kind.name == name for kind in self._kinds)
+
     def subgraph(self, index: int) -> Subgraph:
         if index not in self._graphs:
             self._graphs[index] = self._read_subgraph(_pick(self._graph_tables, index, "subgraph"))

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import mmap
+from collections.abc import Mapping
 from functools import partial
 
 from nnshim import _core
 from nnshim.errors import Error, InvalidError, about
 from nnshim.operands import as_shape
 from nnshim.tensors import ElementType, Port, describe
-from nnshim.text import without_operation
+from nnshim.text import count, without_operation
 from nnshim.tflite.file import File, Tensor
 from nnshim.tflite.operators import find_translator
 from nnshim.tflite.result import Delegation, Imported, Operator
@@ -20,13 +20,16 @@ from nnshim.tflite.tensors import declared_shape
 Ports = tuple[Port, ...]
 
 
-def import_model(data: bytes | memoryview | mmap.mmap, *, signature: str | None = None) -> Imported:
+def import_model(data: bytes | memoryview, *, signature: str | None = None) -> Imported:
     """Import the graph of `signature`, or the file's first graph. The Model's constants point into `data`.
 
     Raises:
         Error: The file is damaged, or too large as a whole, or has no such signature.
     """
-    file = File(memoryview(data).cast("B"))
+    return _import_graph(File(memoryview(data).cast("B")), signature, {})
+
+
+def _import_graph(file: File, signature: str | None, input_shapes: Mapping[int, tuple[int, ...]]) -> Imported:
     if signature is None:
         signature = next((name for name, entry in file.signatures.items() if entry.graph == 0), None)
     elif signature not in file.signatures:
@@ -34,9 +37,9 @@ def import_model(data: bytes | memoryview | mmap.mmap, *, signature: str | None 
     index, input_names, output_names = (0, {}, {}) if signature is None else file.signatures[signature]
 
     # A Model cannot take an operation back. So if it refuses any, it is built once more with those made opaque.
-    build = _Build(file, index, {})
+    build = _Build(file, index, input_shapes, {})
     if build.refused:
-        build = _Build(file, index, build.failures)
+        build = _Build(file, index, input_shapes, build.failures)
     scope, graph = build.scope, build.scope.graph
     results, states = scope.results(), scope.states
     model = build.writer.finish(
@@ -45,7 +48,9 @@ def import_model(data: bytes | memoryview | mmap.mmap, *, signature: str | None 
 
     def ports(tensors: tuple[int, ...], values: list[Value], operands: list[int], aliases: dict[int, str]) -> Ports:
         return tuple(
-            _port(graph.tensors[i], None if value.problem else model.operand(operand), aliases.get(i))
+            _port(
+                graph.tensors[i], None if value.problem else model.operand(operand), aliases.get(i), bool(input_shapes)
+            )
             for i, value, operand in zip(tensors, values, operands, strict=False)  # the states' operands come last
         )
 
@@ -54,10 +59,12 @@ def import_model(data: bytes | memoryview | mmap.mmap, *, signature: str | None 
         operators=tuple(build.operators),
         inputs=ports(graph.inputs, scope.inputs, model.inputs, input_names),
         outputs=ports(graph.outputs, results, model.outputs, output_names),
-        states=tuple(state.initial for state in states.values()),
+        states={key if isinstance(key, str) else (index, key): state.initial for key, state in states.items()},
         stand_ins=build.stand_ins,
         obstacle=next((value.problem for value in (*scope.inputs, *results) if value.problem), None),
         signatures=tuple(file.signatures),
+        notes=_sharing_notes(scope),
+        again=partial(_import_graph, file, signature=signature),
         delegations=partial(_delegations, build.ops),
     )
 
@@ -65,8 +72,10 @@ def import_model(data: bytes | memoryview | mmap.mmap, *, signature: str | None 
 class _Build:
     """One pass over a graph's operators, of which those in `failures` are known beforehand to fail."""
 
-    def __init__(self, file: File, graph: int, failures: dict[int, Error]) -> None:
-        self.scope = scope = Scope(Context(file, find_translator), graph)
+    def __init__(
+        self, file: File, graph: int, input_shapes: Mapping[int, tuple[int, ...]], failures: dict[int, Error]
+    ) -> None:
+        self.scope = scope = Scope(Context(file, find_translator, graph, input_shapes), graph)
         self.writer = ModelWriter()
         self.ops: list[Op] = []
         self.operators: list[Operator] = []
@@ -108,11 +117,25 @@ class _Build:
         )
 
 
-def _port(tensor: Tensor, operand: _core.Operand | None, alias: str | None) -> Port:
+def _port(tensor: Tensor, operand: _core.Operand | None, alias: str | None, is_resized: bool) -> Port:
     """Without an operand, the port is of a tensor that NNAPI cannot hold, and has the file's name for its type."""
     element = ElementType(*operand.element) if operand else ElementType(tensor.type)
-    shape = as_shape(operand.shape if operand else declared_shape(tensor))
-    return Port(tensor.name, element, shape, tuple(size if size >= 0 else 1 for size in tensor.shape), alias)
+    shape = as_shape(operand.shape if operand and (is_resized or not tensor.shape) else declared_shape(tensor))
+    is_fixed = shape is not None and None not in shape
+    return Port(
+        tensor.name, element, shape, shape if is_fixed else tuple(max(n, 1) if n else 0 for n in tensor.shape), alias
+    )
+
+
+def _sharing_notes(scope: Scope) -> tuple[str, ...]:
+    shared = [name for name in scope.states if isinstance(name, str) and scope.context.is_shared(name)]
+    if not shared:
+        return ()
+    return (
+        f"Other signatures use {count(len(shared), 'variable')} of this one, such as {shared[0]!r}. "
+        "Compiled apart, each "
+        "has its own copy; nnshim.compile_signatures() shares them.",
+    )
 
 
 def _delegations(ops: list[Op]) -> list[Delegation]:

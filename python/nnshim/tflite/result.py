@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -53,7 +53,7 @@ class Delegation(NamedTuple):
 
 
 class Imported(NamedTuple):
-    """A file's graph as a finished Model in the extended dialect.
+    """A file's graph as a finished Model in the imported dialect.
 
     The Model's inputs are `inputs` and then `states`. Its outputs are `outputs` and then the states' next values.
     """
@@ -62,8 +62,10 @@ class Imported(NamedTuple):
     operators: tuple[Operator, ...]
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
-    states: tuple[Array, ...]  # what each variable holds before the first run
+    states: dict[Hashable, Array]  # what each variable holds before the first run; signatures share those of one key
     stand_ins: dict[int, str]  # the operands that stand for tensors which NNAPI cannot hold, with their real types
     obstacle: Error | None  # the first such tensor among the inputs and outputs
     signatures: tuple[str, ...]  # all that the file has
+    notes: tuple[str, ...]  # for the report
+    again: Callable[..., Imported]  # imports the file anew, with another `signature` or other `input_shapes`
     delegations: Callable[[], list[Delegation]]  # one for each operator; only reports need them, so they wait

@@ -46,7 +46,7 @@ BUILTINS = dict(enumerate(_BUILTINS.split()))
 _Field = tuple[str, Any]
 _BOOL, _BOOL_OR_TRUE = ("?", False), ("?", True)
 _INT, _INT_OR_1 = ("i", 0), ("i", 1)
-_ENUM, _FLOAT, _INTS, _TEXT = ("b", 0), ("f", 0.0), ("ints", ()), ("text", "")
+_ENUM, _FLOAT, _INTS, _FLOATS, _TEXT = ("b", 0), ("f", 0.0), ("ints", ()), ("floats", ()), ("text", "")
 
 # The codes of the second union of options are counted from here.
 SECOND_UNION = 256
@@ -64,6 +64,7 @@ _OPTIONS = {
         69, activation=_ENUM, cell_clip=_FLOAT, proj_clip=_FLOAT, merge_outputs=_BOOL, time_major=_BOOL_OR_TRUE
     ),
     "BidirectionalSequenceRNN": _layout(70, time_major=_BOOL, activation=_ENUM, merge_outputs=_BOOL),
+    "Bucketize": _layout(115, boundaries=_FLOATS),
     "CallOnce": _layout(103, init_graph=_INT),
     "Concatenation": _layout(10, axis=_INT, activation=_ENUM),
     "Conv2D": _layout(
@@ -93,6 +94,8 @@ _OPTIONS = {
         dilation_h=_INT_OR_1,
     ),
     "Div": _layout(29, activation=_ENUM),
+    "EmbeddingLookupSparse": _layout(20, combiner=_ENUM),
+    "FakeQuant": _layout(58, min=_FLOAT, max=_FLOAT, num_bits=_INT, narrow_range=_BOOL),
     "FullyConnected": _layout(8, activation=_ENUM, weights_format=_ENUM, keep_num_dims=_BOOL),
     "Gather": _layout(23, axis=_INT, batch_dims=_INT),
     "Gelu": _layout(116, approximate=_BOOL),
@@ -114,6 +117,7 @@ _OPTIONS = {
     "Reshape": _layout(17, new_shape=_INTS),
     "ResizeBilinear": _layout(15, new_height=_INT, new_width=_INT, align_corners=_BOOL, half_pixel_centers=_BOOL),
     "ResizeNearestNeighbor": _layout(74, align_corners=_BOOL, half_pixel_centers=_BOOL),
+    "ReverseSequence": _layout(87, seq_dim=_INT, batch_dim=_INT),
     "SVDF": _layout(6, rank=_INT, activation=_ENUM),
     "SequenceRNN": _layout(31, time_major=_BOOL, activation=_ENUM),
     "Softmax": _layout(9, beta=_FLOAT),
@@ -136,6 +140,7 @@ _OPTIONS = {
     "Unpack": _layout(64, num=_INT, axis=_INT),
     "VarHandle": _layout(111, container=_TEXT, shared_name=_TEXT),
     "While": _layout(93, cond_graph=_INT, body_graph=_INT),
+    "ReduceWindow": _layout(SECOND_UNION + 20, function=_INT),
     "StableHLOComposite": _layout(SECOND_UNION + 21, name=_TEXT, decomposition_graph=_INT),
 }
 
@@ -149,6 +154,8 @@ def read_options(name: str, code: int, table: Table | None) -> SimpleNamespace:
     for index, (key, field) in enumerate(fields.items()):
         if field is _INTS:
             values[key] = table.numbers(index)
+        elif field is _FLOATS:
+            values[key] = table.view(index, 4).cast("f").tolist()
         elif field is _TEXT:
             values[key] = table.text(index)
         else:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,30 +16,50 @@ from nnshim.codes import OperationCode as Code
 from nnshim.errors import Error, InvalidError, LimitError, UnsupportedError
 from nnshim.tflite.file import ABSENT, File, Node, Tensor
 from nnshim.tflite.schema import read_options
-from nnshim.tflite.steps import FLOAT16, FLOAT32, QUANTIZED, UNKNOWN, Argument, Step, Value
+from nnshim.tflite.steps import FLOAT16, FLOAT32, INT8, INT64, QUANTIZED, UNKNOWN, Argument, Shape, Step, Value
 from nnshim.tflite.tensors import Constants, declared_shape, tensor_value
+from nnshim.tflite.tracing import Tracer
+from nnshim.tflite.variables import variables_named_in
 
 Translator = Callable[["Op"], object]
 # What a scope finds a value by: a tensor's index, a resource variable's name, or the quantized form of weights.
 Key = int | str | Value
 
-# The operators whose output may be a scalar even though an input is not.
-_DROP_AXES = frozenset(
-    """ARG_MAX ARG_MIN BROADCAST_TO FILL GATHER GATHER_ND IF MEAN RANK READ_VARIABLE REDUCE_ALL REDUCE_ANY REDUCE_MAX
-    REDUCE_MIN REDUCE_PROD RESHAPE SQUEEZE STRIDED_SLICE SUM UNPACK WHILE""".split()  # noqa: SIM905
-)
 _MAX_PARAMETER_SIZE = 1 << 16
 
 
 class Context:
     """What the scopes of one import share."""
 
-    def __init__(self, file: File, translators: Callable[[Node], Translator]) -> None:
+    def __init__(
+        self,
+        file: File,
+        translators: Callable[[Node], Translator],
+        main_graph: int,
+        input_shapes: Mapping[int, tuple[int, ...]],
+    ) -> None:
+        """`input_shapes` resizes inputs of the main graph, by position. The file's other shapes then mean nothing."""
+        self.main_graph, self.input_shapes = main_graph, input_shapes
+        self.tracer = Tracer()
+        self.first_values: dict[str, Value] = {}  # of the resource variables
         self.file = file
         self.translators = translators
         self.constants = Constants(file.size)
         # A subgraph is translated anew for each operator that calls it, so nested calls could take for ever.
         self._allowance = 100_000 + file.size
+
+    @cached_property
+    def other_signatures(self) -> list[int]:
+        """Their graphs."""
+        return sorted({signature.graph for signature in self.file.signatures.values()} - {self.main_graph})
+
+    @cached_property
+    def _variables_of_others(self) -> set[str]:
+        return variables_named_in(self.file, self.other_signatures)
+
+    def is_shared(self, variable: str) -> bool:
+        """Whether another signature uses it too."""
+        return variable in self._variables_of_others
 
     def spend(self, work: int) -> None:
         self._allowance -= work
@@ -65,23 +86,21 @@ class Scope:
         self.graph = graph = context.file.subgraph(index)
         if depth:
             context.spend(sum(map(_work, graph.tensors)) + len(graph.inputs) + len(graph.outputs))
-        self._marks_ranks = any(tensor.has_rank for tensor in graph.tensors)
+        written = (graph.tensors[i] for node in graph.nodes for i in node.outputs)
+        self._traces = bool(context.input_shapes) or not all(tensor.shape or tensor.has_rank for tensor in written)
 
         if arguments is None:
-            arguments = [self._new_value(graph.tensors[i], maybe_scalar=not self._marks_ranks) for i in graph.inputs]
+            arguments = self._own_inputs()
         elif len(arguments) != len(graph.inputs):
             raise InvalidError(f"subgraph {index} takes {len(graph.inputs)} inputs, not {len(arguments)}")
         self.inputs = list(arguments)
         self.values: dict[Key, Value] = dict(zip(graph.inputs, arguments, strict=True))
         self.states: dict[Key, Carried] = {}
-        self.handles: dict[int, str] = {}  # the resource variable that a tensor names
-        self.first_values: dict[str, Value] = {}  # of the resource variables
 
     def translate(self, node: Node, failure: Error | None = None) -> Op:
         """Translate the next operator. If that fails, or is known to, it becomes one OPAQUE step."""
         inputs = [None if index == ABSENT else self.value(index) for index in node.inputs]
-        maybe_scalar = not (self._marks_ranks or node.kind.is_custom) and _may_give_scalar(node, inputs)
-        outputs = [self._new_value(self.graph.tensors[index], maybe_scalar) for index in node.outputs]
+        outputs = [tensor_value(self.graph.tensors[i], self._likely_shape(i, node, inputs)) for i in node.outputs]
         op = Op(self, node, inputs, list(outputs), failure)
         if failure is None:
             try:
@@ -90,6 +109,8 @@ class Scope:
                 op = Op(self, node, inputs, outputs, type(error)(str(error)))  # without the frames that it holds
         if op.failure is not None:
             op.steps = [Step(Code.OPAQUE, tuple(filter(None, inputs)), tuple(outputs))]
+        elif self._traces:
+            self._trace(op)
 
         self.values.update(op.updates)
         for index, value in zip(node.outputs, op.results, strict=True):
@@ -110,7 +131,7 @@ class Scope:
                 raise UnsupportedError(f"operator {index} ({node.kind.name}) of its {role}: {op.failure}")
             steps += op.steps
         if self.states:
-            raise UnsupportedError(f"its {role} has variables, which only the main graph may have")
+            raise UnsupportedError(f"its {role} has a cell with a state of its own, which only the main graph may have")
         return steps
 
     def value(self, index: int) -> Value | None:
@@ -134,19 +155,42 @@ class Scope:
             values.append(value)
         return values
 
-    def _new_value(self, tensor: Tensor, maybe_scalar: bool) -> Value:
-        # Older files write a scalar and a shape that the converter did not know in the same way.
-        is_ranked = tensor.shape or tensor.has_rank or maybe_scalar
-        return tensor_value(tensor, declared_shape(tensor) if is_ranked else None)
+    def _own_inputs(self) -> list[Value]:
+        # Files from before 2022 mark no ranks, and TFLite takes an input without a shape for a scalar.
+        marks_ranks = any(tensor.has_rank for tensor in self.graph.tensors)
+        inputs = []
+        for position, index in enumerate(self.graph.inputs):
+            tensor = self.graph.tensors[index]
+            shape = declared_shape(tensor) if tensor.shape or tensor.has_rank or not marks_ranks else None
+            inputs.append(value := tensor_value(tensor, self.context.input_shapes.get(position, shape)))
+            if value.shape is not None and not value.is_static:
+                self.context.tracer.assume(value, tuple(max(size, 1) for size in tensor.shape))
+        return inputs
+
+    def _likely_shape(self, index: int, node: Node, inputs: list[Value | None]) -> Shape:
+        """What the file says of an operator's output, as far as that can be trusted."""
+        tensor = self.graph.tensors[index]
+        if self.context.input_shapes or not (tensor.shape or tensor.has_rank):
+            return None
+        shape = declared_shape(tensor)
+        source = next((x.shape for x in inputs if x and x.shape and UNKNOWN in x.shape and not x.omitted), None)
+        if source is None or UNKNOWN in shape or len(shape) < 2:
+            return shape
+        # Some converters mark only the graph's inputs as flexible.
+        marks = source if len(source) == len(shape) else (source[0], *shape[1:])
+        return tuple(UNKNOWN if mark == UNKNOWN else size for mark, size in zip(marks, shape, strict=True))
+
+    def _trace(self, op: Op) -> None:
+        if op.steps:
+            self.context.tracer.trace(op.steps)
+        for index, value in zip(op.node.outputs, op.results, strict=True):
+            tensor = self.graph.tensors[index]
+            if value.shape is None and self.context.input_shapes and (tensor.shape or tensor.has_rank):
+                value.shape = (UNKNOWN,) * len(tensor.shape)
 
 
 def _work(tensor: Tensor) -> int:
     return 1 + len(tensor.shape) // 8 + (len(tensor.quantization.scales) // 256 if tensor.quantization else 0)
-
-
-def _may_give_scalar(node: Node, inputs: list[Value | None]) -> bool:
-    shapes = [value.shape for value in inputs if value]
-    return None not in shapes if node.kind.name in _DROP_AXES else all(shape == () for shape in shapes)
 
 
 @dataclass(slots=True)
@@ -202,7 +246,7 @@ class Op:
     def scalar(self, index: int) -> Argument:
         """An input of one element, which NNAPI takes as a scalar. The extended dialect also takes the tensor."""
         value = self.input(index)
-        if value.data is None or value.data.size != 1:
+        if value.data is None or value.data.size != 1 or (value.code == INT64 and abs(value.data.item()) >= 2**31):
             return value
         number = value.data.item()
         return np.float16(number) if value.code == FLOAT16 else number
@@ -228,7 +272,26 @@ class Op:
         """The value, dequantized if it is quantized."""
         if value.code not in QUANTIZED:
             return value
-        return self.add(Code.DEQUANTIZE, value, out=Value(FLOAT32, value.shape))
+        return self.dequantize(value, Value(FLOAT32, value.shape))
+
+    def dequantize(self, value: Value, out: Value) -> Value:
+        if value.channels is None or value.zero_points is None:
+            return self.add(Code.DEQUANTIZE, value, out=out)
+        # No operand has a zero point for each channel, so they are taken off the stored values.
+        axis, scales = value.channels
+        along_axis = [-1] + [1] * (rank(value) - 1 - axis)
+        steps = self.add(Code.CAST, self.stored(value), out=Value(FLOAT32, value.shape))
+        steps = self.add(
+            Code.SUB, steps, steps.constant(value.zero_points.reshape(along_axis)), 0, out=steps.like(value.shape)
+        )
+        reals = self.add(Code.MUL, steps, steps.constant(scales.reshape(along_axis)), 0, out=steps.like(value.shape))
+        return self.add(Code.CAST, reals, out=out)
+
+    def stored(self, constant: Value) -> Value:
+        """A constant that is quantized by channel, as plain integers."""
+        if constant.data is None:
+            raise UnsupportedError(f'tensor "{constant.name}" is quantized by channel, but is not a constant')
+        return Value(INT8, constant.shape, 1.0, data=constant.data, name=constant.name)
 
     def add_real(self, code: int, *inputs: Argument) -> Value:
         """Add a step on the results of `real` that gives the operator's output, quantized if need be."""

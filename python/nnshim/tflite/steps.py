@@ -48,15 +48,21 @@ class Value:
     scale: float = 0.0
     zero_point: int = 0
     channels: tuple[int, NDArray[np.float32]] | None = None  # the axis and the scales of PER_CHANNEL
+    zero_points: NDArray[np.int64] | None = None  # of those channels, unless all are 0. The Model never sees them
     data: NDArray[Any] | None = None  # of a constant
     name: str = ""
     omitted: bool = False
     problem: Error | None = None  # why no operation can take the file's tensor, for which this only stands in
+    variable: str | None = None  # the resource variable that it is the handle of
     parts: list[Value] | None = None  # the real and imaginary parts, if that tensor is complex
 
     def like(self, shape: Shape) -> Value:
         """A new temporary with the same kind of element."""
         return Value(self.code, shape, self.scale, self.zero_point, self.channels)
+
+    @property
+    def is_static(self) -> bool:
+        return self.shape is not None and UNKNOWN not in self.shape
 
     def blurred(self, more_axes: int = 0) -> Shape:
         """A shape of this rank, or of one that differs by `more_axes`, whose dimensions the core is to work out."""
@@ -104,7 +110,7 @@ class ModelWriter:
     """Adds steps to a new Model, and each operand when it is first named."""
 
     def __init__(self) -> None:
-        self.model = _core.Model(extended=True)
+        self.model = _core.Model("imported")
         self._tensors: dict[Value, int] = {}
         self._others: dict[object, int] = {}
 

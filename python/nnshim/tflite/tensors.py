@@ -34,7 +34,7 @@ _MAX_EXPANSION = 256
 _FREE_EXPANSION = 1 << 26
 _MAX_ELEMENTS = 2**31 - 1
 _MODEST_ELEMENTS = _core.MAX_TENSOR_BYTES // 8  # within the limits whatever the type
-_ZERO_POINTS = {UINT8: (0, 255), INT8: (-128, 127), UINT16: (0, 65535), INT16: (0, 0)}
+_ZERO_POINTS = {UINT8: (0, 255), INT8: (-128, 127), UINT16: (0, 65535), INT16: (-32768, 32767)}
 
 _read_scale, _read_zero_point = struct.Struct("<f").unpack, struct.Struct("<q").unpack_from
 
@@ -62,6 +62,15 @@ def tensor_value(tensor: Tensor, shape: Shape) -> Value:
         if tensor.quantization and (problem := _quantize(value, tensor.quantization)):
             return _stand_in(tensor, problem)
     return value
+
+
+def scale_and_zero_point(tensor: Tensor) -> tuple[float, int]:
+    """Of a tensor that has one of each."""
+    quantization = tensor.quantization
+    if quantization is None or len(quantization.scales) != 4 or not 0 < _read_scale(quantization.scales)[0] < math.inf:
+        raise InvalidError(f'tensor "{tensor.name}" needs one positive scale')
+    zero_points = quantization.zero_points
+    return _read_scale(quantization.scales)[0], _read_zero_point(zero_points)[0] if zero_points else 0
 
 
 def _stand_in(tensor: Tensor, problem: str, kind: type[Error] = UnsupportedError) -> Value:
@@ -94,12 +103,17 @@ def _quantize(value: Value, quantization: Quantization) -> str | None:
         return None
 
     channel_scales = np.frombuffer(scales, np.float32)
-    if value.code != INT8 or bytes(zero_points).strip(b"\0"):
-        return "is quantized by channel, but is not symmetric int8"
+    if value.code not in (INT8, UINT8):
+        return "is quantized by channel, but does not have 8 bits"
     if not value.shape or not 0 <= axis < len(value.shape) or value.shape[axis] != channel_scales.size:
         return f"has {channel_scales.size} scales for axis {axis} of shape {list(value.shape or ())}"
     if not (channel_scales.min() > 0 and channel_scales.max() < math.inf):
         return "has a scale that is not a positive number"
+    if len(zero_points) not in (0, 8, 8 * channel_scales.size):
+        return f"has {len(zero_points) // 8} zero points for {channel_scales.size} scales"
+    if value.code == UINT8 or bytes(zero_points).strip(b"\0"):
+        given = np.frombuffer(zero_points, np.int64) if zero_points else 0
+        value.zero_points = np.broadcast_to(given, channel_scales.shape) - (128 if value.code == UINT8 else 0)
     value.code, value.scale, value.channels = PER_CHANNEL, 0.0, (axis, channel_scales)
     return None
 
@@ -125,6 +139,8 @@ class Constants:
             value.data = self._blank(tensor, value) if tensor.is_variable else self._data(tensor, DTYPES[value.code])
         except LimitError as error:
             return placeholder(error)
+        if tensor.type == "uint8" and value.channels:  # held as int8, like its zero points
+            value.data = value.data ^ np.int8(-128)
         return value
 
     def _blank(self, tensor: Tensor, value: Value) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 namespace nnshim::cpu {
 namespace {
@@ -60,6 +61,19 @@ std::optional<Linear> geometry(NodeView node) {
   return std::nullopt;
 }
 
+// Whether clamping a bias to Linear::bias_limit() could move a result by more than a quarter of a step.
+bool clamping_bias_matters(const Linear& linear, std::span<const float> scales, NodeView node) {
+  if (!node.has_input(2)) return false;
+  const auto largest_sum = static_cast<double>(linear.largest_sum());
+  const std::optional<Bytes>& biases = node.constant(2);
+  for (size_t channel = 0; channel < scales.size(); ++channel) {
+    const bool saturates_anyway = scales[channel] * (linear.bias_limit() - largest_sum) > UINT8_MAX;
+    const bool fits = biases && std::abs(int64_t{biases->as<int32_t>()[channel]}) <= linear.bias_limit();
+    if (!saturates_anyway && !fits && scales[channel] * largest_sum > 0.25) return true;
+  }
+  return false;
+}
+
 std::optional<std::string> type_objection(const Linear& linear, NodeView node) {
   const auto is_byte = [](const ElementType& type) { return is_quantized(type.dtype) && size_of(type.dtype) == 1; };
   for (const ElementType* type : {&linear.input_type, &linear.weight_type, &linear.output_type}) {
@@ -90,6 +104,7 @@ std::optional<std::string> type_objection(const Linear& linear, NodeView node) {
   if (!std::all_of(scales.begin(), scales.end(), [](float scale) { return std::isfinite(scale); })) {
     return "the ratio of its scales does not fit a float";
   }
+  if (clamping_bias_matters(linear, scales, node)) return "its bias could overflow a 32-bit sum";
   return std::nullopt;
 }
 

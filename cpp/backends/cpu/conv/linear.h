@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/cpu/numbers.h"
 #include "graph/graph.h"
 #include "kernels/epilogue.h"
 #include "kernels/window.h"
@@ -37,14 +38,13 @@ struct Linear {
   }
   // Of 8-bit products, in magnitude, without the bias.
   int64_t largest_sum() const;
+  // The largest bias that a 32-bit sum has room for. The kernels clamp one that is larger.
+  int32_t bias_limit() const { return quantized() ? static_cast<int32_t>(INT32_MAX - largest_sum()) : INT32_MAX; }
   // The padding that some window reaches.
   Pads reach() const;
   // For each output channel, from a sum to steps of the output.
   std::vector<float> scales() const;
 };
-
-// The kernels round ties to even, and the reference away from zero. A hair more on the scale makes them agree.
-inline float breaking_ties_outward(double scale) { return static_cast<float>(scale * (1 + 0x1p-23)); }
 
 // Whether it is the usual product, with no adjugates, of the matrices in the last two axes.
 bool multiplies_last_axes(const BatchMatMul& layer);

@@ -34,6 +34,12 @@ bool same_dims(const ImageDims& a, const ImageDims& b) {
   return a.batches == b.batches && a.height == b.height && a.width == b.width && a.channels == b.channels;
 }
 
+// Whether a large image has so few channels that padding its pixels to whole vectors multiplies its size.
+bool wastes_memory(const ImageFormat& format) {
+  constexpr size_t kAffordableBytes = 16 << 20;
+  return format.bytes() > kAffordableBytes && format.room() > 2 * format.dims.channels;
+}
+
 ImageDims residual_dims(const Block& block) {
   ImageDims dims = block.linear.output;
   dims.channels = block.epilogue.residual_channels;
@@ -53,6 +59,8 @@ class Planner : public std::enable_shared_from_this<Planner> {
                         [&](size_t sum, const Block& block) { return sum + weight_bytes(block); }));
     for (std::vector<size_t>& chain : join_chains()) {
       if (chain.empty()) continue;
+      std::optional<ImageFormat>& format = outputs_[blocks_[chain.back()].output].private_format;
+      if (format && wastes_memory(*format)) format.reset();
       const std::vector<NodeId> nodes = nodes_of(chain);
       lowering_.fuse(nodes, [self = shared_from_this(), chain = std::move(chain)] { self->emit(chain); });
     }

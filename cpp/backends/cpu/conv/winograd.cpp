@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "backends/cpu/conv/row_kernel.h"
 #include "backends/cpu/matrix.h"
@@ -105,13 +106,59 @@ class Winograd final : public WeightedKernel {
                                           .epilogue = &kernels::kPlainSums};
       for (int panel = 0; panel < matrix_.panels(); ++panel) matrix_.multiply(panel, band.packed, product, INT32_MAX);
       for (int64_t i = 0; i < count; ++i) {
-        kernels_.transform_output(layer, tiles[i], products + pixels_[i].output);
+        std::byte* sums = products + pixels_[i].output;
+        if (kernels_.transform_output(layer, tiles[i], sums)) continue;
+        convolve_directly(tiles[i], band.packed, reinterpret_cast<float*>(sums));
+        kernels_.transform_output(layer, tiles[i], sums);
       }
       left -= count;
     }
   }
 
  private:
+  // The transforms subtract inputs, which turns an infinity into a NaN. This gives a tile's products without them: each
+  // output's sum goes to the corner point that no other output reads.
+  void convolve_directly(const kernels::WinogradTile& tile, const std::byte* packed, float* points) const {
+    std::fill_n(points, kWinogradPoints * width_, 0.0F);
+    for (int y = 0; y <= int{tile.has_second_row}; ++y) {
+      for (int x = 0; x <= int{tile.has_second_column}; ++x) {
+        float* sums = points + ptrdiff_t{12 * y + 3 * x} * width_;
+        const float sign = x == y ? 1 : -1;
+        // One NaN among the inputs decides all the sums, which keeps an image full of them quick.
+        for (int tap = 0; tap < 9 && !is_all_nan(sums); ++tap) {
+          const std::byte* pixel = tile.input + wiring().input.strides.at(y + tap / 3, x + tap % 3);
+          for (int channel = 0; channel < depth_ && !is_all_nan(sums); ++channel) {
+            add_tap(sign * reinterpret_cast<const float*>(pixel)[channel], tap, channel, packed, sums);
+          }
+        }
+      }
+    }
+  }
+
+  bool is_all_nan(const float* sums) const {
+    return std::all_of(sums, sums + linear_.output.channels, [](float sum) { return std::isnan(sum); });
+  }
+
+  // Adds an input times its weights, which it recovers from their transform: along each axis, the first and the last
+  // tap are points 0 and 3, and the middle one is point 1 less point 2.
+  void add_tap(float input, int tap, int channel, const std::byte* packed, float* sums) const {
+    const auto along = [](int position, auto point) {
+      return position == 1 ? point(1) - point(2) : point(3 * position / 2);
+    };
+    for (int task = 0; task < packing_tasks(); ++task) {
+      std::array<const float*, kWinogradPoints> columns{};
+      for (int point = 0; point < kWinogradPoints; ++point) {
+        columns[point] = matrix_.packed_column(point * packing_tasks() + task, packed, channel);
+      }
+      const auto [first, count] = matrix_.rows_of(task);
+      for (int row = 0; row < count; ++row) {
+        sums[first + row] += input * along(tap / 3, [&](int y) {
+                               return along(tap % 3, [&](int x) { return columns[4 * y + x][row]; });
+                             });
+      }
+    }
+  }
+
   kernels::WinogradTile tile_at(const Band& band, int64_t y, int64_t x) const {
     return {.has_second_column = x + 1 < linear_.output.width,
             .has_second_row = y + 1 < linear_.output.height,

@@ -20,8 +20,9 @@ bool converts(const Layer& layer) {
 bool jumps(const Layer& layer) {
   const auto* unary = layer.as<ElementwiseUnary>();
   const auto* binary = layer.as<ElementwiseBinary>();
-  return layer.visit(Family<Floor, Comparison, ArgMinMax, TopK>{} + DetectionLayers{} + SamplingLayers{},
-                     [](const auto& /*layer*/) {}) ||
+  return layer.visit(
+             Family<Floor, ExtendedBinary, Comparison, ArgMinMax, TopK>{} + DetectionLayers{} + SamplingLayers{},
+             [](const auto& /*layer*/) {}) ||
          (unary != nullptr && unary->operation == UnaryOperation::kCeil) ||
          (binary != nullptr && binary->operation == BinaryOperation::kFloorDiv);
 }
@@ -89,7 +90,7 @@ bool computes_in_half(NodeView node) {
   bool any = false;
   for (size_t i = 0; i < node.input_count(); ++i) any = any || (node.has_input(i) && node.input(i).dtype == kHalf);
   for (size_t i = 0; i < node.output_count(); ++i) any = any || node.output(i).dtype == kHalf;
-  return any && !only_moves(node.layer()) && !converts(node.layer());
+  return any && !only_moves(node.layer()) && !converts(node.layer()) && !node.layer().is_in(StorageLayers{});
 }
 
 Graph widen_halves(const Graph& graph) { return Widener(graph).run(); }

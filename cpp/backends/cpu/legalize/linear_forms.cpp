@@ -81,15 +81,28 @@ bool can_split_into_phases(NodeView node) {
          (!scales || scales->axis == 0);
 }
 
-// Of every `stride` outputs along an axis, each is an ordinary convolution with its own share of the taps.
-// These are the weights of one convolution that computes all those phases as channels.
-Tensor phase_weights(const TransposeConvolution2d& layer, const TensorType& type, const std::byte* weights) {
-  const ImageDims from = image_dims(type.shape, layer.layout);
-  const int64_t down = layer.stride.height;
-  const int64_t across = layer.stride.width;
+// Of every `stride` outputs along an axis, each is an ordinary convolution with its own share of the taps: a phase.
+struct Phases {
+  int64_t first;
+  int64_t count;
+  int64_t taps;
+  int64_t stride;
+};
+
+// Where the stride does not divide the window, the later phases have a tap less. Integers make that up with a zero,
+// which for floats would turn an infinite input into a NaN.
+std::vector<Phases> group_phases(int64_t window, int64_t stride, bool may_pad) {
+  const int64_t longer = may_pad ? 0 : window % stride;
+  if (longer == 0) return {{0, stride, ceil_div(window, stride), stride}};
+  return {{0, longer, window / stride + 1, stride}, {longer, stride - longer, window / stride, stride}};
+}
+
+// The weights of one convolution that computes these phases as channels.
+Tensor phase_weights(const Phases& down, const Phases& across, Layout layout, const TensorType& type,
+                     const std::byte* weights) {
+  const ImageDims from = image_dims(type.shape, layout);
   TensorType phased = type;
-  phased.shape = {down * across * from.batches, ceil_div(from.height, down), ceil_div(from.width, across),
-                  from.channels};
+  phased.shape = {down.count * across.count * from.batches, down.taps, across.taps, from.channels};
   if (type.channels) {
     ChannelScales all;
     for (int64_t row = 0; row < phased.shape[0]; ++row) all.scales.push_back(type.scale_of(row % from.batches));
@@ -100,15 +113,15 @@ Tensor phase_weights(const TransposeConvolution2d& layer, const TensorType& type
   const size_t size = size_of(type.dtype);
   const Buffer buffer(phased.bytes());
   std::memset(buffer.data(), size == 1 ? type.zero_point : 0, buffer.size());
-  const ImageDims in = image_dims(type.shape.strides(), layer.layout);
+  const ImageDims in = image_dims(type.shape.strides(), layout);
   const Shape out = phased.shape.strides();
-  for (int64_t filter = 0; filter < from.batches; ++filter) {
-    for (int64_t y = 0; y < from.height; ++y) {
-      for (int64_t x = 0; x < from.width; ++x) {
-        const int64_t row = (y % down * across + x % across) * from.batches + filter;
-        const int64_t tap = (phased.shape[1] - 1 - y / down) * out[1] + (phased.shape[2] - 1 - x / across) * out[2];
-        const std::byte* source = weights + (filter * in.batches + y * in.height + x * in.width) * size;
-        const int64_t together = in.channels == 1 ? from.channels : 1;
+  const int64_t together = in.channels == 1 ? from.channels : 1;
+  for (int64_t row = 0; row < phased.shape[0]; ++row) {
+    const int64_t phase = row / from.batches;
+    for (int64_t y = down.first + phase / across.count; y < from.height; y += down.stride) {
+      for (int64_t x = across.first + phase % across.count; x < from.width; x += across.stride) {
+        const int64_t tap = (down.taps - 1 - y / down.stride) * out[1] + (across.taps - 1 - x / across.stride) * out[2];
+        const std::byte* source = weights + (row % from.batches * in.batches + y * in.height + x * in.width) * size;
         for (int64_t channel = 0; channel < from.channels; channel += together) {
           std::memcpy(buffer.data() + (row * out[0] + tap + channel) * size, source + channel * in.channels * size,
                       together * size);
@@ -122,31 +135,49 @@ Tensor phase_weights(const TransposeConvolution2d& layer, const TensorType& type
 ValueId rewrite_transposed(Builder& builder, const TransposeConvolution2d& layer, NodeView node,
                            std::vector<ValueId> inputs) {
   const bool is_nchw = layer.layout == Layout::kNchw;
-  const int64_t down = layer.stride.height;
-  const int64_t across = layer.stride.width;
   const ImageDims input = image_dims(node.input(0).shape, layer.layout);
+  const ImageDims window = image_dims(node.input(1).shape, layer.layout);
   const ImageDims output = image_dims(node.output().shape, layer.layout);
-  const int64_t rows = std::max(input.height, ceil_div(layer.pads.top + output.height, down));
-  const int64_t columns = std::max(input.width, ceil_div(layer.pads.left + output.width, across));
-
-  if (is_nchw) inputs[0] = builder.transpose(inputs[0], to_channels_last());
-  inputs[1] = builder.graph().add_constant(phase_weights(layer, node.input(1), node.constant(1)->data()));
-  if (layer.has_bias) {
-    // A bias's own scales mean nothing, and would not fit the longer one.
-    const ValueId bias =
-        builder.add(Reshape{{static_cast<uint32_t>(output.channels)}}, {inputs[2]}, {node.input(2).dtype});
-    inputs[2] = builder.tile(bias, {down * across});
-  }
-  const Shape window = builder.type(inputs[1]).shape;
+  const int64_t rows = std::max(input.height, ceil_div<int64_t>(layer.pads.top + output.height, layer.stride.height));
+  const int64_t columns = std::max(input.width, ceil_div<int64_t>(layer.pads.left + output.width, layer.stride.width));
   const auto narrow = [](int64_t size) { return static_cast<uint32_t>(size); };
-  const Pads pads{narrow(window[2] - 1), narrow(columns - input.width), narrow(window[1] - 1),
-                  narrow(rows - input.height)};
-  ValueId result =
-      builder.add(Convolution2d{pads, {1, 1}, {1, 1}, layer.has_bias, Layout::kNhwc}, std::move(inputs), node.output());
+  if (is_nchw) inputs[0] = builder.transpose(inputs[0], to_channels_last());
+  // A bias's own scales mean nothing, and would not fit the longer one.
+  if (layer.has_bias) inputs[2] = builder.add(Reshape{{narrow(output.channels)}}, {inputs[2]}, {node.input(2).dtype});
 
-  result = builder.reshape(result, {input.batches * rows, columns, down, across * output.channels});
-  result = builder.transpose(result, {0, 2, 1, 3});
-  result = builder.reshape(result, {input.batches, rows * down, columns * across, output.channels});
+  // Gives [image row, image column, phase down, phase across and channel].
+  const auto convolve = [&](const Phases& down, const Phases& across) {
+    if (down.taps == 0 || across.taps == 0) {  // no input reaches these phases
+      const TensorType pixel{node.output(), {1, 1, 1, output.channels}};
+      const ValueId bias = layer.has_bias
+                               ? builder.reshape(inputs[2], pixel.shape)
+                               : builder.graph().add_constant(make_tensor(pixel, std::vector(output.channels, 0.0)));
+      return builder.tile(bias, {input.batches * rows, columns, down.count, across.count});
+    }
+    std::vector<ValueId> operands = inputs;
+    operands[1] = builder.graph().add_constant(
+        phase_weights(down, across, layer.layout, node.input(1), node.constant(1)->data()));
+    if (layer.has_bias) operands[2] = builder.tile(inputs[2], {down.count * across.count});
+    const Pads pads{narrow(across.taps - 1), narrow(columns - input.width), narrow(down.taps - 1),
+                    narrow(rows - input.height)};
+    const Convolution2d plain{pads, {1, 1}, {1, 1}, layer.has_bias, Layout::kNhwc};
+    return builder.reshape(builder.add(plain, std::move(operands), node.output()),
+                           {input.batches * rows, columns, down.count, across.count * output.channels});
+  };
+  const auto join = [&](const std::vector<ValueId>& parts, uint32_t axis) {
+    return parts.size() == 1 ? parts[0] : builder.add(Concat{axis}, parts, node.output());
+  };
+  const bool may_pad = !is_float(node.input(0).dtype);
+  std::vector<ValueId> bands;
+  for (const Phases& down : group_phases(window.height, layer.stride.height, may_pad)) {
+    std::vector<ValueId> parts;
+    for (const Phases& across : group_phases(window.width, layer.stride.width, may_pad)) {
+      parts.push_back(convolve(down, across));
+    }
+    bands.push_back(builder.transpose(join(parts, 3), {0, 2, 1, 3}));
+  }
+  ValueId result = builder.reshape(
+      join(bands, 1), {input.batches, rows * layer.stride.height, columns * layer.stride.width, output.channels});
   const Shape wanted = image_shape(output, Layout::kNhwc);
   if (builder.type(result).shape != wanted) {
     result = builder.add(Slice{{0, layer.pads.top, layer.pads.left, 0}, Axes(wanted.begin(), wanted.end())}, {result},

@@ -56,7 +56,8 @@ void pack_floats(const PanelSource& source, std::byte* panel, std::byte* /*extra
 }
 
 #if defined(__AVX512F__)
-// The last step of a run of odd length starts one input early, so as not to read past the run.
+// The last step of a run of odd length starts one input early, so as not to read past the run. Two steps then meet that
+// input, and each gets half of its weight: a weight of zero would turn an infinite input into a NaN.
 void pack_paired_floats(const PanelSource& source, std::byte* panel, std::byte* /*extras*/, int /*extra_steps*/,
                         std::byte* /*scratch*/) {
   const ptrdiff_t width = ptrdiff_t{whole(source.rows, PairedFloatArithmetic::kChannels)} * kLanes;
@@ -72,6 +73,8 @@ void pack_paired_floats(const PanelSource& source, std::byte* panel, std::byte* 
         if (k + 1 < length) {
           to[0] = *from;
           from += source.depth_stride;
+        } else {
+          to[0] = to[1 - width] /= 2;
         }
         to[1] = *from;
         from += source.depth_stride;

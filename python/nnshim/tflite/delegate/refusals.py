@@ -127,7 +127,9 @@ def _no_float16(op: Op) -> Iterator[Refusal]:
 
 
 def _same_quantization(op: Op) -> Iterator[Refusal]:
-    if op.node.kind.name in IGNORE_QUANTIZATION and is_relabelled(op.input(), output := op.output()):
+    if op.node.kind.name in (*IGNORE_QUANTIZATION, "AVERAGE_POOL_2D", "MAX_POOL_2D") and is_relabelled(
+        op.input(), output := op.output()
+    ):
         value = f"scale {output.scale:g}, zero point {output.zero_point}"
         yield Refusal("output 0", value, "NNAPI needs the input's here, and the delegate passes both on as they are")
 

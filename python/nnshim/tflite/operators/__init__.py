@@ -13,7 +13,9 @@ from nnshim.tflite.operators import (
     recurrent,
     reduction,
     relabel,
+    scattering,
     spectral,
+    windows,
 )
 from nnshim.tflite.scope import Translator
 
@@ -26,9 +28,12 @@ BUILTINS: dict[str, Translator] = {
     **movement.TRANSLATORS,
     **recurrent.TRANSLATORS,
     **reduction.TRANSLATORS,
+    **scattering.TRANSLATORS,
     **spectral.TRANSLATORS,
+    **windows.TRANSLATORS,
 }
 BUILTINS |= {name: relabel.on_stored_values(BUILTINS[name]) for name in relabel.IGNORE_QUANTIZATION}
+BUILTINS |= {name: relabel.on_integers(BUILTINS[name]) for name in (*relabel.WRAP_INTEGERS, *relabel.INTEGERS_ALWAYS)}
 BUILTINS |= {name: spectral.on_each_part(BUILTINS[name]) for name in ("RESHAPE", "SQUEEZE")}
 
 

@@ -8,6 +8,7 @@ from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
 from nnshim.tflite.operators.common import NHWC, NO_ACTIVATION
 from nnshim.tflite.operators.linear import weighted
+from nnshim.tflite.operators.windows import max_pool_with_argmax, max_unpool
 from nnshim.tflite.scope import Op, Translator, dimension
 from nnshim.tflite.steps import Argument
 
@@ -73,5 +74,7 @@ def _transpose_conv_with_bias(op: Op) -> None:
 
 TRANSLATORS: dict[str, Translator] = {
     "Convolution2DTransposeBias": _transpose_conv_with_bias,
+    "MaxPoolingWithArgmax2D": max_pool_with_argmax,
+    "MaxUnpooling2D": max_unpool,
     "TFLite_Detection_PostProcess": _detection_postprocess,
 }

@@ -9,13 +9,26 @@ import numpy as np
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
-from nnshim.tflite.operators.common import NO_ACTIVATION, activation, direct, real_scalar, reshape
+from nnshim.tflite.operators.common import NO_ACTIVATION, Formula, clamp, direct, real_scalar, reshape, shape_of
 from nnshim.tflite.scope import Op, Translator
-from nnshim.tflite.steps import BOOL, FLOAT16, FLOATS, INT32, INT64, QUANTIZED, UINT8, UINT16, UNKNOWN, Value
+from nnshim.tflite.steps import (
+    FLOAT16,
+    FLOAT32,
+    FLOATS,
+    INT32,
+    INT64,
+    QUANTIZED,
+    UINT8,
+    UINT16,
+    UNKNOWN,
+    Value,
+    integers,
+)
+from nnshim.tflite.tensors import scale_and_zero_point
 
 
 def _arithmetic(code: int, table: str, op: Op) -> None:
-    op.add(code, op.input(0), op.input(1), activation(op.options(table).activation))
+    op.add(code, op.input(0), op.input(1), clamp(op.options(table).activation))
 
 
 def _div(op: Op) -> None:
@@ -23,7 +36,57 @@ def _div(op: Op) -> None:
 
 
 def _dequantize(op: Op) -> None:
-    op.add(Code.CAST if op.input().code == FLOAT16 else Code.DEQUANTIZE, op.input())
+    if op.input().code == FLOAT16:
+        op.add(Code.CAST, op.input())
+    else:
+        op.dequantize(op.input(), op.output())
+
+
+def _quantize(op: Op) -> None:
+    """An int32 that has a scale stands for real numbers here, though nowhere else."""
+    x, y = op.input(), op.output()
+    f = Formula(op, x.shape)
+    if x.code == INT32:
+        scale, zero_point = scale_and_zero_point(op.scope.graph.tensors[op.node.inputs[0]])
+        op.add(Code.QUANTIZE, f(Code.MUL, f.cast(f(Code.SUB, x, zero_point), Value(FLOAT32)), scale))
+    elif y.code == INT32:
+        scale, zero_point = scale_and_zero_point(op.scope.graph.tensors[op.node.outputs[0]])
+        steps = f(Code.MUL, f(Code.SUB, f.cast(x, Value(FLOAT32)), x.zero_point), x.scale / scale)
+        f(Code.ADD, f.cast(_round_half_up(f, steps), y), zero_point, out=y)
+    else:
+        op.add(Code.QUANTIZE, x)
+
+
+def _round_half_up(f: Formula, x: Value) -> Value:
+    floor = f(Code.FLOOR, x)
+    return f(Code.SELECT, f(Code.GREATER_EQUAL, f(Code.SUB, x, floor), 0.5), f(Code.ADD, floor, 1), floor)
+
+
+def _fake_quant(op: Op) -> None:
+    """Rounds to evenly spaced levels, which are moved a little so that one of them is 0."""
+    options, x = op.options("FakeQuant"), op.input()
+    if options.narrow_range or not (-math.inf < options.min < options.max < math.inf and 1 <= options.num_bits <= 16):
+        raise InvalidError(f"it has {options.num_bits} bits for [{options.min:g}, {options.max:g}], or a narrow range")
+    low, high, top = np.array([options.min, options.max, 2**options.num_bits - 1], np.float32)
+    with np.errstate(all="ignore"):
+        step = (high - low) / top
+        zero = np.floor(np.clip(-low / step, 0, top) + np.float32(0.5))
+        lowest, highest, gain = float(-zero * step), float((top - zero) * step), float(1 / step)
+    f = Formula(op, x.shape)
+    level = f(Code.MUL, f(Code.SUB, f(Code.MINIMUM, f(Code.MAXIMUM, x, lowest), highest), lowest), gain)
+    f(Code.ADD, f(Code.MUL, _round_half_up(f, level), float(step)), lowest, out=op.output())
+
+
+def _bucketize(op: Op) -> None:
+    """Counts the boundaries that each element has reached, by a binary search."""
+    boundaries, f = op.options("Bucketize").boundaries, Formula(op)
+    x, steps = f.cast(op.input(), Value(FLOAT32)), len(boundaries).bit_length()
+    table = x.constant([-math.inf, *boundaries] + [math.inf] * (2**steps - len(boundaries)))
+    reached = f.move(Code.BROADCAST_TO, integers(0), shape_of(op, x))
+    for step in reversed(range(steps)):
+        further = f(Code.ADD, reached, 1 << step)
+        reached = f(Code.SELECT, f(Code.LESS, x, f.move(Code.GATHER, table, 0, further)), reached, further)
+    f(Code.MINIMUM, reached, len(boundaries), out=op.output())
 
 
 def _densify(op: Op) -> None:
@@ -35,14 +98,16 @@ def _densify(op: Op) -> None:
 def _leaky_relu(op: Op) -> None:
     x, slope = op.input(), op.options("LeakyRelu").alpha
     if x.code in FLOATS:
-        alpha = x.constant(np.atleast_1d(real_scalar(slope, x)))
+        alpha = x.constant(real_scalar(slope, x))
     elif x.code in QUANTIZED and math.isfinite(slope):
         # One step of this scale is the slope exactly.
         zero = int(x.code in (UINT8, UINT16))
-        alpha = Value(x.code, None, abs(slope) or 1.0, zero).constant([zero + (slope > 0) - (slope < 0)])
+        alpha = Value(x.code, None, abs(slope) or 1.0, zero).constant(zero + (slope > 0) - (slope < 0))
     else:
         raise InvalidError(f"it has slope {slope:g} on {x.code.name}")
-    op.add(Code.PRELU, x, alpha)
+    op.add(
+        Code.PRELU, x, alpha.constant(np.atleast_1d(np.asarray(alpha.data))) if x.shape else alpha
+    )  # NNAPI has no tensors of rank 0
 
 
 def _squared_difference(op: Op) -> None:
@@ -64,63 +129,49 @@ def _select(op: Op) -> None:
     op.add(Code.SELECT, condition, x, op.input(2))
 
 
-class _Formula:
-    """Adds steps whose results all have the shape of `x`, the operator's input."""
-
-    def __init__(self, op: Op) -> None:
-        self._op = op
-        self.x = op.input()
-
-    def __call__(self, code: int, *inputs: Value | float, out: Value | None = None) -> Value:
-        operands = [x if isinstance(x, Value) else self.x.constant([x]) for x in inputs]
-        fused = [NO_ACTIVATION] if code in (Code.ADD, Code.SUB, Code.MUL) else []
-        return self._op.add(code, *operands, *fused, out=out or self.x.like(self.x.shape))
-
-    def greater(self, a: Value | float, b: Value | float) -> Value:
-        """1 where a > b, and 0 elsewhere."""
-        return self(Code.CAST, self(Code.GREATER, a, b, out=Value(BOOL, self.x.shape)))
-
-
 def _cos(op: Op) -> None:
     """As 1 - 2 sin(x / 2) ** 2, because sin(pi / 2 - x) loses digits when x is large."""
-    f = _Formula(op)
-    sine = f(Code.SIN, f(Code.MUL, f.x, 0.5))
+    f = Formula(op, op.input().shape)
+    sine = f(Code.SIN, f(Code.MUL, op.input(), 0.5))
     square = f(Code.MUL, sine, sine)
     f(Code.SUB, 1, f(Code.ADD, square, square), out=op.output())
 
 
 def _sign(op: Op) -> None:
-    f = _Formula(op)
-    f(Code.SUB, f.greater(f.x, 0), f.greater(0, f.x), out=op.output())
+    x, f = op.input(), Formula(op, op.input().shape)
+    f(Code.SUB, f.cast(f(Code.GREATER, x, 0), x), f.cast(f(Code.LESS, x, 0), x), out=op.output())
 
 
 def _round(op: Op) -> None:
     """Half to even. The fraction must pass a half if the floor is even, and need only reach it if that is odd."""
-    f = _Formula(op)
-    floor = f(Code.FLOOR, f.x)
-    fraction, half_floor = f(Code.SUB, f.x, floor), f(Code.MUL, floor, 0.5)
-    is_odd = f.greater(half_floor, f(Code.FLOOR, half_floor))
-    odd_and_reached = f.greater(is_odd, f.greater(0.5, fraction))
-    f(Code.ADD, floor, f(Code.MAXIMUM, f.greater(fraction, 0.5), odd_and_reached), out=op.output())
+    x, f = op.input(), Formula(op, op.input().shape)
+    floor = f(Code.FLOOR, x)
+    fraction, half_floor = f(Code.SUB, x, floor), f(Code.MUL, floor, 0.5)
+    is_odd = f(Code.GREATER, half_floor, f(Code.FLOOR, half_floor))
+    rises = f(Code.SELECT, is_odd, f(Code.GREATER_EQUAL, fraction, 0.5), f(Code.GREATER, fraction, 0.5))
+    f(Code.ADD, floor, f.cast(rises, x), out=op.output())
 
 
 _SAME_NAME = """
-    ABS ADD_N CAST CEIL EQUAL EXP FLOOR FLOOR_DIV FLOOR_MOD GREATER GREATER_EQUAL HARD_SWISH LESS LESS_EQUAL LOG
-    LOGICAL_AND LOGICAL_NOT LOGICAL_OR LOGISTIC MAXIMUM MINIMUM NEG NOT_EQUAL POW PRELU QUANTIZE RELU RELU6 RSQRT SIN
-    SQRT TANH
+    ABS ADD_N ATAN2 BITCAST BITWISE_XOR CAST CEIL EQUAL EXP FLOOR FLOOR_DIV FLOOR_MOD GREATER GREATER_EQUAL HARD_SWISH
+    LESS LESS_EQUAL LOG LOGICAL_AND LOGICAL_NOT LOGICAL_OR LOGISTIC MAXIMUM MINIMUM NEG NOT_EQUAL POW PRELU RELU RELU6
+    RIGHT_SHIFT RSQRT SIN SQRT TANH
 """
 
 TRANSLATORS: dict[str, Translator] = {
     **{name: direct(Code[name]) for name in _SAME_NAME.split()},
     "ADD": partial(_arithmetic, Code.ADD, "Add"),
+    "BUCKETIZE": _bucketize,
     "COS": _cos,
     "DENSIFY": _densify,
     "DEQUANTIZE": _dequantize,
     "DIV": _div,
     "ELU": lambda op: op.add(Code.ELU, op.input(), real_scalar(1.0, op.input())),
+    "FAKE_QUANT": _fake_quant,
     "GELU": lambda op: op.add(Code.GELU, op.input(), op.options("Gelu").approximate),
     "LEAKY_RELU": _leaky_relu,
     "MUL": partial(_arithmetic, Code.MUL, "Mul"),
+    "QUANTIZE": _quantize,
     "RELU_0_TO_1": _relu_0_to_1,
     "RELU_N1_TO_1": direct(Code.RELU1),
     "ROUND": _round,

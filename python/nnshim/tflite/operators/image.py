@@ -7,7 +7,8 @@ from functools import partial
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
-from nnshim.tflite.operators.common import NHWC, activation, cut, padding
+from nnshim.tflite.operators.common import NHWC, NO_ACTIVATION, clamp, cut, padding
+from nnshim.tflite.operators.relabel import is_relabelled
 from nnshim.tflite.scope import Op, Translator
 from nnshim.tflite.steps import Argument
 
@@ -15,7 +16,15 @@ from nnshim.tflite.steps import Argument
 def _pool(code: int, op: Op) -> None:
     options = op.options("Pool2D")
     window = options.stride_w, options.stride_h, options.filter_width, options.filter_height
-    op.add(code, op.input(), padding(options.padding), *window, activation(options.activation))
+    x, y, fused = op.input(), op.output(), clamp(options.activation)
+    if not is_relabelled(x, y):
+        op.add(code, x, padding(options.padding), *window, fused)
+        return
+    # TFLite pools the stored values, and clamps them at the output's scale.
+    pooled = op.add(code, x, padding(options.padding), *window, NO_ACTIVATION, out=x.like(y.shape))
+    relabelled = op.add(Code.CAST, pooled, out=y.like(y.shape) if fused else y)
+    if fused:
+        op.add((Code.RELU, Code.RELU1, Code.RELU6)[fused - 1], relabelled)
 
 
 def _resize(code: int, table: str, op: Op) -> None:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from nnshim.codes import OperationCode as Code
-from nnshim.tflite.operators.common import NO_ACTIVATION, direct, reshape, shape_of, symmetric
+from nnshim.tflite.operators.common import NO_ACTIVATION, Formula, direct, reshape, shape_of, symmetric
 from nnshim.tflite.scope import Op, Translator, from_front, rank
-from nnshim.tflite.steps import BOOL, FLOAT32, FLOATS, INT8, INT32, INT64, QUANTIZED, UNKNOWN, Value, integers, omitted
+from nnshim.tflite.steps import BOOL, FLOAT32, FLOATS, INT32, INT64, QUANTIZED, UNKNOWN, Value, integers, omitted
 
 _TFLITE_SPARSE_PROJECTION, _NNAPI_SPARSE_PROJECTION = 1, 3
 
@@ -29,7 +27,7 @@ def _embedding_lookup(op: Op) -> None:
     else:
         row_scales = table.channels[1].reshape([-1] + [1] * (rank(table) - 1))
         scales = Value(FLOAT32, row_scales.shape, data=row_scales)
-        stored = replace(table, code=INT8, scale=1.0, channels=None)
+        stored = op.stored(table)
         rows = op.real(op.add(Code.EMBEDDING_LOOKUP, ids, stored, out=stored.like(output.shape)))
         factors = op.add(Code.EMBEDDING_LOOKUP, ids, scales, out=scales.like(scales.blurred()))
         op.add(Code.MUL, rows, factors, NO_ACTIVATION)
@@ -55,6 +53,14 @@ def _zeros_like(op: Op) -> None:
     op.add(Code.BROADCAST_TO, op.output().constant(0), shape_of(op, op.input()))
 
 
+def _broadcast_args(op: Op) -> None:
+    """The shape of a sum that nothing reads, and that is therefore never computed."""
+    f = Formula(op)
+    op.add(
+        Code.SHAPE, f(Code.LOGICAL_AND, *(f.move(Code.BROADCAST_TO, Value(BOOL).constant(0), x) for x in op.inputs()))
+    )
+
+
 def _one_hot(op: Op) -> None:
     indices, depth, output = op.input(0), op.input(1), op.output()
     axes = rank(indices) + 1
@@ -68,12 +74,15 @@ def _one_hot(op: Op) -> None:
 
 
 TRANSLATORS: dict[str, Translator] = {
-    **{name: direct(Code[name]) for name in ("GATHER_ND", "HASHTABLE_LOOKUP", "RANGE", "SCATTER_ND", "SHAPE")},
+    **{
+        name: direct(Code[name])
+        for name in ("GATHER_ND", "HASHTABLE_LOOKUP", "RANGE", "RANK", "SHAPE", "UNIQUE", "WHERE")
+    },
+    "BROADCAST_ARGS": _broadcast_args,
     "EMBEDDING_LOOKUP": _embedding_lookup,
     "FILL": _fill,
     "GATHER": _gather,
     "LSH_PROJECTION": _lsh_projection,
     "ONE_HOT": _one_hot,
-    "RANK": lambda op: op.add(Code.CAST, integers(rank(op.input()))),
     "ZEROS_LIKE": _zeros_like,
 }

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from nnshim.codes import OperationCode as Code
-from nnshim.errors import UnsupportedError
-from nnshim.tflite.operators.common import NHWC, activation, padding, unflatten, weights_for
+from nnshim.errors import InvalidError
+from nnshim.tflite.operators.common import NHWC, clamp, padding, unflatten, weights_for
 from nnshim.tflite.scope import Op, Translator, dimension, rank
-from nnshim.tflite.steps import FLOATS, INT32, UNKNOWN, Argument, Value, omitted
+from nnshim.tflite.steps import FLOATS, INT32, UINT8, UNKNOWN, Argument, Value, omitted
 
 
 def weighted(op: Op, data: int = 0, weights: int = 1, bias: int = 2) -> tuple[Value, Value, Value]:
@@ -31,7 +33,7 @@ def _conv_2d(op: Op) -> None:
     options = op.options("Conv2D")
     x, w, b = weighted(op)
     window = padding(options.padding), options.stride_w, options.stride_h
-    fused, dilation = activation(options.activation), _dilation(options.dilation_w, options.dilation_h)
+    fused, dilation = clamp(options.activation), _dilation(options.dilation_w, options.dilation_h)
     channels, per_group = dimension(x, 3), dimension(w, 3)
     if channels > per_group > 0:
         op.add(Code.GROUPED_CONV_2D, x, w, b, *window, channels // per_group, fused, *(dilation or [NHWC]))
@@ -47,29 +49,38 @@ def _depthwise_conv_2d(op: Op) -> None:
     multiplier = filters // channels if min(channels, filters) > 0 else options.depth_multiplier
     window = padding(options.padding), options.stride_w, options.stride_h
     dilation = _dilation(options.dilation_w, options.dilation_h)
-    op.add(Code.DEPTHWISE_CONV_2D, x, w, b, *window, multiplier, activation(options.activation), *dilation)
+    op.add(Code.DEPTHWISE_CONV_2D, x, w, b, *window, multiplier, clamp(options.activation), *dilation)
 
 
 def _transpose_conv(op: Op) -> None:
     options = op.options("TransposeConv")
     window = padding(options.padding), options.stride_w, options.stride_h
     operands = weighted(op, data=2, weights=1, bias=3)
-    op.add(Code.TRANSPOSE_CONV_2D, *operands, op.input(0), *window, activation(options.activation), NHWC)
+    op.add(Code.TRANSPOSE_CONV_2D, *operands, op.input(0), *window, clamp(options.activation), NHWC)
 
 
 def _conv_3d(op: Op) -> None:
     options = op.options("Conv3D")
     window = padding(options.padding), options.stride_w, options.stride_h, options.stride_d
     dilation = options.dilation_w, options.dilation_h, options.dilation_d
-    op.add(Code.CONV_3D, *weighted(op), *window, activation(options.activation), *dilation)
+    op.add(Code.CONV_3D, *weighted(op), *window, clamp(options.activation), *dilation)
+
+
+def _unshuffled(weights: Value) -> Value:
+    """The shuffled format has blocks of 4 rows and 16 columns, with the sign bit of each byte flipped."""
+    rows, columns = dimension(weights, 0), dimension(weights, -1)
+    if weights.data is None or weights.code != UINT8 or rank(weights) != 2 or rows % 4 or columns % 16:
+        raise InvalidError("shuffled weights must be a uint8 constant in blocks of 4 by 16")
+    blocks = weights.data.reshape(rows // 4, columns // 16, 4, 16)
+    return replace(weights, data=np.ascontiguousarray(blocks.transpose(0, 2, 1, 3).reshape(rows, columns) ^ 0x80))
 
 
 def _fully_connected(op: Op) -> None:
     options = op.options("FullyConnected")
-    if options.weights_format:
-        raise UnsupportedError("its weights are in the shuffled format")
     x, w, b = weighted(op)
-    fused = activation(options.activation)
+    if options.weights_format:
+        w = _unshuffled(w)
+    fused = clamp(options.activation)
     if not options.keep_num_dims or rank(x) == 2:
         op.add(Code.FULLY_CONNECTED, x, w, b, fused)
         return

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from nnshim.codes import OperationCode as Code
-from nnshim.errors import InvalidError, UnsupportedError
-from nnshim.tflite.operators.common import NHWC, NO_ACTIVATION, activation, along, direct
+from nnshim.errors import InvalidError
+from nnshim.tflite.operators.common import NHWC, NO_ACTIVATION, Formula, activation, along, direct, shape_of
 from nnshim.tflite.scope import Op, Translator, dimension, from_front, rank
 from nnshim.tflite.steps import INT32, UNKNOWN, Argument, Value, integers, omitted
 
@@ -55,19 +55,33 @@ def _split(op: Op) -> None:
 def _split_v(op: Op) -> None:
     x, sizes, axes, outputs = op.input(), op.integers(1), op.integers(2), op.outputs()
     if sizes is None or axes is None:
-        raise UnsupportedError("its sizes and axis must be constants")
+        return _split_v_at_run_time(op)
     if len(axes) != 1 or len(sizes) != len(outputs):
         raise InvalidError(f"it has {len(axes)} axes, and {len(sizes)} sizes for {len(outputs)} outputs")
     axis = from_front(axes[0], rank(x))
     if UNKNOWN in sizes[:-1]:
         if dimension(x, axis) == UNKNOWN:
-            raise UnsupportedError("along a flexible axis, only the last of its sizes may be -1")
+            return _split_v_at_run_time(op)
         sizes[sizes.index(UNKNOWN)] = dimension(x, axis) - (sum(sizes) - UNKNOWN)
     start = 0
     for size, output in zip(sizes, outputs, strict=True):
         begin, extent = along(axis, rank(x), start, 0), along(axis, rank(x), size, UNKNOWN)
         op.add(Code.SLICE, x, integers(begin), integers(extent), out=output)
         start += size
+    return None
+
+
+def _split_v_at_run_time(op: Op) -> None:
+    x, f = op.input(), Formula(op)
+    whole, sizes = shape_of(op, x), f.cast(op.input(1), Value(INT32))
+    is_axis = f(Code.EQUAL, integers(range(rank(x))), f(Code.FLOOR_MOD, f.move(Code.RESHAPE, op.input(2), []), rank(x)))
+    length = f.move(Code.REDUCE_SUM, f(Code.SELECT, is_axis, whole, 0), [0], False)
+    rest = f(Code.SUB, length, f.move(Code.REDUCE_SUM, f(Code.MAXIMUM, sizes, 0), [0], False))
+    sizes = f(Code.SELECT, f(Code.LESS, sizes, 0), rest, sizes)
+    starts = f.move(Code.CUMSUM, sizes, 0, True, False)
+    for index, output in enumerate(op.outputs()):
+        start, size = (f.move(Code.GATHER, vector, 0, integers(index)) for vector in (starts, sizes))
+        op.add(Code.SLICE, x, f(Code.SELECT, is_axis, start, 0), f(Code.SELECT, is_axis, size, whole), out=output)
 
 
 def _strided_slice(op: Op) -> None:

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError, UnsupportedError
 from nnshim.tflite.operators.common import NO_ACTIVATION, TANH, activation, cut, symmetric, weights_for
+from nnshim.tflite.operators.scattering import diagonal_matrices
 from nnshim.tflite.scope import Op, Translator, dimension
 from nnshim.tflite.steps import (
     FLOAT32,
@@ -28,6 +29,7 @@ from nnshim.tflite.tensors import tensor_value
 # Places in an LSTM's list of inputs.
 _GATE_WEIGHTS, _PEEPHOLES, _GATE_BIASES = range(1, 9), range(9, 12), range(12, 16)
 _PROJECTION, _PROJECTION_BIAS, _OUTPUT_STATE, _CELL_STATE = 16, 17, 18, 19
+_RECURRENT = slice(5, 9)
 _LAYER_NORMS = range(20, 24)
 _BASIC_KERNEL = 1
 
@@ -108,13 +110,13 @@ def _scratch(op: Op) -> Value:
 
 def _sequence_lstm(op: Op) -> None:
     options = op.options("UnidirectionalSequenceLSTM")
-    if options.diagonal_recurrent_tensors:
-        raise UnsupportedError("its recurrent weights are diagonal")
     if op.input().code == INT8:
         inputs = [*_quantized_lstm_inputs(op, options), options.time_major]
         op.add_many(Code.QUANTIZED_SEQUENCE_LSTM, inputs, [*_lstm_states(op), op.output()])
     else:
         tensors, norms = _floats(op, range(_LAYER_NORMS.start)), _floats(op, _LAYER_NORMS)
+        if options.diagonal_recurrent_tensors:
+            tensors[_RECURRENT] = [x if x.omitted else diagonal_matrices(op, x) for x in tensors[_RECURRENT]]
         inputs = [*tensors, *_cell_options(options), options.time_major, *norms]
         op.add_many(Code.UNIDIRECTIONAL_SEQUENCE_LSTM, inputs, [op.output(), *_lstm_states(op)])
 

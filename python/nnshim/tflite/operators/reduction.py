@@ -5,10 +5,16 @@ from __future__ import annotations
 from functools import partial
 
 from nnshim.codes import OperationCode as Code
-from nnshim.errors import UnsupportedError
-from nnshim.tflite.operators.common import NO_ACTIVATION, activation, along, cut, real_scalar, reshape
-from nnshim.tflite.scope import Op, Translator, dimension, from_front, rank
-from nnshim.tflite.steps import UNKNOWN, Value, integers
+from nnshim.tflite.operators.common import NO_ACTIVATION, activation, real_scalar, reshape
+from nnshim.tflite.scope import Op, Translator
+from nnshim.tflite.steps import BOOL, UNKNOWN, integers
+
+_ON_BOOLEANS: dict[int, int] = {
+    Code.REDUCE_MAX: Code.REDUCE_ANY,
+    Code.REDUCE_SUM: Code.REDUCE_ANY,
+    Code.REDUCE_MIN: Code.REDUCE_ALL,
+    Code.REDUCE_PROD: Code.REDUCE_ALL,
+}
 
 
 def _reduce(code: int, op: Op) -> None:
@@ -19,26 +25,32 @@ def _reduce(code: int, op: Op) -> None:
         return
     if axes.shape is not None and len(axes.shape) != 1:
         axes = integers(known) if known else reshape(op, axes, [UNKNOWN])
+    if x.code == BOOL:
+        code = _ON_BOOLEANS.get(code, code)
     op.add(code, x, axes, int(keep) if code == Code.MEAN else keep)
 
 
 def _cumsum(op: Op) -> None:
-    """Adds to itself a copy shifted by 1, then by 2, 4 and so on."""
-    options, x, axes = op.options("Cumsum"), op.input(), op.integers(1)
-    if not axes or dimension(x, axes[0]) == UNKNOWN:
-        raise UnsupportedError("its axis must be a constant, and must not be flexible")
-    axis, length = from_front(axes[0], rank(x)), dimension(x, axes[0])
+    options = op.options("Cumsum")
+    op.add(Code.CUMSUM, op.input(), op.scalar(1), options.exclusive, options.reverse)
 
-    def shifted(value: Value, distance: int) -> Value:
-        zeros, nothing = along(axis, rank(x), distance, 0), [0] * rank(x)
-        before, after = (nothing, zeros) if options.reverse else (zeros, nothing)
-        padded = op.add(Code.PAD, value, integers(list(zip(before, after, strict=True))), out=x.like(x.blurred()))
-        return cut(op, padded, after, along(axis, rank(x), length, UNKNOWN))
 
-    sums = shifted(x, 1) if options.exclusive else x
-    for power in range((length - 1).bit_length()):
-        sums = op.add(Code.ADD, sums, shifted(sums, 1 << power), NO_ACTIVATION, out=x.like(x.shape))
-    op.add(Code.CAST, sums)
+def _softmax(op: Op) -> None:
+    x, beta = op.input(), op.options("Softmax").beta
+    if x.code == op.output().code:
+        op.add(Code.SOFTMAX, x, real_scalar(beta, x))
+    else:  # from 8 bits to 16
+        op.add_real(Code.SOFTMAX, op.real(x), beta)
+
+
+def _non_max_suppression(op: Op) -> None:
+    """The fifth version has a sigma among its inputs, and the scores among its outputs."""
+    outputs, scores = op.outputs(), op.input(1)
+    parameters = [op.scalar(index) for index in range(2, len(op.arguments))]
+    if len(parameters) == 3:
+        parameters.append(0.0)
+        outputs.insert(1, scores.like((UNKNOWN,)))
+    op.add_many(Code.NON_MAX_SUPPRESSION, [op.input(), scores, *parameters], outputs)
 
 
 def _l2_normalization(op: Op) -> None:
@@ -63,7 +75,9 @@ TRANSLATORS: dict[str, Translator] = {
     "L2_NORMALIZATION": _l2_normalization,
     "LOCAL_RESPONSE_NORMALIZATION": _local_response_normalization,
     "LOG_SOFTMAX": lambda op: op.add(Code.LOG_SOFTMAX, op.input(), real_scalar(1.0, op.input()), -1),
-    "SOFTMAX": lambda op: op.add(Code.SOFTMAX, op.input(), real_scalar(op.options("Softmax").beta, op.input())),
+    "NON_MAX_SUPPRESSION_V4": _non_max_suppression,
+    "NON_MAX_SUPPRESSION_V5": _non_max_suppression,
+    "SOFTMAX": _softmax,
     "SUM": partial(_reduce, Code.REDUCE_SUM),
     "TOPK_V2": lambda op: op.add_many(Code.TOPK_V2, [op.input(), op.scalar(1), _STABLE], op.outputs()),
 }

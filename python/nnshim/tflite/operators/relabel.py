@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 
 from nnshim.codes import OperationCode as Code
+from nnshim.tflite.operators.common import Formula
 from nnshim.tflite.scope import Op, Translator
-from nnshim.tflite.steps import Value
+from nnshim.tflite.steps import DTYPES, INT32, QUANTIZED, Value
 
 IGNORE_QUANTIZATION = (
-    "AVERAGE_POOL_2D",
     "DEPTH_TO_SPACE",
+    "DYNAMIC_UPDATE_SLICE",
     "GATHER",
     "GATHER_ND",
-    "MAX_POOL_2D",
     "RESHAPE",
     "RESIZE_BILINEAR",
     "RESIZE_NEAREST_NEIGHBOR",
@@ -25,6 +25,10 @@ IGNORE_QUANTIZATION = (
     "TILE",
     "TRANSPOSE",
 )
+# Given 8-bit or 16-bit tensors that are not quantized, these compute on integers, which wrap.
+WRAP_INTEGERS = ("ADD", "MUL", "NEG")
+# These do so whether or not the tensors are quantized.
+INTEGERS_ALWAYS = ("BITWISE_XOR", "FLOOR_DIV", "FLOOR_MOD", "RIGHT_SHIFT")
 
 
 def is_relabelled(x: Value, y: Value) -> bool:
@@ -42,5 +46,24 @@ def on_stored_values(translator: Translator) -> Translator:
             op.add(Code.CAST, result)
         else:
             translator(op)
+
+    return translate
+
+
+def on_integers(translator: Translator) -> Translator:
+    """nnshim's layers would saturate, so the operator computes in int32, and a CAST keeps the low bits."""
+
+    def translate(op: Op) -> None:
+        y, tensors = op.output(), op.scope.graph.tensors
+        is_quantized = op.node.kind.name not in INTEGERS_ALWAYS and tensors[op.node.outputs[0]].quantization
+        if y.code not in QUANTIZED or is_quantized:
+            translator(op)
+            return
+        wide = [op.add(Code.CAST, x, out=Value(INT32, x.shape)) for x in op.inputs()]
+        if op.node.kind.name == "RIGHT_SHIFT":
+            wide[-1] = Formula(op)(Code.MINIMUM, wide[-1], 8 * DTYPES[y.code].itemsize - 1)
+        result = Value(INT32, y.shape)
+        translator(replace(op, arguments=[*wide], results=[result]))
+        op.add(Code.CAST, result)
 
     return translate

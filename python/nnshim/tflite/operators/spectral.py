@@ -8,37 +8,41 @@ import numpy as np
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError, UnsupportedError
-from nnshim.tflite.operators.common import NO_ACTIVATION, unflatten
+from nnshim.tflite.operators.common import NO_ACTIVATION, Formula, unflatten
 from nnshim.tflite.scope import Op, Translator, dimension
 from nnshim.tflite.steps import FLOAT32, UNKNOWN, Value, omitted, placeholder
 from nnshim.tflite.tensors import declared_shape
 
-# The transform is a product with a matrix, whose size is the square of the length.
-_MAX_LENGTH = 2048
-
 
 def _rfft_2d(op: Op) -> None:
-    """As converters write a one-dimensional transform: with a height of 1."""
+    """A product with a matrix along each axis."""
     x, lengths = op.input(), op.integers(1)
-    width = dimension(x, -1)
-    if not lengths or lengths[:-1] != [1] or dimension(x, -2) != 1 or not min(width, lengths[-1]) > 0:
-        raise UnsupportedError("nnshim takes only a transform of one row, whose lengths are constant")
-    length = lengths[-1]
-    if max(width, length) > _MAX_LENGTH:
-        raise UnsupportedError(f"its length is {max(width, length)}; nnshim takes up to {_MAX_LENGTH}")
+    height, width = dimension(x, -2), dimension(x, -1)
+    if not lengths or len(lengths) != 2 or min(height, width, *lengths) <= 0:
+        raise UnsupportedError("its lengths, and the sizes that they apply to, must be constant")
     if x.code != FLOAT32:
         raise InvalidError(f"its input is {x.code.name}; expected float32")
-    op.scope.context.constants.reserve("the matrix of an RFFT2D", 4 * width * length)
-
-    # The samples past the length are dropped, and those that are missing are zeros.
-    samples, bins = np.arange(width), length // 2 + 1
-    angles = -2 * np.pi / length * np.outer(np.arange(bins), samples)
+    bins = lengths[1] // 2 + 1
     parts = []
-    for wave in (np.cos, np.sin):
-        matrix = x.constant(wave(angles) * (samples < length))
+    for matrix in _waves(op, bins, width, lengths[1]):
         rows = op.add(Code.FULLY_CONNECTED, x, matrix, omitted(), NO_ACTIVATION, out=x.like((UNKNOWN, bins)))
         parts.append(unflatten(op, rows, x, x.like((*(x.shape or ())[:-1], bins))))
+    if height > 1 or lengths[0] > 1:
+        f = Formula(op, (*(x.shape or ())[:-2], lengths[0], bins))
+        cosines, sines = _waves(op, lengths[0], height, lengths[0])
+        (cos_real, cos_imag), (sin_real, sin_imag) = (
+            [f.move(Code.BATCH_MATMUL, matrix, part, False, False) for part in parts] for matrix in (cosines, sines)
+        )
+        parts = [f(Code.SUB, cos_real, sin_imag), f(Code.ADD, cos_imag, sin_real)]
     _set_parts(op, parts)
+
+
+def _waves(op: Op, bins: int, size: int, length: int) -> list[Value]:
+    """The real and imaginary matrices. The samples past the length are dropped, and the missing ones are zeros."""
+    op.scope.context.constants.reserve("the matrices of an RFFT2D", 8 * bins * size)
+    samples = np.arange(size)
+    angles = -2 * np.pi / length * np.outer(np.arange(bins), samples)
+    return [Value(FLOAT32).constant(wave(angles) * (samples < length)) for wave in (np.cos, np.sin)]
 
 
 def _set_parts(op: Op, parts: list[Value]) -> None:

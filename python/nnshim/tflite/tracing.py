@@ -1,0 +1,58 @@
+"""Works out the shapes that a file leaves out or no longer has right, by converting one operator at a time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from nnshim import _core
+from nnshim.errors import Error
+from nnshim.options import make_options
+from nnshim.tflite.steps import FLOAT32, UNKNOWN, ModelWriter, Step, Value
+
+# A constant that is any larger decides no shape, and folding it would take time.
+_MOST_ELEMENTS_FOLLOWED = 1024
+
+
+class Tracer:
+    """Follows a sample of each value: its shape when the graph's inputs have theirs, and its data if it is small."""
+
+    def __init__(self) -> None:
+        self._samples: dict[Value, Value] = {}
+        self._is_exact = True  # whether every run has the samples' shapes
+        self._options = make_options(["reference"])
+
+    def assume(self, value: Value, shape: tuple[int, ...]) -> None:
+        """Takes a flexible input at this shape. From then on, only ranks are concluded."""
+        self._samples[value], self._is_exact = value.like(shape), False
+
+    def trace(self, steps: Sequence[Step]) -> None:
+        """Gives a shape to each of the steps' outputs that has none, if their inputs' samples tell it."""
+        trial: dict[Value, Value] = {}
+        results = [value for step in steps for value in step.outputs]
+        made = set(results)
+        for value in (x for step in steps for x in step.inputs if isinstance(x, Value) and x not in made):
+            if (sample := self._sample(value)) is None:
+                return
+            trial[value] = sample
+        # A Model needs an input even if the steps read only constants.
+        inputs = [Value(FLOAT32, (1,)), *(x for x in trial.values() if x.data is None and not x.omitted)]
+        trial.update((value, value.like(None)) for value in results)
+        try:
+            writer = ModelWriter()
+            for code, arguments, outputs in steps:
+                sampled = tuple(trial[x] if isinstance(x, Value) else x for x in arguments)
+                writer.write([Step(code, sampled, tuple(trial[x] for x in outputs))], "")
+            graph = _core.to_graph(writer.finish(inputs, [trial[value] for value in results]), self._options)
+        except Error:
+            return  # the shapes depend on data, or the operator is wrong, which compiling it will tell
+        for value, (index, _, _) in zip(results, graph.outputs, strict=True):
+            found = graph.value(index)
+            self._samples[value] = replace(value.like(found.shape), data=found.value)
+            if value.shape is None:
+                value.shape = found.shape if self._is_exact else (UNKNOWN,) * len(found.shape)
+
+    def _sample(self, value: Value) -> Value | None:
+        sample = self._samples.get(value, value)
+        if not (sample.is_static or sample.omitted) or sample.problem:
+            return None
+        is_followed = sample.data is None or sample.data.size <= _MOST_ELEMENTS_FOLLOWED
+        return replace(sample) if is_followed else sample.like(sample.shape)
