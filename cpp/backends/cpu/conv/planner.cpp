@@ -287,6 +287,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
     Chain kernel(std::move(links), work_ >= kWorkForThreads ? lowering_.schedule().pool().threads() : 1);
     const size_t scratch_bytes = kernel.scratch_bytes();
     Step step = lowering_.step_for(nodes_of(chain), std::move(kernel));
+    if (uses_winograd(blocks_[chain.back()])) step.label += " (Winograd)";
     step.inputs = std::move(inputs);
     step.outputs = {buffer_of(blocks_[chain.back()].output)};
     step.scratch_bytes = scratch_bytes;
