@@ -6,8 +6,8 @@
 #include <optional>
 #include <utility>
 
+#include "backends/memory_plan.h"
 #include "base/math.h"
-#include "runtime/memory_plan.h"
 #include "runtime/placement.h"
 
 namespace nnshim {

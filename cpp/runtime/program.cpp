@@ -1,6 +1,6 @@
 #include "runtime/program.h"
 
-#include "runtime/recycler.h"
+#include "base/recycler.h"
 #include "runtime/routine.h"
 #include "runtime/static_graph.h"
 

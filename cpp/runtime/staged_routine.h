@@ -4,9 +4,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/recycler.h"
 #include "runtime/control_flow.h"
 #include "runtime/frame.h"
-#include "runtime/recycler.h"
 #include "runtime/routine.h"
 #include "runtime/stage_cache.h"
 
