@@ -1,6 +1,6 @@
 // Holds the cpu backend's convolutions and products to the reference, and its fusions to the unfused graph.
 #include "backends/cpu/cpu_backend.h"
-#include "backends/cpu/matrix.h"
+#include "backends/cpu/linear/matrix.h"
 #include "random_network.h"
 
 namespace nnshim::test {

@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "backends/cpu/conv/planner.h"
-#include "backends/cpu/elementwise.h"
+#include "backends/cpu/elementwise/elementwise.h"
 #include "backends/cpu/legalize/legalize.h"
+#include "backends/cpu/linear/planner.h"
 #include "backends/cpu/select.h"
 #include "graph/rewrite.h"
 

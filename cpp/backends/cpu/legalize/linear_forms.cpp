@@ -3,8 +3,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "backends/cpu/conv/linear.h"
 #include "backends/cpu/legalize/pass.h"
+#include "backends/cpu/linear/linear.h"
 #include "base/math.h"
 
 namespace nnshim::cpu {

@@ -1,6 +1,6 @@
 #include "backends/cpu/recurrent/product.h"
 
-#include "backends/cpu/conv/image.h"
+#include "backends/cpu/linear/image.h"
 
 namespace nnshim::cpu::recurrent {
 namespace {

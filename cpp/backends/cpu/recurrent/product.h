@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "backends/cpu/matrix.h"
+#include "backends/cpu/linear/matrix.h"
 #include "backends/cpu/recurrent/recurrence.h"
 #include "base/math.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backends/cpu/conv/image.h"
+#include "backends/cpu/linear/image.h"
 #include "backends/cpu/recurrent/product.h"
 #include "kernels/pixels.h"
 

@@ -1,4 +1,4 @@
-#include "backends/cpu/map_program.h"
+#include "backends/cpu/elementwise/map_program.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "backends/cpu/conv/image.h"
+#include "backends/cpu/linear/image.h"
 #include "backends/cpu/select.h"
 #include "backends/shared/boxes.h"
 #include "kernels/scores.h"

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "backends/cpu/conv/chain.h"
+#include "backends/cpu/linear/chain.h"
 
 namespace nnshim::cpu {
 

@@ -1,4 +1,4 @@
-#include "backends/cpu/conv/image.h"
+#include "backends/cpu/linear/image.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,8 +1,8 @@
 // Convolutions and matrix products, on the GEMM kernel.
 #include <algorithm>
 
-#include "backends/cpu/conv/row_kernel.h"
-#include "backends/cpu/matrix.h"
+#include "backends/cpu/linear/matrix.h"
+#include "backends/cpu/linear/row_kernel.h"
 #include "base/math.h"
 
 namespace nnshim::cpu {

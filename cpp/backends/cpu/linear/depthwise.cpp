@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/cpu/conv/row_kernel.h"
+#include "backends/cpu/linear/row_kernel.h"
 #include "base/math.h"
 
 namespace nnshim::cpu {

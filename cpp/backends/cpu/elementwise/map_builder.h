@@ -7,7 +7,7 @@
 #include <string>
 
 #include "backends/cpu/choice.h"
-#include "backends/cpu/map_program.h"
+#include "backends/cpu/elementwise/map_program.h"
 
 namespace nnshim::cpu {
 

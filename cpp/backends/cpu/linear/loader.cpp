@@ -1,4 +1,4 @@
-#include "backends/cpu/conv/row_kernel.h"
+#include "backends/cpu/linear/row_kernel.h"
 #include "kernels/pixels.h"
 
 namespace nnshim::cpu {

@@ -1,10 +1,10 @@
-#include "backends/cpu/elementwise.h"
+#include "backends/cpu/elementwise/elementwise.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 
-#include "backends/cpu/map_builder.h"
+#include "backends/cpu/elementwise/map_builder.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/select.h"
 

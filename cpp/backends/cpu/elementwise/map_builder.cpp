@@ -1,4 +1,4 @@
-#include "backends/cpu/map_builder.h"
+#include "backends/cpu/elementwise/map_builder.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "backends/cpu/matrix.h"
+#include "backends/cpu/linear/matrix.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,7 +1,7 @@
 #include <cstring>
 #include <utility>
 
-#include "backends/cpu/elementwise.h"
+#include "backends/cpu/elementwise/elementwise.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/parallel.h"
 #include "backends/cpu/select.h"

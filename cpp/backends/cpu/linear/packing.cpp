@@ -1,4 +1,4 @@
-#include "backends/cpu/conv/packing.h"
+#include "backends/cpu/linear/packing.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "backends/cpu/conv/block.h"
+#include "backends/cpu/linear/block.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "backends/cpu/strided_copy.h"
+#include "backends/cpu/movement/strided_copy.h"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "backends/cpu/conv/linear.h"
+#include "backends/cpu/linear/linear.h"
 #include "backends/cpu/lowering.h"
 
 namespace nnshim::cpu {

@@ -1,11 +1,11 @@
-#include "backends/cpu/conv/planner.h"
+#include "backends/cpu/linear/planner.h"
 
 #include <algorithm>
 #include <numeric>
 #include <unordered_map>
 
-#include "backends/cpu/conv/packing.h"
-#include "backends/cpu/matrix.h"
+#include "backends/cpu/linear/matrix.h"
+#include "backends/cpu/linear/packing.h"
 #include "backends/cpu/select.h"
 #include "base/math.h"
 #include "kernels/depthwise.h"

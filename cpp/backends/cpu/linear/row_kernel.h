@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "backends/cpu/conv/block.h"
-#include "backends/cpu/conv/image.h"
+#include "backends/cpu/linear/block.h"
+#include "backends/cpu/linear/image.h"
 
 namespace nnshim::cpu {
 

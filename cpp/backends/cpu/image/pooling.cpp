@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <tuple>
 
-#include "backends/cpu/elementwise.h"
-#include "backends/cpu/lines.h"
+#include "backends/cpu/elementwise/elementwise.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/parallel.h"
+#include "backends/cpu/reduce/reductions.h"
 #include "backends/cpu/select.h"
 #include "base/math.h"
 #include "kernels/images.h"

@@ -1,9 +1,9 @@
 // Reductions, softmax and normalizations.
-#include "backends/cpu/lines.h"
+#include "backends/cpu/reduce/reductions.h"
 
 #include <algorithm>
 
-#include "backends/cpu/elementwise.h"
+#include "backends/cpu/elementwise/elementwise.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/parallel.h"
 #include "backends/cpu/select.h"

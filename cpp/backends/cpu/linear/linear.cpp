@@ -1,4 +1,4 @@
-#include "backends/cpu/conv/linear.h"
+#include "backends/cpu/linear/linear.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "backends/cpu/conv/chain.h"
+#include "backends/cpu/linear/chain.h"
 
 #include <unistd.h>
 

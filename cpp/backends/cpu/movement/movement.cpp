@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/cpu/elementwise.h"
+#include "backends/cpu/elementwise/elementwise.h"
+#include "backends/cpu/movement/strided_copy.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/select.h"
-#include "backends/cpu/strided_copy.h"
 #include "base/math.h"
 
 namespace nnshim::cpu {

@@ -5,8 +5,8 @@
 #include <array>
 #include <cmath>
 
-#include "backends/cpu/conv/row_kernel.h"
-#include "backends/cpu/matrix.h"
+#include "backends/cpu/linear/matrix.h"
+#include "backends/cpu/linear/row_kernel.h"
 #include "base/math.h"
 
 namespace nnshim::cpu {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "backends/cpu/conv/row_kernel.h"
+#include "backends/cpu/linear/row_kernel.h"
 #include "backends/kernel.h"
 
 namespace nnshim::cpu {
