@@ -29,7 +29,8 @@ include(cmake/Dependencies.cmake)
 
 # The core is compiled once and linked into each front end.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
-     cpp/base/*.cpp cpp/graph/*.cpp cpp/armnn/*.cpp cpp/nnapi/*.cpp cpp/convert/*.cpp cpp/backends/*.cpp
+     cpp/base/*.cpp cpp/graph/*.cpp cpp/armnn/*.cpp cpp/nnapi/*.cpp cpp/convert/*.cpp cpp/passes/*.cpp
+     cpp/backends/*.cpp
      cpp/runtime/*.cpp)
 add_library(nnshim_core STATIC ${core_sources})
 target_include_directories(nnshim_core PUBLIC cpp)

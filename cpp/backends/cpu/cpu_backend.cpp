@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "backends/cpu/elementwise/elementwise.h"
-#include "backends/cpu/legalize/legalize.h"
+#include "backends/cpu/legalize.h"
 #include "backends/cpu/linear/planner.h"
 #include "backends/cpu/select.h"
 #include "graph/rewrite.h"

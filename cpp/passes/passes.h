@@ -5,7 +5,7 @@
 
 #include "graph/rewrite.h"
 
-namespace nnshim::cpu {
+namespace nnshim::passes {
 
 bool is_linear_relative(NodeView node);
 Graph simplify_linear_layers(const Graph& graph);
@@ -44,4 +44,4 @@ class Builder : public Rewriter {
   Origin origin_;
 };
 
-}  // namespace nnshim::cpu
+}  // namespace nnshim::passes

@@ -3,11 +3,11 @@
 #include <cstring>
 #include <numeric>
 
-#include "backends/cpu/legalize/pass.h"
 #include "backends/cpu/linear/linear.h"
 #include "base/math.h"
+#include "passes/passes.h"
 
-namespace nnshim::cpu {
+namespace nnshim::passes {
 namespace {
 
 bool is_empty(NodeView node) {
@@ -38,7 +38,7 @@ Shape batch_of(const Shape& matrices) { return Shape::of(std::span(matrices.begi
 
 bool is_indirect_product(NodeView node) {
   const auto* layer = node.layer().as<BatchMatMul>();
-  if (layer == nullptr || is_empty(node) || !multiplies_last_axes(*layer)) return false;
+  if (layer == nullptr || is_empty(node) || !cpu::multiplies_last_axes(*layer)) return false;
   const int64_t products = batch_of(node.output().shape).elements();
   const int64_t right_sides = batch_of(node.input(1).shape).elements();
   return layer->transpose_x || right_sides == 1 || right_sides != products ||
@@ -215,4 +215,4 @@ Graph simplify_linear_layers(const Graph& graph) {
   return builder.finish();
 }
 
-}  // namespace nnshim::cpu
+}  // namespace nnshim::passes

@@ -4,9 +4,9 @@
 #include <array>
 #include <unordered_map>
 
-#include "backends/cpu/legalize/pass.h"
+#include "passes/passes.h"
 
-namespace nnshim::cpu {
+namespace nnshim::passes {
 namespace {
 
 using ImageLayer =
@@ -175,4 +175,4 @@ bool moves_channels_first(NodeView node) {
 
 Graph move_channels_last(const Graph& graph) { return Mover(graph).run(); }
 
-}  // namespace nnshim::cpu
+}  // namespace nnshim::passes

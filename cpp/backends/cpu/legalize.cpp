@@ -1,12 +1,14 @@
-#include "backends/cpu/legalize/legalize.h"
+#include "backends/cpu/legalize.h"
 
 #include <algorithm>
 #include <array>
 
-#include "backends/cpu/legalize/pass.h"
+#include "passes/passes.h"
 
 namespace nnshim::cpu {
 namespace {
+
+using namespace passes;
 
 using Test = bool (*)(NodeView node);
 

@@ -1,9 +1,9 @@
-#include "backends/cpu/legalize/pass.h"
+#include "passes/passes.h"
 
 #include <algorithm>
 #include <utility>
 
-namespace nnshim::cpu {
+namespace nnshim::passes {
 
 std::vector<ValueId> Builder::add_node(Layer layer, std::vector<ValueId> inputs, std::span<const ElementType> outputs) {
   const NodeId node = graph().add_node(std::move(layer), std::move(inputs), outputs, origin_);
@@ -34,4 +34,4 @@ ValueId Builder::tile(ValueId value, const Shape& multiples) {
   return multiples.elements() == 1 ? value : add(Tile{Axes(multiples.begin(), multiples.end())}, {value}, type(value));
 }
 
-}  // namespace nnshim::cpu
+}  // namespace nnshim::passes

@@ -1,9 +1,9 @@
 // Computes float16 layers in float32. A result is narrowed only for a reader that wants it so.
 #include <unordered_map>
 
-#include "backends/cpu/legalize/pass.h"
+#include "passes/passes.h"
 
-namespace nnshim::cpu {
+namespace nnshim::passes {
 namespace {
 
 constexpr DType kHalf = DType::kFloat16;
@@ -95,4 +95,4 @@ bool computes_in_half(NodeView node) {
 
 Graph widen_halves(const Graph& graph) { return Widener(graph).run(); }
 
-}  // namespace nnshim::cpu
+}  // namespace nnshim::passes

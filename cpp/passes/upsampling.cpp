@@ -3,9 +3,9 @@
 // pyramids are full of these. Quantized layers round in between, so this is for floats.
 #include <algorithm>
 
-#include "backends/cpu/legalize/pass.h"
+#include "passes/passes.h"
 
-namespace nnshim::cpu {
+namespace nnshim::passes {
 namespace {
 
 // With fewer, the convolution costs no more than the resize.
@@ -101,4 +101,4 @@ bool enlarges_floats(NodeView node) {
 
 Graph convolve_before_enlarging(const Graph& graph) { return Hoister(graph).run(); }
 
-}  // namespace nnshim::cpu
+}  // namespace nnshim::passes
