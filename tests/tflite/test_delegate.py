@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from nnshim.tflite import import_model
-from nnshim.tflite.delegate.refusals import NEWEST_VERSIONS
+from nnshim.clients.tflite_delegate.refusals import NEWEST_VERSIONS
 from nnshim.tflite.operators import BUILTINS
 from tflite_cases.graphs import floats
 from tflite_writer import Graph, Tensor, constant, write

@@ -8,7 +8,7 @@ from nnshim import _core, matrix
 from nnshim.builder import CHOICES, find_signature
 from nnshim.cli.console import print_json, print_table
 from nnshim.errors import about
-from nnshim.report.versions import FEATURE_LEVELS, version_with
+from nnshim.versions import FEATURE_LEVELS, version_with
 
 _LEVELS = ", ".join(f"{level} is Android {version.rstrip('+')}" for version, level in FEATURE_LEVELS.items())
 _LEGEND = f"""\

@@ -8,7 +8,7 @@ from nnshim.report.layout import BOX_HEIGHT, BOX_WIDTH, Point, lay_out
 from nnshim.report.markup import asset, tag
 from nnshim.report.result import Android, Operator, Report
 from nnshim.report.summary import decisive, explain, mention, plainly
-from nnshim.report.versions import version_with
+from nnshim.versions import version_with
 from nnshim.text import printable, scaled
 
 # Browsers slow down, and nobody reads, past this many boxes.

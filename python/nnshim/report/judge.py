@@ -16,7 +16,7 @@ from nnshim.options import DEFAULT_BACKENDS, Shapes, left_to_default, make_optio
 from nnshim.report.partition import TFLITE_PARTITIONS, android_versions
 from nnshim.report.result import Report
 from nnshim.report.rows import ModelRows, graph_rows
-from nnshim.report.versions import feature_level_of
+from nnshim.versions import feature_level_of
 
 # A backend may hold a tensor in a wider type, and its copy in a halo.
 _MOST_PADDING = 8

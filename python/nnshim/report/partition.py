@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nnshim.report.result import Android, Operator
-from nnshim.report.versions import FEATURE_LEVELS
+from nnshim.versions import FEATURE_LEVELS
 
 # The default of the delegate's `max_number_delegated_partitions`.
 TFLITE_PARTITIONS = 3

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from nnshim.errors import InvalidError
-from nnshim.report.versions import feature_level_of
+from nnshim.versions import feature_level_of
 from nnshim.tensors import Port
 
 

@@ -11,7 +11,7 @@ from typing import Literal
 
 from nnshim.report.partition import TFLITE_PARTITIONS
 from nnshim.report.result import Android, Finding, Operator, Report, Verification
-from nnshim.report.versions import version_with
+from nnshim.versions import version_with
 from nnshim.text import count, percent, printable, scaled, short_name
 
 # With this many groups of findings under each question, a report fits one screen.

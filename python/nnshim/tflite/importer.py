@@ -14,7 +14,7 @@ from nnshim.tflite.file import File, Tensor
 from nnshim.tflite.operators import find_translator
 from nnshim.tflite.result import Delegation, Imported, Operator
 from nnshim.tflite.scope import Context, Op, Scope
-from nnshim.tflite.steps import ModelWriter, Value
+from nnshim.importing.values import ModelWriter, Value
 from nnshim.tflite.tensors import declared_shape
 
 Ports = tuple[Port, ...]
@@ -139,6 +139,6 @@ def _sharing_notes(scope: Scope) -> tuple[str, ...]:
 
 
 def _delegations(ops: list[Op]) -> list[Delegation]:
-    from nnshim.tflite.delegate import judge  # running a model does not need it
+    from nnshim.clients.tflite_delegate import judge  # running a model does not need it
 
     return [judge(op) for op in ops]

@@ -16,9 +16,9 @@ from nnshim.codes import OperationCode as Code
 from nnshim.errors import Error, InvalidError, LimitError, UnsupportedError
 from nnshim.tflite.file import ABSENT, File, Node, Tensor
 from nnshim.tflite.schema import read_options
-from nnshim.tflite.steps import FLOAT16, FLOAT32, INT8, INT64, QUANTIZED, UNKNOWN, Argument, Shape, Step, Value
+from nnshim.importing.values import FLOAT16, FLOAT32, INT8, INT64, QUANTIZED, UNKNOWN, Argument, Shape, Step, Value
 from nnshim.tflite.tensors import Constants, declared_shape, tensor_value
-from nnshim.tflite.tracing import Tracer
+from nnshim.importing.tracing import Tracer
 from nnshim.tflite.variables import variables_named_in
 
 Translator = Callable[["Op"], object]

@@ -13,7 +13,7 @@ from nnshim import _core
 from nnshim.errors import Error, InvalidError, LimitError, UnsupportedError
 from nnshim.tflite.file import Quantization, Tensor
 from nnshim.tflite.sparse import densify
-from nnshim.tflite.steps import (
+from nnshim.importing.values import (
     BOOL,
     CODES,
     DTYPES,

@@ -9,7 +9,7 @@ import numpy as np
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError, UnsupportedError
 from nnshim.tflite.scope import Op, Translator, dimension, from_front, rank
-from nnshim.tflite.steps import (
+from nnshim.importing.values import (
     BOOL,
     FLOAT16,
     FLOATS,

@@ -10,7 +10,7 @@ from nnshim.errors import InvalidError, UnsupportedError
 from nnshim.tflite.file import Node
 from nnshim.tflite.schema import read_options
 from nnshim.tflite.scope import Carried, Context, Op, Scope, Translator
-from nnshim.tflite.steps import DTYPES, UNKNOWN, ModelWriter, Value, placeholder
+from nnshim.importing.values import DTYPES, UNKNOWN, ModelWriter, Value, placeholder
 from nnshim.tflite.variables import callees, variable_of, variables_named_in
 
 

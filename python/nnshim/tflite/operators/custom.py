@@ -10,7 +10,7 @@ from nnshim.tflite.operators.common import NHWC, NO_ACTIVATION
 from nnshim.tflite.operators.linear import weighted
 from nnshim.tflite.operators.windows import max_pool_with_argmax, max_unpool
 from nnshim.tflite.scope import Op, Translator, dimension
-from nnshim.tflite.steps import Argument
+from nnshim.importing.values import Argument
 
 # In the order of the operation's inputs, each with its default, which also gives its type.
 _DETECTION_OPTIONS: dict[str, bool | int | float] = {

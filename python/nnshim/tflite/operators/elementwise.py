@@ -11,7 +11,7 @@ from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
 from nnshim.tflite.operators.common import NO_ACTIVATION, Formula, clamp, direct, real_scalar, reshape, shape_of
 from nnshim.tflite.scope import Op, Translator
-from nnshim.tflite.steps import (
+from nnshim.importing.values import (
     FLOAT16,
     FLOAT32,
     FLOATS,

@@ -10,7 +10,7 @@ from nnshim.errors import InvalidError
 from nnshim.tflite.operators.common import NHWC, NO_ACTIVATION, clamp, cut, padding
 from nnshim.tflite.operators.relabel import is_relabelled
 from nnshim.tflite.scope import Op, Translator
-from nnshim.tflite.steps import Argument
+from nnshim.importing.values import Argument
 
 
 def _pool(code: int, op: Op) -> None:

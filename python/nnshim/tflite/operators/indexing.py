@@ -5,7 +5,7 @@ from __future__ import annotations
 from nnshim.codes import OperationCode as Code
 from nnshim.tflite.operators.common import NO_ACTIVATION, Formula, direct, reshape, shape_of, symmetric
 from nnshim.tflite.scope import Op, Translator, from_front, rank
-from nnshim.tflite.steps import BOOL, FLOAT32, FLOATS, INT32, INT64, QUANTIZED, UNKNOWN, Value, integers, omitted
+from nnshim.importing.values import BOOL, FLOAT32, FLOATS, INT32, INT64, QUANTIZED, UNKNOWN, Value, integers, omitted
 
 _TFLITE_SPARSE_PROJECTION, _NNAPI_SPARSE_PROJECTION = 1, 3
 

@@ -10,7 +10,7 @@ from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
 from nnshim.tflite.operators.common import NHWC, clamp, padding, unflatten, weights_for
 from nnshim.tflite.scope import Op, Translator, dimension, rank
-from nnshim.tflite.steps import FLOATS, INT32, UINT8, UNKNOWN, Argument, Value, omitted
+from nnshim.importing.values import FLOATS, INT32, UINT8, UNKNOWN, Argument, Value, omitted
 
 
 def weighted(op: Op, data: int = 0, weights: int = 1, bias: int = 2) -> tuple[Value, Value, Value]:

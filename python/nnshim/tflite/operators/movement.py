@@ -6,7 +6,7 @@ from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
 from nnshim.tflite.operators.common import NHWC, NO_ACTIVATION, Formula, activation, along, direct, shape_of
 from nnshim.tflite.scope import Op, Translator, dimension, from_front, rank
-from nnshim.tflite.steps import INT32, UNKNOWN, Argument, Value, integers, omitted
+from nnshim.importing.values import INT32, UNKNOWN, Argument, Value, integers, omitted
 
 
 def _reshape(op: Op) -> None:

@@ -11,7 +11,7 @@ from nnshim.errors import InvalidError, UnsupportedError
 from nnshim.tflite.operators.common import NO_ACTIVATION, TANH, activation, cut, symmetric, weights_for
 from nnshim.tflite.operators.scattering import diagonal_matrices
 from nnshim.tflite.scope import Op, Translator, dimension
-from nnshim.tflite.steps import (
+from nnshim.importing.values import (
     FLOAT32,
     FLOATS,
     INT8,

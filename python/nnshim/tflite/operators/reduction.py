@@ -7,7 +7,7 @@ from functools import partial
 from nnshim.codes import OperationCode as Code
 from nnshim.tflite.operators.common import NO_ACTIVATION, activation, real_scalar, reshape
 from nnshim.tflite.scope import Op, Translator
-from nnshim.tflite.steps import BOOL, UNKNOWN, integers
+from nnshim.importing.values import BOOL, UNKNOWN, integers
 
 _ON_BOOLEANS: dict[int, int] = {
     Code.REDUCE_MAX: Code.REDUCE_ANY,

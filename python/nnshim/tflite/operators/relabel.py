@@ -7,7 +7,7 @@ from dataclasses import replace
 from nnshim.codes import OperationCode as Code
 from nnshim.tflite.operators.common import Formula
 from nnshim.tflite.scope import Op, Translator
-from nnshim.tflite.steps import DTYPES, INT32, QUANTIZED, Value
+from nnshim.importing.values import DTYPES, INT32, QUANTIZED, Value
 
 IGNORE_QUANTIZATION = (
     "DEPTH_TO_SPACE",

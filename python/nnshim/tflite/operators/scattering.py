@@ -6,7 +6,7 @@ from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
 from nnshim.tflite.operators.common import Formula, direct, shape_of
 from nnshim.tflite.scope import Op, Translator, from_front, rank
-from nnshim.tflite.steps import BOOL, INT32, Value, integers
+from nnshim.importing.values import BOOL, INT32, Value, integers
 
 _SUM, _MEAN = 0, 1  # EMBEDDING_LOOKUP_SPARSE's combiners. The third divides by the root of the weights' squares
 

@@ -10,7 +10,7 @@ from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError, UnsupportedError
 from nnshim.tflite.operators.common import NO_ACTIVATION, Formula, unflatten
 from nnshim.tflite.scope import Op, Translator, dimension
-from nnshim.tflite.steps import FLOAT32, UNKNOWN, Value, omitted, placeholder
+from nnshim.importing.values import FLOAT32, UNKNOWN, Value, omitted, placeholder
 from nnshim.tflite.tensors import declared_shape
 
 

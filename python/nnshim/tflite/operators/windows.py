@@ -12,7 +12,7 @@ from nnshim.errors import InvalidError, LimitError, UnsupportedError
 from nnshim.tflite.operators.common import Formula, along, clamp, padding, shape_of
 from nnshim.tflite.operators.linear import weighted
 from nnshim.tflite.scope import Op, Translator, rank
-from nnshim.tflite.steps import Value, integers
+from nnshim.importing.values import Value, integers
 
 # Each tap takes a few operations.
 _MAX_TAPS = 4096

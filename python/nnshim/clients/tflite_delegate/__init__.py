@@ -1,10 +1,10 @@
 """What TFLite's NNAPI delegate makes of an operator, with its default options, as of LiteRT in August 2026."""
 
-from nnshim.tflite.delegate.refusals import refusals
-from nnshim.tflite.delegate.rewrites import rewrite
+from nnshim.clients.tflite_delegate.refusals import refusals
+from nnshim.clients.tflite_delegate.rewrites import rewrite
 from nnshim.tflite.result import Delegation, Refusal, Rewrite
 from nnshim.tflite.scope import Op
-from nnshim.tflite.steps import FLOAT16
+from nnshim.importing.values import FLOAT16
 
 
 def judge(op: Op) -> Delegation:

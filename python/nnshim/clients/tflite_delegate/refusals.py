@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from nnshim.errors import Error
 from nnshim.tflite.operators.relabel import IGNORE_QUANTIZATION, is_relabelled
-from nnshim.tflite.result import Refusal
+from nnshim.clients.tflite_delegate.verdicts import Refusal
 from nnshim.tflite.scope import Op, dimension, from_front, rank
-from nnshim.tflite.steps import BOOL, DTYPES, FLOAT16, FLOATS, INT8, INT32, INT64, QUANTIZED, UINT8
+from nnshim.importing.values import BOOL, DTYPES, FLOAT16, FLOATS, INT8, INT32, INT64, QUANTIZED, UINT8
 
 _ANY_VERSION = 2**31
 

@@ -9,9 +9,9 @@ from nnshim import _core
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import Error
 from nnshim.tflite.operators.common import NO_ACTIVATION
-from nnshim.tflite.result import Rewrite
+from nnshim.clients.tflite_delegate.verdicts import Rewrite
 from nnshim.tflite.scope import Op
-from nnshim.tflite.steps import (
+from nnshim.importing.values import (
     FLOAT32,
     INT8,
     QUANTIZED,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from nnshim import _core
 from nnshim.errors import Error
 from nnshim.options import make_options
-from nnshim.tflite.steps import FLOAT32, UNKNOWN, ModelWriter, Step, Value
+from nnshim.importing.values import FLOAT32, UNKNOWN, ModelWriter, Step, Value
 
 # A constant that is any larger decides no shape, and folding it would take time.
 _MOST_ELEMENTS_FOLLOWED = 1024
