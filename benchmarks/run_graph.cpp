@@ -18,13 +18,14 @@ using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
 constexpr const char* kUsage =
-    "usage: nnshim_run_graph FILE.armnn [--threads N] [--seconds N] [--backend NAME] [--profile]";
+    "usage: nnshim_run_graph FILE.armnn [--threads N] [--seconds N] [--backend NAME] [--relaxed] [--profile]";
 
 struct Arguments {
   std::string path;
   std::string backend = "cpu";
   int threads = 1;
   int seconds = 2;
+  bool relaxed = false;
   bool profile = false;
 };
 
@@ -48,6 +49,8 @@ Arguments parse(std::span<char*> words) {
       arguments.threads = number(kMaxThreads);
     } else if (word == "--seconds") {
       arguments.seconds = number(3600);
+    } else if (word == "--relaxed") {
+      arguments.relaxed = true;
     } else if (word == "--backend") {
       arguments.backend = value();
     } else if (word == "--profile") {
@@ -82,7 +85,8 @@ void print(std::string_view label, double time) {
 
 void benchmark(const Arguments& arguments) {
   const CompileOptions options{.backends = {&find_backend(arguments.backend), &reference_backend()},
-                               .threads = arguments.threads};
+                               .threads = arguments.threads,
+                               .relaxed = arguments.relaxed};
   Graph graph;
   std::shared_ptr<const Program> program;
   print("load", milliseconds([&] { graph = armnn::load(arguments.path); }));

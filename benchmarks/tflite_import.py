@@ -36,6 +36,7 @@ def main() -> None:
     paths = parser.parse_args().models
 
     start = time.perf_counter()
+    from nnshim.clients.tflite_delegate import judge
     from nnshim.tflite import import_model
 
     print(f"importing the importer: {1e3 * (time.perf_counter() - start):.1f} ms")
@@ -44,7 +45,7 @@ def main() -> None:
         data = path.read_bytes()
         imported = import_model(data)
         count, load = len(imported.operators), best_ms(lambda path=path: nnshim.load(path))
-        delegate, copied = best_ms(imported.delegations), copied_bytes(imported.model, data)
+        delegate, copied = best_ms(lambda ops=imported.source: [*map(judge, ops)]), copied_bytes(imported.model, data)
         print(f"{path.stem:28}{count:10}{load:9.2f}{load / count:9.3f}{delegate:13.2f}{copied:14}")
 
 

@@ -5,6 +5,7 @@
 #include "armnn/armnn.h"
 #include "armnn/stock.h"
 #include "graph/rewrite.h"
+#include "graph/uses.h"
 
 namespace nnshim::armnn {
 namespace {
@@ -136,12 +137,12 @@ std::string judge_types(NodeView node) {
   return {};
 }
 
-std::string judge(const Graph& graph, const Node& node, const std::vector<int>& reads) {
+std::string judge(const Graph& graph, const Node& node, const Uses& uses) {
   const NodeView view(graph, node);
   if (std::string reason = judge_kind(view); !reason.empty()) return reason;
   if (const auto* sequence = node.layer.as<UnidirectionalSequenceLstm>(); sequence && !sequence->time_major) {
     const Shape& shape = view.input(0).shape;
-    if (reads[node.inputs[0]] > 1 && shape[0] > 1 && shape[1] > 1)
+    if (uses.count(node.inputs[0]) > 1 && shape[0] > 1 && shape[1] > 1)
       return "CpuRef transposes a batch-major input in place, which spoils it for its other readers";
   }
   for (const std::vector<ValueId>* values : {&node.inputs, &node.outputs}) {
@@ -153,32 +154,19 @@ std::string judge(const Graph& graph, const Node& node, const std::vector<int>& 
   return judge_types(view);
 }
 
-// Arm NN drops a layer that no output depends on, so what that reads does not count.
-std::vector<int> count_reads(const Graph& graph) {
-  std::vector<int> reads(graph.values().size());
-  for (const Port& port : graph.outputs()) ++reads[port.value];
-  const std::vector<bool> live = live_nodes(graph);
-  for (size_t node = 0; node < live.size(); ++node) {
-    for (const ValueId input : graph.nodes()[node].inputs) {
-      if (live[node] && input != kNone) ++reads[input];
-    }
-  }
-  return reads;
-}
-
 }  // namespace
 
 std::vector<Caveat> caveats(const Graph& graph) {
   const std::optional<Graph> stock = to_stock(graph);
-  const Graph& saved = stock ? *stock : graph;
+  const Graph saved = prune(stock ? *stock : graph);  // as Arm NN does
   std::vector<Caveat> found;
-  const std::vector<int> reads = count_reads(saved);
+  const Uses uses(saved);
   for (const Port& port : saved.inputs()) {
-    if (reads[port.value] > 0) continue;
+    if (uses.count(port.value) > 0) continue;
     found.push_back({str("input ", port.binding_id), kNone, "nothing reads it, so Arm NN refuses to be given it"});
   }
   for (const Node& node : saved.nodes()) {
-    std::string reason = judge(saved, node, reads);
+    std::string reason = judge(saved, node, uses);
     if (!reason.empty()) found.push_back({describe(node), node.origin.operation, std::move(reason)});
   }
   for (const Port& port : saved.outputs()) {

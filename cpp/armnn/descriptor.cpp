@@ -101,14 +101,14 @@ const Readers& readers() {
   return all;
 }
 
-Ref write_views(Builder& builder, const Views& views) {
+Ref write_views(FlatBuilder& builder, const Views& views) {
   std::vector<Ref> tables;
   tables.reserve(views.size());
   for (const std::vector<uint32_t>& view : views) tables.push_back(builder.table({{kElements, builder.list(view)}}));
   return builder.list(tables);
 }
 
-Ref write_origins(Builder& builder, uint32_t axis, const Views& origins, int rank) {
+Ref write_origins(FlatBuilder& builder, uint32_t axis, const Views& origins, int rank) {
   return builder.table({{kAxis, axis},
                         {kViewCount, static_cast<uint32_t>(origins.size())},
                         {kViewRank, rank},
@@ -125,15 +125,15 @@ Views origins_of(const Concat& concat, NodeView node) {
   return origins;
 }
 
-auto stored(Builder& /*builder*/, auto scalar) { return scalar; }
+auto stored(FlatBuilder& /*builder*/, auto scalar) { return scalar; }
 
 template <class T>
-Ref stored(Builder& builder, const std::vector<T>& values) {
+Ref stored(FlatBuilder& builder, const std::vector<T>& values) {
   return builder.list(values);
 }
 
 template <class L>
-Ref write_fields(Builder& builder, const L& layer) {
+Ref write_fields(FlatBuilder& builder, const L& layer) {
   if constexpr (kHasNoFields<L>) {
     return {};
   } else if constexpr (std::is_same_v<L, Splitter>) {
@@ -160,7 +160,7 @@ std::vector<uint32_t> dims_of(const Shape& shape) { return {shape.begin(), shape
 
 Layer read_descriptor(uint8_t tag, const Table& layer) { return readers().at(kLayerKinds[tag].name)(layer); }
 
-Descriptor write_plain(Builder& builder, const Layer& layer) {
+Descriptor write_plain(FlatBuilder& builder, const Layer& layer) {
   Descriptor descriptor;
   layer.visit(AllLayers{}, [&]<class L>(const L& fields) {
     constexpr uint8_t kOwnTag = tag_of(L::kName);
@@ -169,7 +169,7 @@ Descriptor write_plain(Builder& builder, const Layer& layer) {
   return descriptor;
 }
 
-Descriptor write_descriptor(Builder& builder, NodeView node) {
+Descriptor write_descriptor(FlatBuilder& builder, NodeView node) {
   const Layer& layer = node.layer();
   if (const auto* concat = layer.as<Concat>()) {
     return {tag_of(Concat::kName),
@@ -208,7 +208,7 @@ Extension read_extension(std::string_view kind, const Bytes& record) {
 }
 
 Bytes write_extension(const Extension& extension) {
-  Builder builder;
+  FlatBuilder builder;
   const Ref root = builder.table({{kVersion, kExtensionVersion},
                                   {kDescriptor, write_plain(builder, extension.layer).table},
                                   {kOmitted, builder.list(extension.omitted)}});

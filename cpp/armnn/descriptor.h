@@ -23,8 +23,8 @@ struct Descriptor {
   Ref table;  // null if the layer has none
 };
 // The fields alone, which is all that most layers' tables hold.
-Descriptor write_plain(Builder& builder, const Layer& layer);
-Descriptor write_descriptor(Builder& builder, NodeView node);
+Descriptor write_plain(FlatBuilder& builder, const Layer& layer);
+Descriptor write_descriptor(FlatBuilder& builder, NodeView node);
 
 // What the schema cannot hold is a StandIn named with this prefix and the layer's kind. Its last input is a constant
 // that holds an Extension.

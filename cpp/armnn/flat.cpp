@@ -90,14 +90,14 @@ Bytes Table::data(Field field, size_t element_size) const {
   return {bytes.empty() ? start_of(source_->bytes_) : bytes.data(), bytes.size(), source_->bytes_.owner()};
 }
 
-void Builder::check_room(size_t bytes) const {
+void FlatBuilder::check_room(size_t bytes) const {
   constexpr size_t kOneTable = 1024;
   if (builder_.GetSize() + tail_bytes_ + bytes + kOneTable > kMaxFileBytes) {
     fail(ErrorKind::kLimit, "the graph does not fit the 2 GiB that a .armnn file can hold");
   }
 }
 
-Ref Builder::table(std::span<const Cell> cells) {
+Ref FlatBuilder::table(std::span<const Cell> cells) {
   check_room(0);
   const uoffset_t start = builder_.StartTable();
   for (const Cell& cell : cells) {
@@ -118,17 +118,17 @@ Ref Builder::table(std::span<const Cell> cells) {
   return {builder_.EndTable(start)};
 }
 
-Ref Builder::text(std::string_view text) {
+Ref FlatBuilder::text(std::string_view text) {
   check_room(text.size());
   return builder_.CreateString(text.data(), text.size()).Union();
 }
 
-Ref Builder::list(std::span<const Ref> refs) {
+Ref FlatBuilder::list(std::span<const Ref> refs) {
   check_room(refs.size_bytes());
   return builder_.CreateVector(refs.data(), refs.size()).Union();
 }
 
-Ref Builder::words(const void* values, size_t count) {
+Ref FlatBuilder::words(const void* values, size_t count) {
   check_room(count * sizeof(uint32_t));
   uint32_t* room = nullptr;
   const Ref vector = builder_.CreateUninitializedVector(count, &room).Union();
@@ -136,7 +136,7 @@ Ref Builder::words(const void* values, size_t count) {
   return vector;
 }
 
-TailRef Builder::data(const Bytes& bytes, size_t element_size) {
+TailRef FlatBuilder::data(const Bytes& bytes, size_t element_size) {
   check_room(bytes.size());
   const size_t start = round_up(tail_bytes_ + sizeof(uoffset_t), kDataAlignment);
   tail_bytes_ = start + bytes.size();
@@ -145,7 +145,7 @@ TailRef Builder::data(const Bytes& bytes, size_t element_size) {
   return {static_cast<uint32_t>(start - sizeof(uoffset_t))};
 }
 
-std::vector<Bytes> Builder::finish(Ref root, const char* identifier) {
+std::vector<Bytes> FlatBuilder::finish(Ref root, const char* identifier) {
   builder_.Align(kDataAlignment);
   builder_.Finish(root, identifier);
   const auto head = std::make_shared<flatbuffers::DetachedBuffer>(builder_.Release());

@@ -114,9 +114,9 @@ struct Cell {
   std::array<uint32_t, 2> words{};
 };
 
-class Builder {
+class FlatBuilder {
  public:
-  explicit Builder(size_t expected_bytes = 1024) : builder_(expected_bytes) {}
+  explicit FlatBuilder(size_t expected_bytes = 1024) : builder_(expected_bytes) {}
 
   Ref table(std::span<const Cell> cells);
   Ref table(std::initializer_list<Cell> cells) { return table({cells.begin(), cells.size()}); }

@@ -12,34 +12,28 @@ namespace {
 
 using Values = std::vector<ValueId>;
 
-// A node that is about to be added. A rule adds others in its place, which go through the rules in turn.
+// Puts each layer through the rules as it is added.
+class StockBuilder final : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+  Values add_node(Layer layer, Values inputs, std::span<const ElementType> outputs) override;
+};
+
+// A node that is about to be added. A rule adds others in its place.
 struct Draft {
-  Graph& graph;
-  const Origin& origin;
+  Builder& builder;
   Layer layer;
   Values inputs;
   std::vector<ElementType> outputs;
 
-  TensorType input(size_t index) const { return graph.type(inputs[index]); }
-  Tensor constant(size_t index) const { return {input(index), graph.value(inputs[index]).constant.value()}; }
+  TensorType input(size_t index) const { return builder.type(inputs[index]); }
+  Tensor constant(size_t index) const { return {input(index), builder.graph().value(inputs[index]).constant.value()}; }
   void replace(size_t index, const TensorType& type) {
-    inputs[index] = graph.add_constant({type, constant(index).data}, graph.value(inputs[index]).name);
+    inputs[index] =
+        builder.graph().add_constant({type, constant(index).data}, builder.graph().value(inputs[index]).name);
   }
-
-  Values add();
-  ValueId add(Layer other, Values from, const ElementType& output) const {
-    return Draft{graph, origin, std::move(other), std::move(from), {output}}.add()[0];
-  }
-  ValueId reshape(ValueId value, const Shape& shape) const {
-    const Value from = graph.value(value);
-    if (from.type.shape == shape) return value;
-    if (from.constant && !from.type.channels)
-      return graph.add_constant({{from.type, shape}, *from.constant}, from.name);
-    return add(Reshape{dims_of(shape)}, {value}, from.type);
-  }
-  ValueId filled(const TensorType& type, double number) const {
-    return graph.add_constant(make_tensor(type, std::vector<double>(type.elements(), number)));
-  }
+  Values add() const { return builder.add_node(layer, inputs, outputs); }
 };
 
 using Rule = Values (*)(Draft&);
@@ -50,18 +44,14 @@ Values raise_ranks(Draft& draft) {
   if (draft.layer.is_in(ElementwiseLayers{})) {
     for (size_t i = 0; i < draft.inputs.size(); ++i) rank = std::max(rank, draft.input(i).shape.rank());
   }
-  for (ValueId& input : draft.inputs) {
-    Shape shape = draft.graph.type(input).shape;
-    while (shape.rank() < rank) shape.insert(0, 1);
-    input = draft.reshape(input, shape);
-  }
+  for (ValueId& input : draft.inputs) input = draft.builder.raise_rank(input, rank);
   return draft.add();
 }
 
 // These layers copy bytes in Arm NN, whatever their output's quantization.
 Values requantize_after(Draft& draft) {
   const ElementType output = std::exchange(draft.outputs[0], draft.input(0));
-  return {draft.add(Quantize{}, draft.add(), output)};
+  return {draft.builder.add(Quantize{}, draft.add(), output)};
 }
 
 // Arm NN's reader takes the inputs of Reshape and Stack to be like their producers' first outputs.
@@ -74,7 +64,8 @@ bool is_misread(const Graph& graph, const Layer& layer, ValueId input) {
 
 Values copy_inputs(Draft& draft) {
   for (ValueId& input : draft.inputs) {
-    if (is_misread(draft.graph, draft.layer, input)) input = draft.add(Concat{}, {input}, draft.graph.type(input));
+    if (is_misread(draft.builder.graph(), draft.layer, input))
+      input = draft.builder.add(Concat{}, {input}, draft.builder.type(input));
   }
   return draft.add();
 }
@@ -84,7 +75,7 @@ Values split_by_slices(Draft& draft) {
   const Splitter& splitter = *draft.layer.as<Splitter>();
   Values parts;
   for (size_t i = 0; i < draft.outputs.size(); ++i) {
-    parts.push_back(draft.add(Slice{splitter.origins[i], splitter.sizes[i]}, draft.inputs, draft.outputs[i]));
+    parts.push_back(draft.builder.add(Slice{splitter.origins[i], splitter.sizes[i]}, draft.inputs, draft.outputs[i]));
   }
   return parts;
 }
@@ -95,7 +86,7 @@ int64_t input_size(const FullyConnected& layer, const Shape& weights) {
 
 Values flatten_rows(Draft& draft) {
   const int64_t size = input_size(*draft.layer.as<FullyConnected>(), draft.input(1).shape);
-  draft.inputs[0] = draft.reshape(draft.inputs[0], {draft.input(0).elements() / size, size});
+  draft.inputs[0] = draft.builder.reshape(draft.inputs[0], {draft.input(0).elements() / size, size});
   return draft.add();
 }
 
@@ -105,7 +96,7 @@ Values connect_by_convolution(Draft& draft) {
   const int64_t size = weights.shape[1];
   weights.shape = {weights.shape[0], 1, 1, size};
   draft.replace(1, weights);
-  draft.inputs[0] = draft.reshape(draft.inputs[0], {draft.input(0).elements() / size, 1, 1, size});
+  draft.inputs[0] = draft.builder.reshape(draft.inputs[0], {draft.input(0).elements() / size, 1, 1, size});
   draft.layer = Convolution2d{.stride = {1, 1}, .has_bias = draft.inputs.size() > 2, .layout = Layout::kNhwc};
   return draft.add();
 }
@@ -115,6 +106,18 @@ Values match_weights_type(Draft& draft) {
   weights.dtype = DType::kQInt8;
   draft.replace(1, weights);
   return draft.add();
+}
+
+// Arm NN's Dequantize takes one scale. The reader knows this form, and restores the constant.
+Values scale_after_dequantizing(Draft& draft) {
+  TensorType steps = draft.input(0);
+  const std::shared_ptr<const ChannelScales> channels = std::exchange(steps.channels, nullptr);
+  steps.scale = 1;
+  draft.replace(0, steps);
+  Shape along = Shape::of(std::vector(steps.shape.rank(), 1));
+  along[channels->axis] = steps.shape[channels->axis];
+  const ValueId scales = draft.builder.constant({{{DType::kFloat32}, along}, Bytes::copy_of(channels->scales)});
+  return {draft.builder.add(ElementwiseBinary{BinaryOperation::kMul}, {draft.add()[0], scales}, {})};
 }
 
 Values flag_weights(Draft& draft) {
@@ -129,7 +132,7 @@ Values scale_bias(Draft& draft) {
   TensorType bias{{DType::kInt32, draft.input(0).scale * weights.scale}, {draft.input(2).elements()}};
   if (weights.channels) {
     ChannelScales products{0, weights.channels->scales};
-    for (float& scale : products.scales) scale *= draft.graph.type(draft.inputs[0]).scale;
+    for (float& scale : products.scales) scale *= draft.builder.type(draft.inputs[0]).scale;
     bias.channels = std::make_shared<ChannelScales>(std::move(products));
   }
   draft.replace(2, bias);
@@ -140,11 +143,10 @@ Values scale_bias(Draft& draft) {
 Values split_evenly(const Draft& draft, size_t index, int axis, uint32_t count) {
   TensorType part = draft.input(index);
   const int64_t length = part.shape[axis] /= count;
-  if (axis != 0 || !draft.graph.value(draft.inputs[index]).constant) {
-    Splitter splitter{Views(count, std::vector<uint32_t>(part.shape.rank())), Views(count, dims_of(part.shape))};
+  if (axis != 0 || !draft.builder.is_constant(draft.inputs[index])) {
+    Splitter splitter{Views(count, std::vector<uint32_t>(part.shape.rank())), Views(count, axes_of(part.shape))};
     for (uint32_t i = 0; i < count; ++i) splitter.origins[i][axis] = i * length;
-    return Draft{draft.graph, draft.origin, splitter, {draft.inputs[index]}, std::vector<ElementType>(count, part)}
-        .add();
+    return draft.builder.add_node(splitter, {draft.inputs[index]}, std::vector<ElementType>(count, part));
   }
   const Tensor whole = draft.constant(index);
   Values parts;
@@ -153,7 +155,7 @@ Values split_evenly(const Draft& draft, size_t index, int axis, uint32_t count) 
       const auto first = whole.type.channels->scales.begin() + i * length;
       part.channels = std::make_shared<ChannelScales>(ChannelScales{0, {first, first + length}});
     }
-    parts.push_back(draft.graph.add_constant({part, whole.data.slice(i * part.bytes(), part.bytes())}));
+    parts.push_back(draft.builder.constant({part, whole.data.slice(i * part.bytes(), part.bytes())}));
   }
   return parts;
 }
@@ -167,25 +169,25 @@ Values convolve_each_group(Draft& draft) {
     for (size_t group = 0; group < groups.size(); ++group) groups[group].push_back(parts[group]);
   }
   Values results;
-  for (const Values& inputs : groups) results.push_back(draft.add(layer.convolution, inputs, draft.outputs[0]));
-  return {draft.add(Concat{static_cast<uint32_t>(channel_axis)}, results, draft.outputs[0])};
+  for (const Values& inputs : groups) results.push_back(draft.builder.add(layer.convolution, inputs, draft.outputs[0]));
+  return {draft.builder.add(Concat{static_cast<uint32_t>(channel_axis)}, results, draft.outputs[0])};
 }
 
 Values floor_after_dividing(Draft& draft) {
   using enum BinaryOperation;
   const ElementType& type = draft.outputs[0];
   const auto apply = [&](BinaryOperation operation, ValueId a, ValueId b) {
-    return draft.add(ElementwiseBinary{operation}, {a, b}, type);
+    return draft.builder.add(ElementwiseBinary{operation}, {a, b}, type);
   };
   const ValueId x = draft.inputs[0];
   const ValueId y = draft.inputs[1];
   const ValueId quotient = apply(kDiv, x, y);
-  if (is_float(type.dtype)) return {draft.add(Floor{}, {quotient}, type)};
+  if (is_float(type.dtype)) return {draft.builder.add(Floor{}, {quotient}, type)};
 
   // Div truncates, which is one too many where the remainder and the divisor differ in sign.
   const auto clamp = [&](ValueId value, double low, double high) {
-    const ValueId raised = apply(kMaximum, value, draft.filled({type, {1}}, low));
-    return apply(kMinimum, raised, draft.filled({type, {1}}, high));
+    const ValueId raised = apply(kMaximum, value, draft.builder.filled({type, {1}}, low));
+    return apply(kMinimum, raised, draft.builder.filled({type, {1}}, high));
   };
   const ValueId remainder = apply(kSub, x, apply(kMul, quotient, y));
   return {apply(kAdd, quotient, clamp(apply(kMul, remainder, clamp(y, -1, 1)), -1, 0))};
@@ -195,7 +197,7 @@ Values floor_after_dividing(Draft& draft) {
 Values add_projection_bias(Draft& draft) {
   const TensorType type{{draft.input(lstm::kForgetGateBias).dtype}, {draft.input(lstm::kProjectionWeights).shape[0]}};
   draft.inputs.resize(lstm::kInputCount, kNone);
-  draft.inputs[lstm::kProjectionBias] = draft.filled(type, 0);
+  draft.inputs[lstm::kProjectionBias] = draft.builder.filled(type, 0);
   return draft.add();
 }
 
@@ -223,6 +225,9 @@ Rule rule_for(const Graph& graph, const Node& node, const ElementType& output) {
   const Layer& layer = node.layer;
   const auto any_input = [&](auto&& test) { return std::any_of(node.inputs.begin(), node.inputs.end(), test); };
 
+  if (layer.as<Dequantize>() && view.constant(0) && view.input(0).channels && output.dtype == DType::kFloat32) {
+    return scale_after_dequantizing;
+  }
   // Scales that run along an axis would have to follow it through each new layer. Only weights are worth that.
   if (!layer.is_in(BiasedLayers{} + Family<GroupedConvolution2d>{}) &&
       any_input([&](ValueId input) { return input != kNone && graph.type(input).channels; })) {
@@ -271,11 +276,11 @@ Rule rule_for(const Graph& graph, const Node& node, const ElementType& output) {
   return nullptr;
 }
 
-Values Draft::add() {
-  const Rule rule = outputs.empty() ? nullptr : rule_for(graph, {layer, inputs, {}, origin}, outputs[0]);
-  if (rule != nullptr) return rule(*this);
-  const NodeId node = graph.add_node(layer, inputs, outputs, origin);
-  return graph.nodes()[node].outputs;
+Values StockBuilder::add_node(Layer layer, Values inputs, std::span<const ElementType> outputs) {
+  Draft draft{*this, std::move(layer), std::move(inputs), {outputs.begin(), outputs.end()}};
+  const Rule rule =
+      outputs.empty() ? nullptr : rule_for(graph(), {draft.layer, draft.inputs, {}, origin()}, outputs[0]);
+  return rule != nullptr ? rule(draft) : Builder::add_node(draft.layer, draft.inputs, draft.outputs);
 }
 
 }  // namespace
@@ -286,15 +291,13 @@ std::optional<Graph> to_stock(const Graph& graph) {
   };
   if (std::none_of(graph.nodes().begin(), graph.nodes().end(), has_rule)) return std::nullopt;
 
-  Rewriter stock(graph);
+  StockBuilder stock(graph);
   stock.copy_inputs();
   for (const Node& node : graph.nodes()) {
-    Draft draft{stock.graph(), node.origin, node.layer, node.inputs, {}};
-    for (ValueId& input : draft.inputs) input = stock[input];
-    for (const ValueId output : node.outputs) draft.outputs.push_back(graph.type(output));
-    const Values results = draft.add();
+    stock.begin(node);
+    const Values results = stock.add_node(node.layer, stock.inputs_of(node), stock.output_types(node));
     for (size_t i = 0; i < results.size(); ++i) {
-      stock.map(node.outputs[i], draft.reshape(results[i], graph.type(node.outputs[i]).shape));
+      stock.map(node.outputs[i], stock.reshape(results[i], graph.type(node.outputs[i]).shape));
     }
   }
   return stock.finish();

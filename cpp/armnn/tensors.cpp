@@ -59,7 +59,7 @@ Tensor read_tensor(const Table& tensor) {
   return {type, std::move(data)};
 }
 
-Ref write_info(Builder& builder, const TensorType& type) {
+Ref write_info(FlatBuilder& builder, const TensorType& type) {
   const auto found = std::find(kDTypes.rbegin(), kDTypes.rend(), type.dtype);
   if (found == kDTypes.rend()) fail(ErrorKind::kUnsupported, "a .armnn file cannot hold ", type.dtype, " tensors");
   const Cell code(kDataType, static_cast<uint8_t>(kDTypes.rend() - found - 1));
@@ -77,7 +77,7 @@ Ref write_info(Builder& builder, const TensorType& type) {
   return builder.table({shape, kind, {kScales, scales}, {kScalesAxis, type.channels->axis}, code});
 }
 
-Ref write_tensor(Builder& builder, Ref info, DType dtype, const Bytes& data) {
+Ref write_tensor(FlatBuilder& builder, Ref info, DType dtype, const Bytes& data) {
   const Ref elements = builder.table({{kElements, builder.data(data, size_of(dtype))}});
   return builder.table({{kInfo, info}, {kData, elements}, {kDataTag, data_tag(dtype)}});
 }

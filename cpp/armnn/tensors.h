@@ -18,7 +18,7 @@ struct Declared {
 Declared read_info(const Table& info);
 Tensor read_tensor(const Table& tensor);
 
-Ref write_info(Builder& builder, const TensorType& type);
-Ref write_tensor(Builder& builder, Ref info, DType dtype, const Bytes& data);
+Ref write_info(FlatBuilder& builder, const TensorType& type);
+Ref write_tensor(FlatBuilder& builder, Ref info, DType dtype, const Bytes& data);
 
 }  // namespace nnshim::armnn

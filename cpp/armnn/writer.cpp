@@ -152,7 +152,7 @@ class Writer {
   }
 
   const Graph& graph_;
-  Builder builder_;
+  FlatBuilder builder_;
   std::vector<std::optional<Connection>> sources_;  // of each value that has been written
   std::unordered_map<ValueId, Ref> held_;
   std::vector<Ref> layers_;

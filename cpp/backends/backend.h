@@ -11,30 +11,34 @@
 
 namespace nnshim {
 
+// What a compilation asks of its backends.
+struct Target {
+  // NNAPI's relaxed precision: float32 may be stored and computed with the range and precision of float16.
+  bool relaxed = false;
+  int threads = 1;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
 
   virtual std::string_view name() const = 0;
 
+  // Whether it computes on the processor, and so suits work as small as folding a constant.
+  virtual bool is_host() const { return true; }
+
   // Why it will not run the node, or nothing if it will. This is lower()'s own choice of kernel, stopped before
-  // packing.
-  virtual std::optional<std::string> decline(NodeView node) const = 0;
+  // packing. Float layers come with their constant weights as they are stored, which may be narrower.
+  virtual std::optional<std::string> decline(NodeView node, const Target& target) const = 0;
 
   // An equivalent graph that it would rather lower, if there is one. Layers on constants in it are folded first.
-  virtual std::optional<Graph> rewrite(const Graph& /*graph*/) const { return std::nullopt; }
+  virtual std::optional<Graph> rewrite(const Graph& /*graph*/, const Target& /*target*/) const { return std::nullopt; }
 
   // Adds the steps for a graph of nodes that it did not decline, and returns the buffers of the graph's outputs.
-  virtual std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs,
+  virtual std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs, const Target& target,
                                       Schedule& schedule) const = 0;
 };
 
-// Plain, slow and obviously right. It runs every layer but the opaque ones.
-const Backend& reference_backend();
-
-// "reference", "cpu", or "cpu:" and an instruction set such as "cpu:avx2". Throws, listing them, on another name.
-const Backend& find_backend(std::string_view name);
-// Those that this processor can run.
-std::vector<std::string> backend_names();
+using Backends = std::vector<const Backend*>;  // in order of preference
 
 }  // namespace nnshim

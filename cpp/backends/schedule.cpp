@@ -9,6 +9,13 @@
 
 namespace nnshim {
 
+void Step::credit(const Origin& origin) {
+  operations.insert(operations.end(), origin.absorbed.begin(), origin.absorbed.end());
+  if (origin.operation != kNone && (operations.empty() || operations.back() != origin.operation)) {
+    operations.push_back(origin.operation);
+  }
+}
+
 BufferId Schedule::add(BufferInfo buffer) {
   buffers_.push_back(std::move(buffer));
   return static_cast<BufferId>(buffers_.size() - 1);
@@ -70,7 +77,7 @@ Step ValueBuffers::step_for(const Node& node, Kernel kernel) {
             .outputs = of(node.outputs),
             .label = describe(node),
             .macs = count_macs({graph_, node})};
-  if (node.origin.operation != kNone) step.operations = {node.origin.operation};
+  step.credit(node.origin);
   return step;
 }
 

@@ -26,6 +26,9 @@ struct Step {
   std::vector<int32_t> operations = {};
   int64_t macs = 0;
   std::string_view backend = {};
+
+  // Counts the operations behind a layer among the step's.
+  void credit(const Origin& origin);
 };
 
 class Schedule {

@@ -21,10 +21,17 @@ class Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
 
+  // The same error, said to have happened in `context`.
+  Error within(const std::string& context) const;
+
   ErrorKind kind() const { return kind_; }
+  // what() is the outermost context, if there is one, then ": " and the reason.
+  std::string_view context() const { return {what(), context_size_}; }
+  std::string_view reason() const { return what() + (context_size_ == 0 ? 0 : context_size_ + 2); }
 
  private:
   ErrorKind kind_;
+  size_t context_size_ = 0;
 };
 
 [[noreturn]] void throw_error(ErrorKind kind, std::initializer_list<Piece> message);
@@ -46,12 +53,12 @@ void require(bool condition, const Parts&... message) {
   }
 }
 
-// Runs `work`. If it fails, the message is prefixed with `where()`, which costs nothing otherwise.
+// Runs `work`. If it fails, the error gets the context `where()`, which costs nothing otherwise.
 decltype(auto) with_context(auto&& where, auto&& work) {
   try {
     return work();
   } catch (const Error& error) {
-    fail(error.kind(), where(), ": ", error.what());
+    throw error.within(where());
   }
 }
 

@@ -52,7 +52,7 @@ bool same_encoding(const ElementType& a, const ElementType& b) {
 
 void TensorType::validate() const {
   shape.check_limits();
-  if (static_cast<uint64_t>(elements()) * size_of(dtype) > kMaxTensorBytes) {
+  if (bytes() > kMaxTensorBytes) {
     fail(ErrorKind::kLimit, *this, " is past the limit of ", kMaxTensorBytes, " bytes");
   }
   if (channels) {

@@ -16,13 +16,45 @@ namespace nnshim {
 // A quantized element stands for scale * (stored - zero_point). The symmetric types keep zero_point at 0, though a file
 // may give qsymm16 another.
 enum class DType : uint8_t { kFloat32, kFloat16, kInt32, kInt64, kBool, kQUInt8, kQInt8, kQSymm8, kQSymm16, kQUInt16 };
+
+struct DTypeTraits {
+  enum class Kind : uint8_t { kFloat, kInteger, kBool, kQuantized };
+
+  const char* name;
+  Kind kind;
+  int bits;
+  bool is_signed;
+};
+
+// In the order of DType.
+inline constexpr auto kDTypeTraits = [] {
+  using enum DTypeTraits::Kind;
+  return std::to_array<DTypeTraits>({
+      {"float32", kFloat, 32, true},
+      {"float16", kFloat, 16, true},
+      {"int32", kInteger, 32, true},
+      {"int64", kInteger, 64, true},
+      {"bool", kBool, 8, false},
+      {"quint8", kQuantized, 8, false},
+      {"qint8", kQuantized, 8, true},
+      {"qsymm8", kQuantized, 8, true},
+      {"qsymm16", kQuantized, 16, true},
+      {"quint16", kQuantized, 16, false},
+  });
+}();
+
+constexpr const DTypeTraits& traits_of(DType dtype) { return kDTypeTraits[static_cast<size_t>(dtype)]; }
+
 constexpr auto names(DType /*tag*/) {
-  return std::array{"float32", "float16", "int32", "int64", "bool", "quint8", "qint8", "qsymm8", "qsymm16", "quint16"};
+  std::array<const char*, kDTypeTraits.size()> all{};
+  for (size_t i = 0; i < all.size(); ++i) all[i] = kDTypeTraits[i].name;
+  return all;
 }
 
-constexpr bool is_float(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kFloat16; }
-constexpr bool is_integer(DType dtype) { return dtype == DType::kInt32 || dtype == DType::kInt64; }
-constexpr bool is_quantized(DType dtype) { return dtype >= DType::kQUInt8; }
+constexpr bool is_float(DType dtype) { return traits_of(dtype).kind == DTypeTraits::Kind::kFloat; }
+constexpr bool is_integer(DType dtype) { return traits_of(dtype).kind == DTypeTraits::Kind::kInteger; }
+constexpr bool is_quantized(DType dtype) { return traits_of(dtype).kind == DTypeTraits::Kind::kQuantized; }
+constexpr int bits_of(DType dtype) { return traits_of(dtype).bits; }
 
 // Calls `visit` with a zero of the C++ type in which `dtype` is stored.
 constexpr decltype(auto) with_storage(DType dtype, auto&& visit) {
@@ -41,9 +73,8 @@ constexpr decltype(auto) with_storage(DType dtype, auto&& visit) {
   return visit(uint8_t{});
 }
 
-constexpr size_t size_of(DType dtype) {
-  return with_storage(dtype, [](auto zero) { return sizeof zero; });
-}
+// The bytes that hold an element, and so its alignment.
+constexpr size_t size_of(DType dtype) { return (bits_of(dtype) + 7) / 8; }
 
 // The lowest and the highest stored value.
 std::pair<double, double> stored_range(DType dtype);
@@ -77,7 +108,7 @@ struct TensorType : ElementType {
   Shape shape;
 
   int64_t elements() const { return shape.elements(); }
-  size_t bytes() const { return static_cast<size_t>(elements()) * size_of(dtype); }
+  size_t bytes() const { return (static_cast<size_t>(elements()) * bits_of(dtype) + 7) / 8; }
 
   // Throws unless the size is within the limits and the quantization is usable.
   void validate() const;

@@ -77,6 +77,7 @@ void bind_parts(py::module_& module) {
       .def_property_readonly("operand", text_of(&Finding::operand))
       .def_property_readonly("value", text_of(&Finding::value))
       .def_readonly("rule", &Finding::rule)
+      .def_readonly("id", &Finding::id)
       .def_readonly("fix", &Finding::fix);
 }
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <new>
 
-#include "backends/backend.h"
+#include "backends/registry.h"
 #include "base/error.h"
 #include "bindings/arrays.h"
 
@@ -21,18 +21,19 @@ const char* exception_name(ErrorKind kind) {
   return "InvalidError";
 }
 
-void raise(ErrorKind kind, std::string_view message) {
-  py::set_error(py::module_::import("nnshim.errors").attr(exception_name(kind)), text(message));
+void raise(const Error& error) {
+  const char* remedy = error.kind() == ErrorKind::kDeadline ? "; allow more with loop_timeout or --loop-timeout" : "";
+  const py::object type = py::module_::import("nnshim.errors").attr(exception_name(error.kind()));
+  py::set_error(type, type(text(str(error.reason(), remedy)), py::arg("context") = text(error.context())));
 }
 
 void translate(std::exception_ptr exception) {
   try {
     std::rethrow_exception(std::move(exception));
   } catch (const Error& error) {
-    const char* remedy = error.kind() == ErrorKind::kDeadline ? "; allow more with loop_timeout or --loop-timeout" : "";
-    raise(error.kind(), str(error.what(), remedy));
+    raise(error);
   } catch (const std::bad_alloc&) {
-    raise(ErrorKind::kLimit, "there is not enough memory");
+    raise({ErrorKind::kLimit, "there is not enough memory"});
   }
 }
 

@@ -15,11 +15,12 @@ namespace {
 using nnapi::Model;
 
 CompileOptions make_options(const std::vector<std::string>& backends, const py::int_& threads,
-                            std::vector<Shape> shapes) {
+                            std::vector<Shape> shapes, bool relaxed) {
   require(!backends.empty(), "no backend is given; the backends are ", backend_names());
   require(threads >= py::int_(1) && threads <= py::int_(kMaxThreads), "threads is ", std::string(py::repr(threads)),
           ", expected 1 to ", kMaxThreads);
-  CompileOptions options{.backends = {}, .threads = threads.cast<int>(), .expected_shapes = std::move(shapes)};
+  CompileOptions options{
+      .backends = {}, .threads = threads.cast<int>(), .relaxed = relaxed, .expected_shapes = std::move(shapes)};
   for (const std::string& name : backends) options.backends.push_back(&find_backend(name));
   return options;
 }
@@ -46,7 +47,8 @@ void bind_survey(py::module_& module) {
   const py::call_guard<Unlocked> without_gil;
 
   py::class_<CompileOptions>(module, "Options")
-      .def(py::init(&make_options))
+      .def(py::init(&make_options), py::arg("backends"), py::arg("threads"), py::arg("shapes"),
+           py::arg("relaxed") = false)
       .def("share_weights_with",
            [](CompileOptions& options, CompileOptions& other) {
              if (!other.weights) other.weights = std::make_shared<CompiledWeights>();

@@ -45,8 +45,8 @@ void dump(const nnapi::Model& model, const CompileOptions& options, const std::f
 Compilation::Compilation(std::shared_ptr<const nnapi::Model> model, std::optional<DeviceSet> devices)
     : id_(++compilations_made),
       model_(std::move(model)),
-      devices_(devices),
-      subject_(describe_subject(*model_, devices.value_or(DeviceSet::all()).ids())) {
+      devices_(std::move(devices)),
+      subject_(describe_subject(*model_, devices_.value_or(DeviceSet::all()).ids())) {
   for (const uint32_t operand : model_->inputs()) inputs_.push_back(model_->operands()[operand].type);
   for (const uint32_t operand : model_->outputs()) outputs_.push_back(model_->operands()[operand].type);
 }

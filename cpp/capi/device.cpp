@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "capi/guard.h"
 #include "capi/sl_functions.h"
@@ -9,10 +10,13 @@
 namespace nnshim::capi {
 namespace {
 
-// Clients know the name "nnapi-reference" and avoid it, so it is the slow one's alone.
-constinit ANeuralNetworksDevice cpu_device{"nnshim-cpu"};
-constinit ANeuralNetworksDevice reference_device{"nnapi-reference"};
-constexpr std::array kDevices{&cpu_device, &reference_device};
+// In order of preference. Clients know the name "nnapi-reference" and avoid it, so it is the slow one's alone.
+constinit std::array devices_table{
+    ANeuralNetworksDevice{"nnshim-cpu", ANEURALNETWORKS_DEVICE_CPU,
+                          [](const DriverOptions& options) { return options.backends; }, true},
+    ANeuralNetworksDevice{"nnapi-reference", ANEURALNETWORKS_DEVICE_CPU,
+                          [](const DriverOptions& /*options*/) { return Backends{&reference_backend()}; }, false},
+};
 
 // Android gives an operation to the device with the lowest figure for its first input's type. Its own CPU path counts
 // as 1 and wins ties, so these draw the types that have tuned kernels here, and leave the others there.
@@ -22,8 +26,7 @@ constexpr Performance kPlain{2, 2};
 constexpr Performance kControlFlow{1, 1};
 
 Performance performance_on(const ANeuralNetworksDevice& device, int32_t type) {
-  const auto* list = &device;
-  if (DeviceSet::of(&list, 1).backends(read_driver_options()).front() == &reference_backend()) return kPlain;
+  if (device.backends(read_driver_options()).front() == &reference_backend()) return kPlain;
   switch (type) {
     case ANEURALNETWORKS_TENSOR_FLOAT32:
     case ANEURALNETWORKS_TENSOR_FLOAT16:
@@ -48,7 +51,11 @@ int answer(const ANeuralNetworksDevice* device, T* place, std::type_identity_t<T
 
 }  // namespace
 
-DeviceSet DeviceSet::all() { return of(kDevices.data(), kDevices.size()); }
+DeviceSet DeviceSet::all() {
+  DeviceSet set;
+  for (const ANeuralNetworksDevice& device : devices_table) set.devices_.push_back(&device);
+  return set;
+}
 
 DeviceSet DeviceSet::of(const ANeuralNetworksDevice* const* devices, uint32_t count) {
   need(devices, "devices");
@@ -56,31 +63,39 @@ DeviceSet DeviceSet::of(const ANeuralNetworksDevice* const* devices, uint32_t co
   DeviceSet set;
   for (uint32_t i = 0; i < count; ++i) {
     const ANeuralNetworksDevice* device = &need(devices[i], "a device in the list");
-    require(device == &cpu_device || device == &reference_device, "device ", i, " is not one of this library's");
-    bool& listed = device == &cpu_device ? set.cpu_ : set.reference_;
-    require(!listed, device->name, " is listed twice");
-    listed = true;
+    require(std::any_of(devices_table.begin(), devices_table.end(), [&](const auto& own) { return &own == device; }),
+            "device ", i, " is not one of this library's");
+    require(std::count(set.devices_.begin(), set.devices_.end(), device) == 0, device->name, " is listed twice");
+    set.devices_.push_back(device);
   }
+  std::sort(set.devices_.begin(), set.devices_.end());
   return set;
 }
 
 std::string DeviceSet::ids() const {
-  const auto id = [](const ANeuralNetworksDevice& device) { return str(device.name, "=", NNSHIM_VERSION); };
-  return is_single() ? id(cpu_ ? cpu_device : reference_device) : str(id(reference_device), ",", id(cpu_device));
+  std::set<std::string> sorted;
+  for (const ANeuralNetworksDevice* device : devices_) sorted.insert(str(device->name, "=", NNSHIM_VERSION));
+  std::string ids;
+  for (const std::string& id : sorted) ids += str(ids.empty() ? "" : ",", id);
+  return ids;
 }
 
 Backends DeviceSet::backends(const DriverOptions& options) const {
-  Backends backends = cpu_ ? options.backends : Backends{};
-  if (reference_ && std::count(backends.begin(), backends.end(), &reference_backend()) == 0) {
-    backends.push_back(&reference_backend());
+  Backends all;
+  for (const ANeuralNetworksDevice* device : devices_) {
+    for (const Backend* backend : device->backends(options)) {
+      if (std::count(all.begin(), all.end(), backend) == 0) all.push_back(backend);
+    }
   }
-  return backends;
+  return all;
 }
 
 bool DeviceSet::bars(const nnapi::Model& model, uint32_t operation, const DriverOptions& options) const {
-  return !reference_ && std::any_of(options.unsupported.begin(), options.unsupported.end(), [&](const auto& barred) {
-    return barred == str(operation) || barred == to_string(model.operations()[operation].code);
-  });
+  const bool all_decline =
+      std::all_of(devices_.begin(), devices_.end(), [](const auto* device) { return device->declines_on_request; });
+  return all_decline && std::any_of(options.unsupported.begin(), options.unsupported.end(), [&](const auto& barred) {
+           return barred == str(operation) || barred == to_string(model.operations()[operation].code);
+         });
 }
 
 }  // namespace nnshim::capi
@@ -91,14 +106,14 @@ using namespace nnshim::capi;
 int64_t ANeuralNetworks_getRuntimeFeatureLevel() { return ANEURALNETWORKS_FEATURE_LEVEL_8; }
 
 int ANeuralNetworks_getDeviceCount(uint32_t* count) {
-  return guard([&] { need(count, "count") = kDevices.size(); });
+  return guard([&] { need(count, "count") = devices_table.size(); });
 }
 
 int ANeuralNetworks_getDevice(uint32_t index, ANeuralNetworksDevice** device) {
   return guard([&] {
     need(device, "device");
-    require(index < kDevices.size(), "there is no device ", index, ", only ", kDevices.size());
-    *device = kDevices[index];
+    require(index < devices_table.size(), "there is no device ", index, ", only ", devices_table.size());
+    *device = &devices_table[index];
   });
 }
 
@@ -111,7 +126,7 @@ int ANeuralNetworksDevice_getVersion(const ANeuralNetworksDevice* device, const 
 }
 
 int ANeuralNetworksDevice_getType(const ANeuralNetworksDevice* device, int32_t* type) {
-  return answer(device, type, ANEURALNETWORKS_DEVICE_CPU);
+  return answer(device, type, device != nullptr ? device->type : ANEURALNETWORKS_DEVICE_UNKNOWN);
 }
 
 int ANeuralNetworksDevice_getFeatureLevel(const ANeuralNetworksDevice* device, int64_t* level) {

@@ -1,4 +1,4 @@
-// The two devices, and what a set of them will run.
+// The devices, and what a set of them will run.
 #pragma once
 
 #include <nnshim/NeuralNetworks.h>
@@ -11,6 +11,10 @@
 
 struct ANeuralNetworksDevice {
   const char* name;
+  int32_t type;
+  // What it runs on, in order of preference.
+  nnshim::Backends (*backends)(const nnshim::capi::DriverOptions& options);
+  bool declines_on_request;  // the option `unsupported` applies to it
 };
 
 namespace nnshim::capi {
@@ -22,7 +26,7 @@ class DeviceSet {
   static DeviceSet of(const ANeuralNetworksDevice* const* devices, uint32_t count);
 
   // Whether the client asked for exactly one device.
-  bool is_single() const { return cpu_ != reference_; }
+  bool is_single() const { return devices_.size() == 1; }
   std::string ids() const;
 
   Backends backends(const DriverOptions& options) const;
@@ -30,8 +34,7 @@ class DeviceSet {
   bool bars(const nnapi::Model& model, uint32_t operation, const DriverOptions& options) const;
 
  private:
-  bool cpu_ = false;
-  bool reference_ = false;
+  std::vector<const ANeuralNetworksDevice*> devices_;  // in the order of the table
 };
 
 }  // namespace nnshim::capi

@@ -9,8 +9,8 @@ namespace nnshim {
 
 using nnapi::Lifetime;
 
-Converter::Converter(const nnapi::Model& model, std::span<const Slot> slots, Folder fold)
-    : model_(model), slots_(slots), fold_(std::move(fold)) {}
+Converter::Converter(const nnapi::Model& model, std::span<const Slot> slots, Folder& folder)
+    : model_(model), slots_(slots), folder_(folder) {}
 
 bool Converter::convert(uint32_t operation) {
   const auto where = [&] { return describe_operation(model_, operation); };
@@ -36,7 +36,9 @@ bool Converter::convert(uint32_t operation) {
   }
 
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (reader.outputs_[i].value == kNone) fail(ErrorKind::kUnsupported, where(), ": nothing gives output ", i);
+    if (reader.outputs_[i].value == kNone) {
+      throw Error(ErrorKind::kUnsupported, str("nothing gives output ", i)).within(where());
+    }
     converted_[outputs[i]] = reader.outputs_[i];
   }
   for (auto& [operand, data] : values_read_) assumed_[operand] = {Slot::State::kFilled, slots_[operand].shape, data};
@@ -67,6 +69,7 @@ Stage Converter::finish(std::span<const uint32_t> outputs) {
   for (const uint32_t operand : outputs) {
     const auto [value, row_count] = converted_.at(operand);
     StageOutput& output = stage_.outputs.emplace_back(StageOutput{operand, graph.outputs().size()});
+    folder_.demand(graph, value);
     graph.add_output(value, model_.operands()[operand].name);
     if (row_count == kNone) continue;
     output.row_count_port = graph.outputs().size();
@@ -85,8 +88,9 @@ const TensorType* Converter::type_of(uint32_t operand) const {
   return &graph().type(found->second.value);
 }
 
-std::optional<Tensor> Converter::folded(uint32_t operand) const {
+std::optional<Tensor> Converter::folded(uint32_t operand) {
   if (type_of(operand) == nullptr) return std::nullopt;
+  folder_.demand(stage_.graph, converted_.at(operand).value);
   const Value& value = graph().value(converted_.at(operand).value);
   if (!value.constant) return std::nullopt;
   return Tensor{value.type, *value.constant};

@@ -16,7 +16,7 @@ namespace nnshim {
 class Converter {
  public:
   // `slots` has an entry for each operand.
-  Converter(const nnapi::Model& model, std::span<const Slot> slots, Folder fold);
+  Converter(const nnapi::Model& model, std::span<const Slot> slots, Folder& folder);
 
   // Returns false, having added nothing that counts, if the operation has to wait for a later stage.
   // Throws, naming the operation, if its values or shapes are wrong.
@@ -40,7 +40,8 @@ class Converter {
   // Null if the operand's shape is not known in this stage.
   const TensorType* type_of(uint32_t operand) const;
   // The operand's value, if this stage has folded it.
-  std::optional<Tensor> folded(uint32_t operand) const;
+  std::optional<Tensor> folded(uint32_t operand);
+  bool has(uint32_t operand) const { return converted_.contains(operand); }
 
  private:
   friend class OperationReader;
@@ -63,7 +64,7 @@ class Converter {
 
   const nnapi::Model& model_;
   std::span<const Slot> slots_;
-  Folder fold_;
+  Folder& folder_;
   Stage stage_;
   std::unordered_map<uint32_t, Converted> converted_;
   std::unordered_map<uint32_t, Slot> assumed_;

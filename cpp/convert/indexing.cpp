@@ -39,17 +39,17 @@ void finish_batched_gather(OperationReader& op, ValueId input, int axis, ValueId
   const ValueId pairs = op.add(Stack{2}, {owners, op.reshape(indices, {batches, count})}, index_type);
 
   const Shape rows = {batches, shape.elements(batch_dims, axis), shape[axis], shape.elements(axis + 1, shape.rank())};
-  const ValueId gathered = op.add(GatherNd{}, {transpose(op, op.reshape(input, rows), {0, 2, 1, 3}), pairs});
+  const ValueId gathered = op.add(GatherNd{}, {op.transpose(op.reshape(input, rows), {0, 2, 1, 3}), pairs});
   Shape result;
   result.append(shape, 0, axis);
   result.append(picks, batch_dims, picks.rank());
   result.append(shape, axis + 1, shape.rank());
-  finish_reshaped(op, transpose(op, gathered, {0, 2, 1, 3}), result);
+  finish_reshaped(op, op.transpose(gathered, {0, 2, 1, 3}), result);
 }
 
 void finish_broadcast(OperationReader& op, ValueId input, const Shape& shape) {
   require(broadcast(op.shape(input), shape) == shape, "cannot broadcast ", op.shape(input), " to ", shape);
-  input = raise_rank(op, input, shape.rank());
+  input = op.raise_rank(input, shape.rank());
   Tile layer;
   for (int axis = 0; axis < shape.rank(); ++axis)
     layer.multiples.push_back(op.shape(input)[axis] == 1 ? shape[axis] : 1);

@@ -176,9 +176,8 @@ void convert_fully_connected(OperationReader& op) {
   if (shape.rank() != 4 && depth > 0 && shape.elements() % depth == 0) {
     operands.input = op.reshape(operands.input, {shape.elements() / depth, depth});
   }
-  const FullyConnected layer = {.has_bias = operands.has_bias(),
-                                .transpose_weights = true,
-                                .constant_weights = op.constant_data(operands.weights).has_value()};
+  const FullyConnected layer = {
+      .has_bias = operands.has_bias(), .transpose_weights = true, .constant_weights = op.is_constant(operands.weights)};
   op.set_output(0, operands.add(op, layer, activation));
 }
 

@@ -81,7 +81,7 @@ float read_pad_value(OperationReader& op, const TensorType& input) {
 // The Pad layer holds its value in a float, which would round a large integer. Integer sums wrap, so this is exact.
 void finish_padding_integers(OperationReader& op, const Pad& zeros, ValueId input) {
   const ValueId value = op.reshape(op.tensor(), {});
-  const ValueId offset = raise_rank(op, op.add(Cast{}, {value}), op.shape(input).rank());
+  const ValueId offset = op.raise_rank(op.add(Cast{}, {value}), op.shape(input).rank());
   const ValueId lowered = op.add(ElementwiseBinary{BinaryOperation::kSub}, {input, offset});
   finish(op, ElementwiseBinary{BinaryOperation::kAdd}, {op.add(zeros, {lowered}), offset});
 }

@@ -62,29 +62,19 @@ ValueId fuse(OperationReader& op, ValueId value, const FusedActivation& activati
   return activation ? op.add(*activation, {value}, op.type(value)) : value;
 }
 
-ValueId transpose(OperationReader& op, ValueId value, std::vector<uint32_t> order) {
-  return op.add(Transpose{std::move(order)}, {value}, op.type(value));
-}
-
 ValueId to_nhwc(OperationReader& op, ValueId image, Layout from) {
   image_dims(op.shape(image), from);
-  return from == Layout::kNchw ? transpose(op, image, {0, 2, 3, 1}) : image;
+  return from == Layout::kNchw ? op.transpose(image, to_channels_last()) : image;
 }
 
 ValueId from_nhwc(OperationReader& op, ValueId image, Layout to) {
-  return to == Layout::kNchw ? transpose(op, image, {0, 3, 1, 2}) : image;
-}
-
-ValueId raise_rank(OperationReader& op, ValueId value, int rank) {
-  Shape shape = op.shape(value);
-  while (shape.rank() < rank) shape.insert(0, 1);
-  return op.reshape(value, shape);
+  return to == Layout::kNchw ? op.transpose(image, to_channels_first()) : image;
 }
 
 std::vector<ValueId> with_equal_ranks(OperationReader& op, std::vector<ValueId> values) {
   int rank = 0;
   for (const ValueId value : values) rank = std::max(rank, op.shape(value).rank());
-  for (ValueId& value : values) value = raise_rank(op, value, rank);
+  for (ValueId& value : values) value = op.raise_rank(value, rank);
   return values;
 }
 

@@ -32,11 +32,8 @@ inline constexpr Activation kRelu1 = {ActivationFunction::kBoundedRelu, 1, -1};
 inline constexpr Activation kRelu6 = {ActivationFunction::kBoundedRelu, 6, 0};
 
 // These keep the value's element type.
-ValueId transpose(OperationReader& op, ValueId value, std::vector<uint32_t> order);
 ValueId to_nhwc(OperationReader& op, ValueId image, Layout from);
 ValueId from_nhwc(OperationReader& op, ValueId image, Layout to);
-// With leading dimensions of 1 added.
-ValueId raise_rank(OperationReader& op, ValueId value, int rank);
 // Arm NN broadcasts only between equal ranks.
 std::vector<ValueId> with_equal_ranks(OperationReader& op, std::vector<ValueId> values);
 

@@ -6,8 +6,8 @@
 namespace nnshim {
 
 OperationReader::OperationReader(Converter& converter, uint32_t operation)
-    : converter_(converter),
-      index_(operation),
+    : Builder(converter.stage_.graph, {converter.model_.operations()[operation].name, static_cast<int32_t>(operation)}),
+      converter_(converter),
       operation_(converter.model_.operations()[operation]),
       outputs_(operation_.outputs.size()) {}
 
@@ -68,29 +68,15 @@ float OperationReader::real() {
   return static_cast<float>(read_reals(tensor.type, tensor.data.data())[0]);
 }
 
-ValueId OperationReader::constant(Tensor tensor) { return converter_.stage_.graph.add_constant(std::move(tensor)); }
-
 std::vector<ValueId> OperationReader::add_node(Layer layer, std::vector<ValueId> inputs,
                                                std::span<const ElementType> outputs) {
-  Graph& graph = converter_.stage_.graph;
-  const NodeId node =
-      graph.add_node(std::move(layer), std::move(inputs), outputs, {operation_.name, static_cast<int32_t>(index_)});
-  converter_.fold_(graph, node);
-  return graph.nodes()[node].outputs;
-}
-
-ValueId OperationReader::add(Layer layer, std::vector<ValueId> inputs, const ElementType& output) {
-  return add_node(std::move(layer), std::move(inputs), {&output, 1})[0];
+  std::vector<ValueId> results = Builder::add_node(std::move(layer), std::move(inputs), outputs);
+  converter_.folder_.fold(graph(), static_cast<NodeId>(graph().nodes().size() - 1));
+  return results;
 }
 
 ValueId OperationReader::add(Layer layer, std::vector<ValueId> inputs) {
   return add(std::move(layer), std::move(inputs), output_element());
-}
-
-ValueId OperationReader::reshape(ValueId value, const Shape& shape) {
-  if (shape == this->shape(value)) return value;
-  shape.check_limits();
-  return add(Reshape{{shape.begin(), shape.end()}}, {value}, type(value));
 }
 
 void OperationReader::set_output(size_t index, ValueId value) {

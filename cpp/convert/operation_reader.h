@@ -6,10 +6,11 @@
 #include <vector>
 
 #include "convert/converter.h"
+#include "graph/builder.h"
 
 namespace nnshim {
 
-class OperationReader {
+class OperationReader final : public Builder {
  public:
   OperationReader(Converter& converter, uint32_t operation);
 
@@ -43,18 +44,12 @@ class OperationReader {
   float real();
   bool flag() { return real() != 0; }
 
-  // References into the graph last only until something is added, so these give copies.
-  TensorType type(ValueId value) const { return converter_.graph().type(value); }
-  Shape shape(ValueId value) const { return converter_.graph().type(value).shape; }
-  std::optional<Bytes> constant_data(ValueId value) const { return converter_.graph().value(value).constant; }
-
-  ValueId constant(Tensor tensor);
   // Layers on constants are folded at once.
-  std::vector<ValueId> add_node(Layer layer, std::vector<ValueId> inputs, std::span<const ElementType> outputs);
-  ValueId add(Layer layer, std::vector<ValueId> inputs, const ElementType& output);
+  std::vector<ValueId> add_node(Layer layer, std::vector<ValueId> inputs,
+                                std::span<const ElementType> outputs) override;
+  using Builder::add;
   // With the element type of the operation's first output.
   ValueId add(Layer layer, std::vector<ValueId> inputs);
-  ValueId reshape(ValueId value, const Shape& shape);
 
   // Checks the shape against the declared one. A single element is reshaped to or from rank 0 as declared,
   // unless the model is imported.
@@ -69,7 +64,6 @@ class OperationReader {
   Tensor scalar();
 
   Converter& converter_;
-  uint32_t index_;
   const nnapi::Operation& operation_;
   size_t next_ = 0;
   std::vector<Converter::Converted> outputs_;

@@ -164,7 +164,7 @@ void convert_rnn(OperationReader& op) {
 
   const ValueId rows = join(op, in[SequenceRnn::kInput], in[SequenceRnn::kState]);
   const ValueId weights = join(op, in[SequenceRnn::kWeights], in[SequenceRnn::kRecurrentWeights]);
-  const FullyConnected product = {true, true, op.constant_data(weights).has_value()};
+  const FullyConnected product = {true, true, op.is_constant(weights)};
   const ValueId state = activate(op, op.add(product, {rows, weights, in[SequenceRnn::kBias]}));
   set_outputs(op, {state, state});
 }
@@ -221,7 +221,7 @@ void convert_svdf(OperationReader& op) {
     const Shape size = {batches, filters, depth - 1};
     return op.add(Slice{{0, 0, first}, {size.begin(), size.end()}}, {memory}, real);
   };
-  const FullyConnected product = {false, true, op.constant_data(feature_weights).has_value()};
+  const FullyConnected product = {false, true, op.is_constant(feature_weights)};
   const ValueId newest = op.reshape(op.add(product, {x, feature_weights}, real), {batches, filters, 1});
   const ValueId memory = join(op, window(op.reshape(state, {batches, filters, slots}), 0), newest);
   const ValueId terms =

@@ -52,7 +52,15 @@ struct Stage {
   bool guessed_presence = false;
 };
 
-// Freezes a node's outputs if it can compute them from its inputs, which are all constants.
-using Folder = std::function<void(Graph&, NodeId)>;
+// Computes layers on constants as they are added.
+class Folder {
+ public:
+  virtual ~Folder() = default;
+
+  // Freezes the node's outputs if it can compute them. It may put off one that widens a constant.
+  virtual void fold(Graph& graph, NodeId node) = 0;
+  // Freezes the value now, if that was put off.
+  virtual void demand(Graph& graph, ValueId value) = 0;
+};
 
 }  // namespace nnshim

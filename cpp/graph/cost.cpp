@@ -8,15 +8,13 @@ int64_t per_channel(int64_t uses, const TensorType& weights, int64_t channels) {
   return channels == 0 ? 0 : uses * (weights.elements() / channels);
 }
 
-int64_t per_output(NodeView node, int channel_axis) {
-  return per_channel(node.output().elements(), node.input(1), node.input(1).shape[channel_axis]);
+template <class L>
+requires requires(L layer) {
+  layer.has_bias;
+} || std::is_same_v<L, GroupedConvolution2d> int64_t macs(const L& layer, NodeView node) {
+  const Shape& weights = node.input(1).shape;
+  return per_channel(node.output().elements(), node.input(1), weights[output_axis(layer, weights)]);
 }
-
-int64_t macs(const Convolution2d& /*layer*/, NodeView node) { return per_output(node, 0); }
-int64_t macs(const GroupedConvolution2d& /*layer*/, NodeView node) { return per_output(node, 0); }
-int64_t macs(const DepthwiseConvolution2d& /*layer*/, NodeView node) { return per_output(node, 3); }
-int64_t macs(const Convolution3d& /*layer*/, NodeView node) { return per_output(node, 4); }
-int64_t macs(const FullyConnected& layer, NodeView node) { return per_output(node, layer.transpose_weights ? 0 : 1); }
 
 int64_t macs(const TransposeConvolution2d& layer, NodeView node) {
   return per_channel(node.input(0).elements(), node.input(1), image_dims(node.input(0).shape, layer.layout).channels);

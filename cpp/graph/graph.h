@@ -28,7 +28,8 @@ struct Value {
 // Where a node came from, for reports and errors.
 struct Origin {
   std::string name = {};
-  int32_t operation = kNone;  // the index of the Model's operation
+  int32_t operation = kNone;           // the index of the Model's operation
+  std::vector<int32_t> absorbed = {};  // the other operations that a composite layer stands for
 };
 
 struct Node {
@@ -72,6 +73,10 @@ class Graph {
   const std::vector<Port>& outputs() const { return outputs_; }
   const Value& value(ValueId id) const { return values_[id]; }
   const TensorType& type(ValueId id) const { return values_[id].type; }
+  // Null for an input or a constant.
+  const Node* producer(ValueId id) const {
+    return values_[id].producer == kNone ? nullptr : &nodes_[values_[id].producer];
+  }
 
  private:
   ValueId add_value(Value value);
@@ -87,6 +92,7 @@ class NodeView {
  public:
   NodeView(const Graph& graph, const Node& node) : graph_(&graph), node_(&node) {}
 
+  const Graph& graph() const { return *graph_; }
   const Node& node() const { return *node_; }
   const Layer& layer() const { return node_->layer; }
   size_t input_count() const { return node_->inputs.size(); }

@@ -23,14 +23,26 @@ void Rewriter::copy_inputs() {
 }
 
 NodeId Rewriter::copy(const Node& node) {
+  const NodeId id = graph_.add_node(node.layer, inputs_of(node), output_types(node), node.origin);
+  map_outputs(node, graph_.nodes()[id].outputs);
+  return id;
+}
+
+void Rewriter::map_outputs(const Node& node, std::span<const ValueId> copies) {
+  for (size_t i = 0; i < node.outputs.size(); ++i) map(node.outputs[i], copies[i]);
+}
+
+std::vector<ValueId> Rewriter::inputs_of(const Node& node) {
   std::vector<ValueId> inputs = node.inputs;
   for (ValueId& input : inputs) input = (*this)[input];
-  std::vector<ElementType> outputs;
-  outputs.reserve(node.outputs.size());
-  for (const ValueId output : node.outputs) outputs.push_back(source_.type(output));
-  const NodeId id = graph_.add_node(node.layer, std::move(inputs), outputs, node.origin);
-  for (size_t i = 0; i < node.outputs.size(); ++i) map(node.outputs[i], graph_.nodes()[id].outputs[i]);
-  return id;
+  return inputs;
+}
+
+std::vector<ElementType> Rewriter::output_types(const Node& node) const {
+  std::vector<ElementType> types;
+  types.reserve(node.outputs.size());
+  for (const ValueId output : node.outputs) types.push_back(source_.type(output));
+  return types;
 }
 
 Graph Rewriter::finish() {

@@ -5,16 +5,15 @@
 #include <unordered_map>
 #include <vector>
 
+#include "graph/builder.h"
 #include "graph/graph.h"
 
 namespace nnshim {
 
 // Copies parts of `source` into a new graph, and remembers what each of its values became.
-class Rewriter {
+class Rewriter : public Builder {
  public:
-  explicit Rewriter(const Graph& source) : source_(source) {}
-
-  Graph& graph() { return graph_; }
+  explicit Rewriter(const Graph& source) : Builder(graph_), source_(source) {}
 
   // What `value` became. A constant is copied on first use; kNone stays kNone.
   ValueId operator[](ValueId value);
@@ -24,6 +23,10 @@ class Rewriter {
   // Begins a copy of the whole graph.
   void copy_inputs();
   NodeId copy(const Node& node);
+  // Says what each of the node's outputs became.
+  void map_outputs(const Node& node, std::span<const ValueId> copies);
+  std::vector<ValueId> inputs_of(const Node& node);
+  std::vector<ElementType> output_types(const Node& node) const;
   // Copies the outputs and gives up the graph.
   Graph finish();
 

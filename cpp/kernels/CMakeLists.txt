@@ -5,7 +5,7 @@ file(GLOB dot_sources CONFIGURE_DEPENDS simd/dot/*.cpp)
 target_sources(nnshim_core PRIVATE ${portable_sources})
 
 # GCC interleaves the independent chains of an unrolled loop only when asked to.
-set_source_files_properties(simd/unary.cpp simd/lines.cpp PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(simd/unary.cpp simd/reductions.cpp PROPERTIES COMPILE_OPTIONS
                             "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
 
 # Scheduled before registers are allocated, as is the default on Arm, a tile of sums no longer fits in them.

@@ -5,17 +5,13 @@
 #include <cstdint>
 #include <limits>
 
+#include "kernels/element.h"
+
 namespace nnshim::kernels {
 
-enum class Storage : uint8_t { kFloat, kInt16, kInt8, kUInt8 };
-
-constexpr ptrdiff_t size_of(Storage storage) {
-  return storage == Storage::kFloat ? 4 : (storage == Storage::kInt16 ? 2 : 1);
-}
-
-// How numbers lie in memory. An 8-bit tensor may be held in any Storage, as `zero` plus its count of steps from zero.
+// How numbers lie in memory. An 8-bit tensor may be held in any Format, as `zero` plus its count of steps from zero.
 struct Encoding {
-  Storage storage = Storage::kFloat;
+  Format format = Format::kFloat32;
   int32_t zero = 0;
 
   bool operator==(const Encoding&) const = default;
@@ -29,7 +25,7 @@ struct Range {
 // Adding this to a small float rounds it, and leaves the integer in the low bits.
 inline constexpr float kRounder = 0x1.8p23F;
 
-enum class Curve : uint8_t { kNone, kHardSwish, kPrelu };
+enum class FusedActivation : uint8_t { kNone, kHardSwish, kPrelu };
 
 // Up to three stages. When quantized, each counts in steps of its own layer's output, and rounds and clamps as that
 // layer would alone.
@@ -53,15 +49,15 @@ struct Epilogue {
   Range sum_range = {};
 
   // HardSwish is x * clamp(x * slope + gain / 2, 0, gain). Prelu is x * (x < 0 ? slopes[channel] : gain).
-  Curve curve = Curve::kNone;
+  FusedActivation activation = FusedActivation::kNone;
   float gain = 1;
   float slope = 0;
   const float* slopes = nullptr;  // followed by a vector of padding
-  Range curve_range = {};
+  Range activation_range = {};
 
   // From a pixel's first channel to a later one, which in a planar output must start a vector.
   ptrdiff_t output_offset(int channel, int lanes) const {
-    return plane_stride != 0 ? channel / lanes * plane_stride : channel * size_of(output.storage);
+    return plane_stride != 0 ? channel / lanes * plane_stride : channel * size_of(output.format);
   }
 };
 

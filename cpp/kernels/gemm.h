@@ -5,8 +5,10 @@
 // output channels, and a call multiplies one panel.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "kernels/epilogue.h"
 
@@ -63,10 +65,22 @@ struct PanelSource {
   int32_t input_zero = 0;
 };
 
-// One kind of arithmetic: float, or this instruction set's best exact one for 8 bits.
+// What a GEMM multiplies. kInt8 stands for any 8-bit encoding.
+struct Operands {
+  Format input;
+  Format weights;
+  Format sums;
+
+  bool operator==(const Operands&) const = default;
+};
+
+inline constexpr Operands kFloatOperands{Format::kFloat32, Format::kFloat32, Format::kFloat32};
+inline constexpr Operands kByteOperands{Format::kInt8, Format::kInt8, Format::kInt32};
+
 struct Gemm {
-  Storage input;  // the storage that it reads
-  int lanes;      // channels to a vector of sums
+  Operands operands;
+  Format input;  // the storage that it reads
+  int lanes;     // channels to a vector of sums
   int vector_bytes;
   int max_vectors;
   int step_depth;  // inputs to a step
@@ -82,10 +96,19 @@ struct Gemm {
 struct GemmKernels {
   static constexpr bool kUsesDotProducts = true;
 
-  Gemm floats;
-  // With half the channels to a vector, and runs of at least two. Null where vectors are narrow anyway.
-  Gemm paired_floats;
-  Gemm bytes;
+  // Of those with the same operands, the first takes any matrix. The others have fewer channels to a vector, and need
+  // runs of at least a step.
+  std::span<const Gemm> all;
+
+  // Null if this instruction set has none.
+  const Gemm* find(Operands operands) const {
+    const auto found =
+        std::find_if(all.begin(), all.end(), [&](const Gemm& gemm) { return gemm.operands == operands; });
+    return found == all.end() ? nullptr : &*found;
+  }
+  // Every instruction set has these two.
+  const Gemm& floats() const { return *find(kFloatOperands); }
+  const Gemm& bytes() const { return *find(kByteOperands); }
 };
 
 }  // namespace nnshim::kernels

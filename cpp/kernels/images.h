@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/numbers.h"
+#include "kernels/element.h"
 
 namespace nnshim::kernels {
 
@@ -22,7 +22,7 @@ struct PoolRun {
   float gain;  // of a sum
 };
 
-using PoolKernel = void (*)(const Numbers& input, const Numbers& output, const PoolRun& run);
+using PoolKernel = void (*)(const Element& input, const Element& output, const PoolRun& run);
 
 // An output pixel lies `fraction` of the way between the pixels at two offsets, in elements.
 struct Blend {
@@ -41,10 +41,10 @@ struct ImageKernels {
   PoolKernel l2_pool;  // of kFloat32
 
   // Resizes one row, into floats that count steps from the zero point.
-  void (*blend_pixels)(const Numbers& input, const void* row, const void* input_end, const Blend* blends, size_t pixels,
+  void (*blend_pixels)(const Element& input, const void* row, const void* input_end, const Blend* blends, size_t pixels,
                        size_t channels, float* output);
   // Writes (low * (1 - fraction) + high * fraction) * gain. Floats have no gain.
-  void (*blend_rows)(const float* low, const float* high, float fraction, float gain, const Numbers& output, void* row,
+  void (*blend_rows)(const float* low, const float* high, float fraction, float gain, const Element& output, void* row,
                      size_t count);
 };
 

@@ -4,14 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/numbers.h"
+#include "kernels/element.h"
 
 namespace nnshim::kernels {
 
 struct MapParams {
-  Numbers x = {};
-  Numbers y = {};
-  Numbers output = {};
+  Element x = {};
+  Element y = {};
+  Element output = {};
   float a = 0;  // as in the Activation layer
   float b = 0;
   const uint8_t* table = nullptr;

@@ -9,7 +9,7 @@ namespace nnshim::kernels {
 
 struct ScoreKernels {
   // The highest number stored in each row, its first column and NaNs aside. Takes floats and bytes.
-  void (*best_of_rows)(const std::byte* scores, Storage storage, ptrdiff_t rows, ptrdiff_t columns, float* best);
+  void (*best_of_rows)(const std::byte* scores, Format format, ptrdiff_t rows, ptrdiff_t columns, float* best);
 };
 
 }  // namespace nnshim::kernels

@@ -111,11 +111,14 @@ std::optional<Placed> Judge::data() const {
   return std::nullopt;
 }
 
-void Judge::note(std::optional<int> level, Describe describe, Phase phase) {
+void Judge::note(std::string_view rule_id, std::optional<int> level, Describe describe, Phase phase) {
   if (level == 1) return;
   level_ = higher_level(level_, level);
   if (!level && policy_.refuse_by >= phase) fail(ErrorKind::kInvalid, describe());
-  if (policy_.findings != nullptr) policy_.findings->emplace_back(describe()).level = level;
+  if (policy_.findings == nullptr) return;
+  Finding& found = policy_.findings->emplace_back(describe());
+  found.level = level;
+  found.id = rule_id;
 }
 
 }  // namespace nnshim::nnapi

@@ -55,7 +55,7 @@ class Judge {
   // Whether what is beyond NNAPI is refused.
   bool is_strict() const { return policy_.refuse_by.has_value(); }
   // Records something that NNAPI allows only from `level`. With no level, NNAPI refuses it in `phase`.
-  void note(std::optional<int> level, Describe describe, Phase phase = Phase::kBuilding);
+  void note(std::string_view rule_id, std::optional<int> level, Describe describe, Phase phase = Phase::kBuilding);
   // The lowest level that allows all that was noted.
   std::optional<int> level() const { return level_; }
 

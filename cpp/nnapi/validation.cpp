@@ -23,7 +23,7 @@ std::string takes_from(const Judge& judge, std::string_view what, std::optional<
 
 void check_operation(Judge& judge) {
   const std::optional<int> level = judge.signature().level;
-  judge.note(level, [&] {
+  judge.note("operation", level, [&] {
     return Finding{level, "", str(judge.name()),
                    level ? str(judge.name(), " came with feature level ", *level) : "NNAPI has no such operation", ""};
   });
@@ -49,7 +49,7 @@ void check_data_type(Judge& judge, const Placed& data) {
   if (found == signature.types.end()) fail(ErrorKind::kInvalid, refusal());
   const std::optional<int> level = found->level;
   if (level == signature.level) return;
-  judge.note(level, [&] {
+  judge.note("data-type", level, [&] {
     if (!level) {
       Finding result = refusal();
       result.fix = is_quantized(data.type.element().dtype) ? "keep this operation in float, or quantize it as listed"
@@ -71,7 +71,7 @@ void check_type(Judge& judge, const Placed& placed, OperandCode data) {
       return finding(placed, str(code), str(judge.name(), " needs ", describe(in_nnapi), " here", with_data));
     };
     if (!choice.beyond_nnapi.has(code)) fail(ErrorKind::kInvalid, refusal());
-    judge.note(kNoLevel, [&] {
+    judge.note("type", kNoLevel, [&] {
       Finding result = refusal();
       result.fix = code == OperandCode::kTensorQuant8SymmPerChannel ? "quantize the weights per tensor"
                                                                     : str("convert it to ", choice.usual);
@@ -83,14 +83,15 @@ void check_type(Judge& judge, const Placed& placed, OperandCode data) {
 void check_type_level(Judge& judge, const Placed& placed) {
   const std::optional<int> level = feature_level(placed.type.code);
   if (higher_level(level, judge.level()) == judge.level()) return;
-  judge.note(level, [&] { return finding(placed, str(placed.type.code), takes_from(judge, "this type", level)); });
+  judge.note("type-level", level,
+             [&] { return finding(placed, str(placed.type.code), takes_from(judge, "this type", level)); });
 }
 
 void check_rank(Judge& judge, const Placed& placed) {
   const std::optional<int> rank = placed.rank();
   if (!rank) {
     if (judge.level() && judge.level() < 3) {
-      judge.note(3, [&] {
+      judge.note("rank", 3, [&] {
         return finding(placed, "of unknown rank", "ranks may be unknown from feature level 3", "declare its shape");
       });
     }
@@ -107,7 +108,7 @@ void check_rank(Judge& judge, const Placed& placed) {
     return finding(placed, str("rank ", *rank), str(judge.name(), " takes rank ", ranks),
                    *rank > highest ? str("merge dimensions until there are ", highest) : "add dimensions of size 1");
   };
-  judge.note(kNoLevel, describe_rank, placed.parameter.rank_phase);
+  judge.note("rank-beyond", kNoLevel, describe_rank, placed.parameter.rank_phase);
 }
 
 void check_bias_scale(Judge& judge, const Placed& bias) {
@@ -119,7 +120,7 @@ void check_bias_scale(Judge& judge, const Placed& bias) {
     return finding(bias, str("scale ", bias.type.scale), "a bias has the input's scale times the weights'",
                    str("give it scale ", static_cast<float>(product)));
   };
-  judge.note(kNoLevel, describe_scale, Phase::kCompiling);
+  judge.note("bias-scale", kNoLevel, describe_scale, Phase::kCompiling);
 }
 
 void check_quantization(Judge& judge, const Placed& placed, const OperandType& data) {
@@ -141,7 +142,8 @@ void check_quantization(Judge& judge, const Placed& placed, const OperandType& d
   // When Android runs an operation, it overwrites what a temporary output declares.
   const bool is_overwritten = parameter.quantization_phase == Phase::kCompiling && placed.is_output &&
                               placed.operand.lifetime == Lifetime::kTemporary;
-  judge.note(kNoLevel, describe_scale, is_overwritten ? Phase::kNever : parameter.quantization_phase);
+  judge.note("quantization-scale", kNoLevel, describe_scale,
+             is_overwritten ? Phase::kNever : parameter.quantization_phase);
 }
 
 bool has_default_value(const Placed& placed) {
@@ -186,7 +188,7 @@ void check_presence(Judge& judge, const Placed& placed, bool is_dispensable) {
   const Parameter& parameter = placed.parameter;
   if (!is_dispensable || (!parameter.level && judge.is_strict())) {
     const std::optional<int> level = has_default_value(placed) ? parameter.level : level_of_place(judge, placed);
-    judge.note(level, [&] {
+    judge.note("presence", level, [&] {
       return finding(placed, "present", takes_from(judge, "this operand", level),
                      parameter.default_value ? str("make it a constant ", *parameter.default_value) : "");
     });
@@ -195,7 +197,7 @@ void check_presence(Judge& judge, const Placed& placed, bool is_dispensable) {
     const auto describe_omission = [&] {
       return finding(placed, "omitted", str(judge.name(), " needs this operand"), "pass zeros");
     };
-    judge.note(kNoLevel, describe_omission, Phase::kCompiling);
+    judge.note("presence-omission", kNoLevel, describe_omission, Phase::kCompiling);
   }
 }
 

@@ -19,6 +19,7 @@ struct Finding {
   std::string value;         // "rank 5"
   std::string rule;          // "LOGISTIC takes rank 1 to 4"
   std::string fix;           // empty if none is known
+  std::string_view id = {};  // of the rule, the same whatever the operation and its values
 };
 
 std::string to_string(const Finding& finding);

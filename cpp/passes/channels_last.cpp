@@ -61,9 +61,11 @@ std::optional<Layer> follower(const Layer& layer) {
   return result;
 }
 
-class Mover {
+class ChannelMover {
  public:
-  explicit Mover(const Graph& source) : source_(source), builder_(source) {}
+  ChannelMover(const Graph& source, HasKernel has_kernel) : source_(source), builder_(source), has_kernel_(has_kernel) {
+    builder_.copy_inputs();
+  }
 
   Graph run() {
     for (const Node& node : source_.nodes()) {
@@ -87,9 +89,7 @@ class Mover {
   // A lower rank is taken as broadcasting would take it.
   ValueId as_nhwc(ValueId value) {
     if (!nhwc_.contains(value)) {
-      Shape shape = source_.type(value).shape;
-      while (shape.rank() < 4) shape.insert(0, 1);
-      nhwc_.emplace(value, builder_.transpose(builder_.reshape(builder_[value], shape), to_channels_last()));
+      nhwc_.emplace(value, builder_.transpose(builder_.raise_rank(builder_[value], 4), to_channels_last()));
     }
     return nhwc_[value];
   }
@@ -134,6 +134,10 @@ class Mover {
     const std::optional<Layer> layer = follower(node.layer);
     if (!layer) return false;
     add(node, *layer, node.inputs.size());
+    if (!has_kernel_({builder_.graph(), builder_.graph().nodes().back()})) {
+      for (const ValueId output : node.outputs) nhwc_.erase(output);
+      return false;
+    }
 
     // A reduction that drops axes has been given keep_dims, and its result is small.
     const ValueId output = node.outputs[0];
@@ -148,15 +152,13 @@ class Mover {
   void add(const Node& node, const Layer& layer, size_t images) {
     std::vector<ValueId> inputs = node.inputs;
     for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = i < images ? as_nhwc(inputs[i]) : as_declared(inputs[i]);
-    std::vector<ElementType> types;
-    types.reserve(node.outputs.size());
-    for (const ValueId output : node.outputs) types.push_back(source_.type(output));
-    const std::vector<ValueId> results = builder_.add_node(layer, std::move(inputs), types);
+    const std::vector<ValueId> results = builder_.add_node(layer, std::move(inputs), builder_.output_types(node));
     for (size_t i = 0; i < results.size(); ++i) nhwc_[node.outputs[i]] = results[i];
   }
 
   const Graph& source_;
-  Builder builder_;
+  Rewriter builder_;
+  HasKernel has_kernel_;
   std::unordered_map<ValueId, ValueId> nhwc_;
 };
 
@@ -173,6 +175,8 @@ bool moves_channels_first(NodeView node) {
   return transpose != nullptr && transpose->order == to_channels_first();
 }
 
-Graph move_channels_last(const Graph& graph) { return Mover(graph).run(); }
+Graph move_channels_last(const Graph& graph, HasKernel has_kernel) {
+  return prune(ChannelMover(graph, has_kernel).run());
+}
 
 }  // namespace nnshim::passes

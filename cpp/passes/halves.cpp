@@ -29,7 +29,7 @@ bool jumps(const Layer& layer) {
 
 class Widener {
  public:
-  explicit Widener(const Graph& source) : source_(source), builder_(source) {}
+  explicit Widener(const Graph& source) : source_(source), builder_(source) { builder_.copy_inputs(); }
 
   Graph run() {
     for (const Node& node : source_.nodes()) {
@@ -80,19 +80,20 @@ class Widener {
   }
 
   const Graph& source_;
-  Builder builder_;
+  Rewriter builder_;
   std::unordered_map<ValueId, ValueId> wide_;
 };
 
 }  // namespace
 
 bool computes_in_half(NodeView node) {
+  if (has_narrow_weights(node) && node.output().dtype == DType::kFloat32) return false;
   bool any = false;
   for (size_t i = 0; i < node.input_count(); ++i) any = any || (node.has_input(i) && node.input(i).dtype == kHalf);
   for (size_t i = 0; i < node.output_count(); ++i) any = any || node.output(i).dtype == kHalf;
   return any && !only_moves(node.layer()) && !converts(node.layer()) && !node.layer().is_in(StorageLayers{});
 }
 
-Graph widen_halves(const Graph& graph) { return Widener(graph).run(); }
+Graph widen_halves(const Graph& graph, HasKernel /*has_kernel*/) { return Widener(graph).run(); }
 
 }  // namespace nnshim::passes

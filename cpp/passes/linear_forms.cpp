@@ -3,8 +3,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "backends/cpu/linear/linear.h"
 #include "base/math.h"
+#include "graph/patterns.h"
 #include "passes/passes.h"
 
 namespace nnshim::passes {
@@ -38,7 +38,7 @@ Shape batch_of(const Shape& matrices) { return Shape::of(std::span(matrices.begi
 
 bool is_indirect_product(NodeView node) {
   const auto* layer = node.layer().as<BatchMatMul>();
-  if (layer == nullptr || is_empty(node) || !cpu::multiplies_last_axes(*layer)) return false;
+  if (layer == nullptr || is_empty(node) || !multiplies_last_axes(*layer)) return false;
   const int64_t products = batch_of(node.output().shape).elements();
   const int64_t right_sides = batch_of(node.input(1).shape).elements();
   return layer->transpose_x || right_sides == 1 || right_sides != products ||
@@ -64,10 +64,14 @@ ValueId rewrite_product(Builder& builder, const BatchMatMul& layer, NodeView nod
   }
   const Shape& right = node.input(1).shape;
   if (batch_of(right).elements() == 1) {
-    inputs[1] = builder.reshape(inputs[1], {right[right.rank() - 2], right.innermost()});
+    const Shape matrix{right[right.rank() - 2], right.innermost()};
+    const std::optional<Tensor> weights =
+        node.constant(1) ? reshaped({node.input(1), *node.constant(1)}, matrix) : std::nullopt;
+    inputs[1] = weights ? builder.constant(*weights) : builder.reshape(inputs[1], matrix);
     const FullyConnected dense{.transpose_weights = layer.transpose_y};
     return builder.reshape(builder.add(dense, std::move(inputs), node.output()), output);
   }
+  if (has_narrow_weights(node)) inputs[1] = builder.add(Dequantize{}, {inputs[1]}, {});
   for (ValueId& input : inputs) input = broadcast_batch(builder, input, output);
   return builder.add(BatchMatMul{.transpose_y = layer.transpose_y}, std::move(inputs), node.output());
 }
@@ -149,14 +153,12 @@ ValueId rewrite_transposed(Builder& builder, const TransposeConvolution2d& layer
   const auto convolve = [&](const Phases& down, const Phases& across) {
     if (down.taps == 0 || across.taps == 0) {  // no input reaches these phases
       const TensorType pixel{node.output(), {1, 1, 1, output.channels}};
-      const ValueId bias = layer.has_bias
-                               ? builder.reshape(inputs[2], pixel.shape)
-                               : builder.graph().add_constant(make_tensor(pixel, std::vector(output.channels, 0.0)));
+      const ValueId bias = layer.has_bias ? builder.reshape(inputs[2], pixel.shape)
+                                          : builder.constant(make_tensor(pixel, std::vector(output.channels, 0.0)));
       return builder.tile(bias, {input.batches * rows, columns, down.count, across.count});
     }
     std::vector<ValueId> operands = inputs;
-    operands[1] = builder.graph().add_constant(
-        phase_weights(down, across, layer.layout, node.input(1), node.constant(1)->data()));
+    operands[1] = builder.constant(phase_weights(down, across, layer.layout, node.input(1), node.constant(1)->data()));
     if (layer.has_bias) operands[2] = builder.tile(inputs[2], {down.count * across.count});
     const Pads pads{narrow(across.taps - 1), narrow(columns - input.width), narrow(down.taps - 1),
                     narrow(rows - input.height)};
@@ -192,8 +194,9 @@ bool is_linear_relative(NodeView node) {
   return has_depth_multiplier(node) || is_indirect_product(node) || can_split_into_phases(node);
 }
 
-Graph simplify_linear_layers(const Graph& graph) {
-  Builder builder(graph);
+Graph simplify_linear_layers(const Graph& graph, HasKernel /*has_kernel*/) {
+  Rewriter builder(graph);
+  builder.copy_inputs();
   for (const Node& node : graph.nodes()) {
     const NodeView view(graph, node);
     if (!is_linear_relative(view)) {
@@ -201,8 +204,7 @@ Graph simplify_linear_layers(const Graph& graph) {
       continue;
     }
     builder.begin(node);
-    std::vector<ValueId> inputs = node.inputs;
-    for (ValueId& input : inputs) input = builder[input];
+    std::vector<ValueId> inputs = builder.inputs_of(node);
     if (const auto* depthwise = node.layer.as<DepthwiseConvolution2d>()) {
       builder.map(node.outputs[0], rewrite_depthwise(builder, *depthwise, view, std::move(inputs)));
     } else if (const auto* product = node.layer.as<BatchMatMul>()) {

@@ -1,37 +1,26 @@
 #include "passes/passes.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace nnshim::passes {
 
-std::vector<ValueId> Builder::add_node(Layer layer, std::vector<ValueId> inputs, std::span<const ElementType> outputs) {
-  const NodeId node = graph().add_node(std::move(layer), std::move(inputs), outputs, origin_);
-  return graph().nodes()[node].outputs;
+bool is_needed(std::span<const Pass> passes, NodeView node) {
+  return std::any_of(passes.begin(), passes.end(),
+                     [&](const Pass& pass) { return pass.is_needed != nullptr && pass.is_needed(node); });
 }
 
-ValueId Builder::add(Layer layer, std::vector<ValueId> inputs, const ElementType& output) {
-  return graph().add(std::move(layer), std::move(inputs), output, origin_);
-}
-
-ValueId Builder::reshape(ValueId value, const Shape& shape) {
-  return type(value).shape == shape ? value : add(Reshape{Axes(shape.begin(), shape.end())}, {value}, type(value));
-}
-
-ValueId Builder::transpose(ValueId value, const Axes& order) {
-  const Shape from = type(value).shape;
-  Shape to;
-  Axes long_axes;
-  for (const uint32_t axis : order) {
-    to.push_back(from[static_cast<int>(axis)]);
-    if (to.innermost() != 1) long_axes.push_back(axis);
+std::optional<Graph> run(std::span<const Pass> passes, const Graph& graph, HasKernel has_kernel) {
+  std::optional<Graph> result;
+  for (const Pass& pass : passes) {
+    const Graph& current = result ? *result : graph;
+    const auto calls_for_it = [&](const Node& node) {
+      return is_needed({&pass, 1}, {current, node}) || (pass.may_gain != nullptr && pass.may_gain({current, node}));
+    };
+    if (std::any_of(current.nodes().begin(), current.nodes().end(), calls_for_it)) {
+      result = pass.run(current, has_kernel);
+    }
   }
-  const bool moves_nothing = std::is_sorted(long_axes.begin(), long_axes.end());
-  return moves_nothing ? reshape(value, to) : add(Transpose{order}, {value}, type(value));
-}
-
-ValueId Builder::tile(ValueId value, const Shape& multiples) {
-  return multiples.elements() == 1 ? value : add(Tile{Axes(multiples.begin(), multiples.end())}, {value}, type(value));
+  return result;
 }
 
 }  // namespace nnshim::passes

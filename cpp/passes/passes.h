@@ -1,47 +1,54 @@
-// The passes of legalize(), and what they build with.
+// Rewrites from graph to graph. A backend lists those that give it the forms that it has kernels for. Layers that a
+// pass adds on constants are left for the runtime to fold.
 #pragma once
 
-#include <vector>
+#include <optional>
+#include <span>
 
+#include "base/function_ref.h"
 #include "graph/rewrite.h"
 
 namespace nnshim::passes {
 
+// Lets a pass keep a layer as it is, where the backend would decline its other form.
+using HasKernel = FunctionRef<bool(NodeView)>;
+
+struct Pass {
+  using Test = bool (*)(NodeView node);
+
+  Graph (*run)(const Graph& graph, HasKernel has_kernel);
+  Test is_needed = nullptr;  // the node is of the form that the pass does away with
+  Test may_gain = nullptr;   // the node's neighbours may run quicker
+};
+
+bool is_needed(std::span<const Pass> passes, NodeView node);
+// Runs those that some node calls for, in order. Nothing, if none does.
+std::optional<Graph> run(std::span<const Pass> passes, const Graph& graph, HasKernel has_kernel);
+
+// Transposed convolutions, depth multipliers and broadcast products become plain convolutions and products.
 bool is_linear_relative(NodeView node);
-Graph simplify_linear_layers(const Graph& graph);
+Graph simplify_linear_layers(const Graph& graph, HasKernel has_kernel);
+inline constexpr Pass kSimplifyLinearLayers{simplify_linear_layers, is_linear_relative};
 
+// A float layer gets float weights, unless the backend has a kernel for the narrower ones.
+bool has_narrow_weights(NodeView node);
+Graph widen_weights(const Graph& graph, HasKernel has_kernel);
+inline constexpr Pass kWidenWeights{widen_weights, has_narrow_weights};
+
+// float16 layers compute in float32.
 bool computes_in_half(NodeView node);
-Graph widen_halves(const Graph& graph);
+Graph widen_halves(const Graph& graph, HasKernel has_kernel);
+inline constexpr Pass kWidenHalves{widen_halves, computes_in_half};
 
+// NCHW layers run in NHWC.
 bool has_nchw_layout(NodeView node);
 bool moves_channels_first(NodeView node);
-Graph move_channels_last(const Graph& graph);
+Graph move_channels_last(const Graph& graph, HasKernel has_kernel);
+inline constexpr Pass kMoveChannelsLast{move_channels_last, has_nchw_layout, moves_channels_first};
 
+// A float 1x1 convolution moves ahead of the resize that feeds it.
 bool enlarges_floats(NodeView node);
-Graph convolve_before_enlarging(const Graph& graph);
-
-using Axes = std::vector<uint32_t>;
-
-inline Axes to_channels_last() { return {0, 2, 3, 1}; }
-inline Axes to_channels_first() { return {0, 3, 1, 2}; }
-
-// A Rewriter whose new layers count as part of the node that is being rewritten.
-class Builder : public Rewriter {
- public:
-  explicit Builder(const Graph& source) : Rewriter(source) { copy_inputs(); }
-
-  void begin(const Node& node) { origin_ = node.origin; }
-  TensorType type(ValueId value) { return graph().type(value); }
-
-  std::vector<ValueId> add_node(Layer layer, std::vector<ValueId> inputs, std::span<const ElementType> outputs);
-  ValueId add(Layer layer, std::vector<ValueId> inputs, const ElementType& output);
-  // These keep the element type, and add nothing if they would change nothing.
-  ValueId reshape(ValueId value, const Shape& shape);
-  ValueId transpose(ValueId value, const Axes& order);
-  ValueId tile(ValueId value, const Shape& multiples);
-
- private:
-  Origin origin_;
-};
+Graph convolve_before_enlarging(const Graph& graph, HasKernel has_kernel);
+inline constexpr Pass kConvolveBeforeEnlarging{convolve_before_enlarging, nullptr, enlarges_floats};
 
 }  // namespace nnshim::passes

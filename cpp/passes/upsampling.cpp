@@ -3,6 +3,7 @@
 // pyramids are full of these. Quantized layers round in between, so this is for floats.
 #include <algorithm>
 
+#include "graph/patterns.h"
 #include "passes/passes.h"
 
 namespace nnshim::passes {
@@ -16,13 +17,14 @@ bool is_pointwise(NodeView node) {
   if (layer == nullptr || layer->layout != Layout::kNhwc || layer->pads != Pads{} || layer->stride != Size2d{1, 1})
     return false;
   const TensorType& weights = node.input(1);
-  return node.constant(1) && weights.shape[1] * weights.shape[2] == 1 && weights.dtype == DType::kFloat32 &&
+  const bool is_known = node.constant(1) || stored_form(node.graph(), node.node().inputs[1]);
+  return is_known && weights.shape[1] * weights.shape[2] == 1 && node.input(0).dtype == DType::kFloat32 &&
          node.output().dtype == DType::kFloat32 && node.output().elements() > 0;
 }
 
 class Hoister {
  public:
-  explicit Hoister(const Graph& source) : source_(source), builder_(source) {}
+  explicit Hoister(const Graph& source) : source_(source), builder_(source) { builder_.copy_inputs(); }
 
   Graph run() {
     for (const Node& node : source_.nodes()) {
@@ -53,20 +55,15 @@ class Hoister {
     int64_t first_channel;
   };
 
-  const Node* producer(ValueId value) const {
-    const NodeId id = source_.value(value).producer;
-    return id == kNone ? nullptr : &source_.nodes()[id];
-  }
-
   std::vector<Part> parts_of(ValueId input) const {
-    const Node* join = producer(input);
+    const Node* join = source_.producer(input);
     const auto* concat = join != nullptr ? join->layer.as<Concat>() : nullptr;
     std::vector<Part> parts;
     int64_t channels = 0;
     for (const ValueId value : concat != nullptr && concat->axis == 3 ? join->inputs : std::vector{input}) {
       const TensorType& type = source_.type(value);
       if (type.dtype != DType::kFloat32 || type.elements() == 0) return {};
-      const Node* node = producer(value);
+      const Node* node = source_.producer(value);
       const bool is_enlarged = node != nullptr && enlarges_floats({source_, *node});
       parts.push_back(is_enlarged ? Part{node->inputs[0], node->layer.as<Resize>(), channels}
                                   : Part{value, nullptr, channels});
@@ -81,14 +78,15 @@ class Hoister {
     const Shape begin{0, 0, 0, part.first_channel};
     const Shape size{source_.type(node.inputs[1]).shape[0], 1, 1, source_.type(part.value).shape[3]};
     const Slice share{Axes(begin.begin(), begin.end()), Axes(size.begin(), size.end())};
-    std::vector inputs{builder_[part.value], builder_.add(share, {builder_[node.inputs[1]]}, {})};
+    const ValueId weights = builder_.add(Dequantize{}, {builder_[node.inputs[1]]}, {});
+    std::vector inputs{builder_[part.value], builder_.add(share, {weights}, {})};
     if (layer.has_bias) inputs.push_back(builder_[node.inputs[2]]);
     const ValueId mixed = builder_.add(layer, std::move(inputs), {});
     return part.resize != nullptr ? builder_.add(*part.resize, {mixed}, {}) : mixed;
   }
 
   const Graph& source_;
-  Builder builder_;
+  Rewriter builder_;
 };
 
 }  // namespace
@@ -99,6 +97,6 @@ bool enlarges_floats(NodeView node) {
          node.input(0).shape[3] >= kFewestChannels && node.output().elements() >= 2 * node.input(0).elements();
 }
 
-Graph convolve_before_enlarging(const Graph& graph) { return Hoister(graph).run(); }
+Graph convolve_before_enlarging(const Graph& graph, HasKernel /*has_kernel*/) { return Hoister(graph).run(); }
 
 }  // namespace nnshim::passes

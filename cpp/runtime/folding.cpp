@@ -6,7 +6,9 @@
 
 #include "base/math.h"
 #include "graph/cost.h"
+#include "graph/patterns.h"
 #include "graph/rewrite.h"
+#include "passes/narrow_weights.h"
 #include "runtime/placement.h"
 
 namespace nnshim {
@@ -20,6 +22,13 @@ constexpr uint64_t kBudgetPerConstantByte = 3 * kMaxGrowth;
 constexpr uint64_t kBaseBudget = uint64_t{64} << 20;
 // A run can be interrupted between layers; a compilation or a support query cannot.
 constexpr int64_t kMaxMacs = int64_t{1} << 27;
+
+// A reshaped widening is still put off after another reader has had the widening itself computed.
+bool is_put_off(const Graph& graph, ValueId value) {
+  const Node* node = graph.producer(value);
+  if (node == nullptr) return false;
+  return is_widening({graph, *node}) || (node->layer.as<Reshape>() != nullptr && graph.value(node->inputs[0]).constant);
+}
 
 // All that decides the outputs of a graph of one node, other than the data of its inputs.
 std::string recipe_of(const Graph& graph) {
@@ -41,10 +50,33 @@ ConstantFolder::ConstantFolder(Backends backends, WeightStore& store, ThreadPool
       pool_(pool),
       budget_(kBaseBudget + kBudgetPerConstantByte * constant_bytes) {
   require(!backends_.empty(), "no backend is given");
+  for (const Backend*& backend : backends_) {
+    if (!backend->is_host()) backend = &find_backend("cpu");
+  }
   backends_.push_back(&reference_backend());
 }
 
-void ConstantFolder::operator()(Graph& graph, NodeId id) {
+void ConstantFolder::fold(Graph& graph, NodeId id) {
+  const NodeView node(graph, graph.nodes()[id]);
+  if (is_widening(node)) return;
+  const std::vector<ValueId>& inputs = node.node().inputs;
+  const auto is_known = [&](ValueId input) {
+    return input == kNone || graph.value(input).constant || is_put_off(graph, input);
+  };
+  const bool may_fold = std::all_of(inputs.begin(), inputs.end(), is_known);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (node.has_input(i) && (may_fold || !passes::can_take_stored_form(node, i))) demand(graph, inputs[i]);
+  }
+  if (may_fold) fold_now(graph, id);
+}
+
+void ConstantFolder::demand(Graph& graph, ValueId value) {
+  if (!is_put_off(graph, value)) return;
+  demand(graph, graph.producer(value)->inputs[0]);
+  fold_now(graph, graph.value(value).producer);
+}
+
+void ConstantFolder::fold_now(Graph& graph, NodeId id) {
   const NodeView node(graph, graph.nodes()[id]);
   if (!has_constant_inputs(node) || node.layer().as<RandomMultinomial>() != nullptr) return;
   const std::vector<ValueId>& outputs = node.node().outputs;
@@ -70,8 +102,8 @@ bool ConstantFolder::can_afford(NodeView node) {
 // Gives nothing if no backend runs the node.
 std::vector<Bytes> ConstantFolder::compute(NodeView node) {
   const Graph graph = isolate(node, /*keep_constants=*/false);
-  std::vector<Refusal> refusals;
-  const size_t choice = choose_backend({graph, graph.nodes()[0]}, backends_, refusals);
+  const Target exact{.threads = pool_.threads()};
+  const size_t choice = assign({graph, graph.nodes()[0]}, backends_, exact).choice;
   if (choice == backends_.size()) return {};
 
   std::vector<Bytes> sources;
@@ -84,7 +116,7 @@ std::vector<Bytes> ConstantFolder::compute(NodeView node) {
   }
   const Bytes all = store_.derive(recipe_of(graph), sources, offsets.back(), [&](std::byte* memory) {
     WeightStore tables(/*shares=*/false);
-    const Plan plan(graph, {backends_[choice]}, tables, pool_);
+    const Plan plan(graph, {backends_[choice]}, exact, tables, pool_);
     Team team(pool_);
     plan.run([&](size_t i) -> const void* { return sources[i].data(); },
              [&](size_t i) -> void* { return memory + offsets[i]; }, {workspace_, team, {}});

@@ -4,20 +4,24 @@
 #include <cstdint>
 
 #include "backends/weight_store.h"
+#include "convert/stage.h"
 #include "graph/graph.h"
 #include "nnapi/model.h"
 #include "runtime/plan.h"
 
 namespace nnshim {
 
-// Folds the nodes of one graph. Pass it to the Converter by std::ref.
-class ConstantFolder {
+// Folds the nodes of one graph, on the first of the backends that computes on the host.
+class ConstantFolder final : public Folder {
  public:
   // What it makes stays in proportion to `constant_bytes`, the size of the constants that the graph starts with.
   ConstantFolder(Backends backends, WeightStore& store, ThreadPool& pool, uint64_t constant_bytes);
 
+  // A widening waits until something needs its value, so that weights can reach a backend as they are stored.
+  void fold(Graph& graph, NodeId id) override;
+  void demand(Graph& graph, ValueId value) override;
   // Freezes the node's outputs, unless an input is not constant, or that would take too much memory or time.
-  void operator()(Graph& graph, NodeId id);
+  void fold_now(Graph& graph, NodeId id);
 
  private:
   bool can_afford(NodeView node);
@@ -33,11 +37,11 @@ class ConstantFolder {
 // A ConstantFolder with threads and memory of its own.
 struct OwnFolder {
   OwnFolder(const CompileOptions& options, uint64_t constant_bytes)
-      : pool(options.threads), fold(options.backends, store, pool, constant_bytes) {}
+      : pool(options.threads), folder(options.backends, store, pool, constant_bytes) {}
 
   ThreadPool pool;
   WeightStore store{/*shares=*/false};
-  ConstantFolder fold;
+  ConstantFolder folder;
 };
 
 // Whether every input that it has is a constant.

@@ -9,10 +9,9 @@
 #include <vector>
 
 #include "backends/backend.h"
+#include "backends/registry.h"
 
 namespace nnshim {
-
-using Backends = std::vector<const Backend*>;  // in order of preference
 
 // What is made from constants. Compilations that are given the same one pack the weights that they share only once.
 struct CompiledWeights {
@@ -27,9 +26,12 @@ struct CompiledWeights {
 struct CompileOptions {
   Backends backends;
   int threads = 1;
+  bool relaxed = false;  // a model may also ask for that itself
   // For a model whose inputs are flexible: a shape for each input, to check and to prepare for. Others still run.
   std::vector<Shape> expected_shapes = {};
   std::shared_ptr<CompiledWeights> weights = nullptr;  // if null, the compilation has its own
+
+  Target target(bool model_is_relaxed = false) const { return {relaxed || model_is_relaxed, threads}; }
 };
 
 struct StepTime {

@@ -1,114 +1,61 @@
 #include "runtime/placement.h"
 
-#include <string>
+#include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/interrupt.h"
-#include "graph/rewrite.h"
-#include "runtime/folding.h"
+#include "passes/narrow_weights.h"
 
 namespace nnshim {
 namespace {
 
-struct Partition {
-  const Backend* backend = nullptr;
-  size_t begin = 0;
-  size_t end = 0;
-};
+// The backends take turns, the least preferred first, and each node runs in the first turn of its own that has its
+// inputs. So only a dependency on another backend can split a partition.
+std::vector<Partition> partition(const Graph& graph, std::span<const Assignment> assignments, size_t backend_count) {
+  const size_t round = backend_count + 1;
+  std::vector<size_t> turns(assignments.size());
+  std::map<size_t, Partition> by_turn;
+  for (NodeId id = 0; id < std::ssize(assignments); ++id) {
+    size_t& turn = turns[id];
+    for (const ValueId input : graph.nodes()[id].inputs) {
+      if (input != kNone && graph.producer(input) != nullptr) turn = std::max(turn, turns[graph.value(input).producer]);
+    }
+    while (turn % round != backend_count - assignments[id].choice) ++turn;
+    by_turn[turn].choice = assignments[id].choice;
+    by_turn[turn].nodes.push_back(id);
+  }
 
-[[noreturn]] void refuse(const Node& node, std::span<const Refusal> refusals) {
-  std::string message = str("no backend runs ", describe(node));
-  if (node.origin.operation != kNone) message += str(" of operation ", node.origin.operation);
-  for (const Refusal& refusal : refusals) message += str("; ", refusal.by, ": ", refusal.reason);
-  fail(ErrorKind::kUnsupported, message);
-}
-
-std::vector<Partition> partition(const Graph& graph, const Backends& backends) {
   std::vector<Partition> partitions;
-  for (size_t index = 0; index < graph.nodes().size(); ++index) {
-    const Node& node = graph.nodes()[index];
-    std::vector<Refusal> refusals;
-    const size_t choice = choose_backend({graph, node}, backends, refusals);
-    if (choice == backends.size()) refuse(node, refusals);
-    if (partitions.empty() || partitions.back().backend != backends[choice]) {
-      partitions.push_back({backends[choice], index});
-    }
-    partitions.back().end = index + 1;
-  }
+  partitions.reserve(by_turn.size());
+  for (auto& [turn, part] : by_turn) partitions.push_back(std::move(part));
   return partitions;
-}
-
-// For each value, the last node that reads it. The graph's outputs are read after every node.
-std::vector<size_t> last_readers(const Graph& graph) {
-  std::vector<size_t> last(graph.values().size());
-  for (size_t node = 0; node < graph.nodes().size(); ++node) {
-    for (const ValueId input : graph.nodes()[node].inputs) {
-      if (input != kNone) last[input] = node;
-    }
-  }
-  for (const Port& output : graph.outputs()) last[output.value] = graph.nodes().size();
-  return last;
-}
-
-std::vector<BufferId> lower_on(const Backend& backend, const Graph& graph, std::span<const BufferId> inputs,
-                               Schedule& schedule) {
-  const size_t first = schedule.steps().size();
-  std::optional<Graph> rewritten = backend.rewrite(graph);
-  if (rewritten) {
-    ConstantFolder fold({&backend}, schedule.weights(), schedule.pool(), constant_bytes(*rewritten));
-    for (NodeId node = 0; node < std::ssize(rewritten->nodes()); ++node) fold(*rewritten, node);
-    rewritten = prune(*rewritten);
-  }
-  std::vector<BufferId> outputs = backend.lower(rewritten ? *rewritten : graph, inputs, schedule);
-  for (Step& step : std::span(schedule.steps()).subspan(first)) step.backend = backend.name();
-  return outputs;
-}
-
-void lower_partition(const Graph& graph, const Partition& partition, std::span<const size_t> last_reader,
-                     ValueBuffers& buffers, Schedule& schedule) {
-  Rewriter part(graph);
-  std::vector<BufferId> inputs;
-  std::vector<ValueId> outputs;
-  for (size_t index = partition.begin; index < partition.end; ++index) {
-    const Node& node = graph.nodes()[index];
-    for (const ValueId input : node.inputs) {
-      if (input == kNone || graph.value(input).constant || part.has(input)) continue;
-      part.map(input, part.graph().add_input(graph.type(input)));
-      inputs.push_back(buffers[input]);
-    }
-    part.copy(node);
-    for (const ValueId output : node.outputs) {
-      if (last_reader[output] < partition.end) continue;
-      part.graph().add_output(part[output]);
-      outputs.push_back(output);
-    }
-  }
-  const std::vector<BufferId> results = lower_on(*partition.backend, part.graph(), inputs, schedule);
-  for (size_t i = 0; i < outputs.size(); ++i) buffers.assign(outputs[i], results[i]);
 }
 
 }  // namespace
 
-size_t choose_backend(NodeView node, const Backends& backends, std::vector<Refusal>& refusals) {
+Assignment assign(NodeView node, const Backends& backends, const Target& target) {
   poll_interrupt();
-  size_t choice = 0;
-  for (; choice < backends.size(); ++choice) {
-    std::optional<std::string> reason = backends[choice]->decline(node);
+  Assignment assignment;
+  for (const Backend* backend : backends) {
+    std::optional<std::string> reason = backend->decline(node, target);
     if (!reason) break;
-    refusals.push_back({backends[choice]->name(), std::move(*reason)});
+    assignment.refusals.push_back({backend->name(), std::move(*reason)});
+    ++assignment.choice;
   }
-  return choice;
+  return assignment;
 }
 
-std::vector<BufferId> place_and_lower(const Graph& graph, std::span<const BufferId> inputs, const Backends& backends,
-                                      Schedule& schedule) {
-  const std::vector<Partition> partitions = partition(graph, backends);
-  if (partitions.size() == 1) return lower_on(*partitions[0].backend, graph, inputs, schedule);
+Placement place(const Graph& graph, const Backends& backends, const Target& target) {
+  Placement placement;
+  placement.source_ = &graph;
+  placement.prepared_ = passes::absorb_widenings(graph);
 
-  const std::vector<size_t> last_reader = last_readers(graph);
-  ValueBuffers buffers(graph, inputs, schedule);
-  for (const Partition& part : partitions) lower_partition(graph, part, last_reader, buffers, schedule);
-  return buffers.outputs();
+  const Graph& placed = placement.graph();
+  placement.assignments_.reserve(placed.nodes().size());
+  for (const Node& node : placed.nodes()) placement.assignments_.push_back(assign({placed, node}, backends, target));
+  placement.partitions_ = partition(placed, placement.assignments_, backends.size());
+  return placement;
 }
 
 }  // namespace nnshim

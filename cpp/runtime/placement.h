@@ -1,11 +1,13 @@
-// Gives each layer to the first backend that takes it.
+// Decides which backend runs each layer. The support report and the compilation both call place(), so they agree.
 #pragma once
 
-#include <span>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
-#include "backends/schedule.h"
-#include "runtime/options.h"
+#include "backends/backend.h"
+#include "base/error.h"
 
 namespace nnshim {
 
@@ -15,12 +17,37 @@ struct Refusal {
   ErrorKind kind = ErrorKind::kUnsupported;
 };
 
-// The position in `backends` of the first that takes the node, or their count. Adds the reasons of those before it.
-size_t choose_backend(NodeView node, const Backends& backends, std::vector<Refusal>& refusals);
+struct Assignment {
+  size_t choice = 0;              // the position of the first backend that takes the node, or their count
+  std::vector<Refusal> refusals;  // of those before it
+};
 
-// Lowers each run of nodes that share a backend as one graph, so that the backend can fuse across all of it.
-// Returns the buffers of the outputs. Throws, with each backend's reason, if none takes some node.
-std::vector<BufferId> place_and_lower(const Graph& graph, std::span<const BufferId> inputs, const Backends& backends,
-                                      Schedule& schedule);
+Assignment assign(NodeView node, const Backends& backends, const Target& target);
+
+// Nodes that one backend gets as one graph, so that it can fuse across all of them.
+struct Partition {
+  size_t choice = 0;
+  std::vector<NodeId> nodes;
+};
+
+class Placement {
+ public:
+  // What is placed: the caller's graph, with its weights as they are stored.
+  const Graph& graph() const { return prepared_ ? *prepared_ : *source_; }
+  const Assignment& of(NodeId node) const { return assignments_[node]; }
+  // In an order in which they can run.
+  const std::vector<Partition>& partitions() const { return partitions_; }
+
+ private:
+  friend Placement place(const Graph& graph, const Backends& backends, const Target& target);
+
+  const Graph* source_ = nullptr;
+  std::optional<Graph> prepared_;
+  std::vector<Assignment> assignments_;
+  std::vector<Partition> partitions_;
+};
+
+// For a graph whose constants are folded. It must outlive the result.
+Placement place(const Graph& graph, const Backends& backends, const Target& target);
 
 }  // namespace nnshim

@@ -8,7 +8,7 @@
 
 #include "backends/memory_plan.h"
 #include "base/math.h"
-#include "runtime/placement.h"
+#include "runtime/lowering.h"
 
 namespace nnshim {
 namespace {
@@ -85,7 +85,7 @@ std::string describe(const Step& step) {
 
 }  // namespace
 
-Plan::Plan(const Graph& graph, const Backends& backends, WeightStore& weights, ThreadPool& pool) {
+Plan::Plan(const Graph& graph, const Backends& backends, const Target& target, WeightStore& weights, ThreadPool& pool) {
   Schedule schedule(weights, pool);
   std::vector<BufferId> ports;
   for (const Port& input : graph.inputs()) {
@@ -93,7 +93,7 @@ Plan::Plan(const Graph& graph, const Backends& backends, WeightStore& weights, T
   }
   for (const Port& output : graph.outputs()) outputs_.push_back(graph.type(output.value));
 
-  const std::vector<BufferId> results = place_and_lower(graph, ports, backends, schedule);
+  const std::vector<BufferId> results = place_and_lower(graph, ports, backends, target, schedule);
   shield_callers_buffers(schedule);
   bind_outputs(schedule, results, outputs_, ports);
   place_buffers(schedule, ports, pool.threads());

@@ -47,7 +47,7 @@ struct RunContext {
 
 class Plan {
  public:
-  Plan(const Graph& graph, const Backends& backends, WeightStore& weights, ThreadPool& pool);
+  Plan(const Graph& graph, const Backends& backends, const Target& target, WeightStore& weights, ThreadPool& pool);
 
   const std::vector<TensorType>& inputs() const { return inputs_; }
   const std::vector<TensorType>& outputs() const { return outputs_; }

@@ -10,10 +10,11 @@ namespace {
 class CompiledProgram final : public Program {
  public:
   CompiledProgram(const nnapi::Model& model, const CompileOptions& options)
-      : toolchain_(options), routine_(RoutineCompiler(toolchain_).compile(model, options.expected_shapes)) {}
+      : toolchain_(options, options.target(model.relaxed())),
+        routine_(RoutineCompiler(toolchain_).compile(model, options.expected_shapes)) {}
 
   CompiledProgram(const Graph& graph, const CompileOptions& options)
-      : toolchain_(options), routine_(make_static_routine(graph, toolchain_)) {}
+      : toolchain_(options, options.target()), routine_(make_static_routine(graph, toolchain_)) {}
 
   void run(std::span<const Argument> inputs, OutputPlacer place, const RunOptions& options) const override {
     const auto workspace = workspaces_.borrow();

@@ -54,7 +54,7 @@ std::shared_ptr<const Routine> RoutineCompiler::compile_if_static(const nnapi::M
                                                                   std::span<const Slot> slots) {
   WeightStore folded(/*shares=*/false);
   ConstantFolder folder(toolchain_.backends, folded, toolchain_.pool, constant_bytes(model));
-  Converter converter(model, slots, std::ref(folder));
+  Converter converter(model, slots, folder);
   for (const uint32_t input : model.inputs()) converter.declare_input(input);
   if (converter.convert_from(0) < model.run_order().size()) return nullptr;
 
@@ -66,7 +66,7 @@ std::shared_ptr<const Routine> RoutineCompiler::compile_if_static(const nnapi::M
 
 std::shared_ptr<const Routine> make_static_routine(const Graph& graph, Toolchain& toolchain) {
   return std::make_shared<StaticRoutine>(
-      Plan(graph, toolchain.backends, toolchain.weights->packed_once, toolchain.pool));
+      Plan(graph, toolchain.backends, toolchain.target, toolchain.weights->packed_once, toolchain.pool));
 }
 
 void check_input_count(size_t given, size_t expected) {

@@ -23,12 +23,14 @@ class Routine {
 
 // What a program's plans are built with.
 struct Toolchain {
-  explicit Toolchain(const CompileOptions& options)
+  Toolchain(const CompileOptions& options, const Target& wanted)
       : backends(options.backends),
+        target(wanted),
         pool(options.threads),
         weights(options.weights ? options.weights : std::make_shared<CompiledWeights>()) {}
 
   Backends backends;
+  Target target;
   ThreadPool pool;
   std::shared_ptr<CompiledWeights> weights;
 };

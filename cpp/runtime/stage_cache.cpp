@@ -33,7 +33,7 @@ std::shared_ptr<const CompiledStage> StageCache::get(size_t begin, std::span<con
 
 std::shared_ptr<const CompiledStage> StageCache::prepare(size_t begin, std::span<const Slot> slots) {
   ConstantFolder folder(toolchain_.backends, toolchain_.weights->folded, toolchain_.pool, constant_bytes_);
-  Converter converter(model_, slots, std::ref(folder));
+  Converter converter(model_, slots, folder);
   const size_t end = converter.convert_from(begin);
   if (end == begin) return nullptr;
 
@@ -53,7 +53,7 @@ std::shared_ptr<const CompiledStage> StageCache::prepare(size_t begin, std::span
   Stage stage = converter.finish(computed);
   auto compiled = std::make_shared<const CompiledStage>(CompiledStage{
       end, std::move(stage.assumptions), std::move(stage.inputs), std::move(stage.outputs), std::move(frozen),
-      Plan(stage.graph, toolchain_.backends, toolchain_.weights->packed, toolchain_.pool)});
+      Plan(stage.graph, toolchain_.backends, toolchain_.target, toolchain_.weights->packed, toolchain_.pool)});
   remember(begin, compiled);
   return compiled;
 }

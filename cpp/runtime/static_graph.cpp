@@ -12,8 +12,8 @@ namespace nnshim {
 
 Graph to_graph(const nnapi::Model& model, const CompileOptions& options) {
   const std::vector<Slot> slots = declared_slots(model, options.expected_shapes);
-  OwnFolder folder(options, constant_bytes(model));
-  Converter converter(model, slots, std::ref(folder.fold));
+  OwnFolder own(options, constant_bytes(model));
+  Converter converter(model, slots, own.folder);
   for (size_t i = 0; i < model.inputs().size(); ++i) {
     const uint32_t input = model.inputs()[i];
     if (slots[input].state == Slot::State::kUnknown) {
@@ -36,14 +36,15 @@ Graph to_graph(const nnapi::Model& model, const CompileOptions& options) {
 std::optional<Graph> fold_constants(const Graph& graph, const CompileOptions& options) {
   const auto may_fold = [&](const Node& node) { return has_constant_inputs({graph, node}); };
   if (std::none_of(graph.nodes().begin(), graph.nodes().end(), may_fold) && !has_dead_nodes(graph)) return std::nullopt;
-  OwnFolder folder(options, constant_bytes(graph));
+  OwnFolder own(options, constant_bytes(graph));
   const std::vector<bool> live = live_nodes(graph);
   Rewriter folded(graph);
   folded.copy_inputs();
   for (size_t node = 0; node < live.size(); ++node) {
-    if (live[node]) folder.fold(folded.graph(), folded.copy(graph.nodes()[node]));
+    if (live[node]) own.folder.fold(folded.graph(), folded.copy(graph.nodes()[node]));
   }
   Graph result = folded.finish();
+  for (const Port& output : result.outputs()) own.folder.demand(result, output.value);
   return has_dead_nodes(result) ? prune(result) : std::move(result);
 }
 

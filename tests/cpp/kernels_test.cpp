@@ -43,7 +43,7 @@ void check(unsigned seeds, ValueId (*build)(RandomNetwork&)) {
     const DType dtype = net.type(result).dtype;
     const double epsilon = dtype == DType::kFloat16 ? 0x1p-10 : 0x1p-23;
     const std::vector<double> expected = net.run({&reference_backend()});
-    for (const Backend* backend : cpu_backends()) {
+    for (const Backend* backend : cpu_backends().subspan(1)) {
       const std::vector<double> actual = net.run({backend});
       const auto is_close = [&](double got, double wanted) {
         const double tolerance = is_float(dtype) ? 1e-5 + 5 * epsilon * std::abs(wanted) : is_quantized(dtype);

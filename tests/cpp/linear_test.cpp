@@ -139,7 +139,7 @@ void build_chain(RandomNetwork& net, DType dtype, int longest_side) {
 void check_against_reference(const RandomNetwork& net, DType dtype) {
   INFO(net.description());
   const std::vector<double> expected = net.run({&reference_backend()});
-  for (const Backend* backend : cpu_backends()) {
+  for (const Backend* backend : cpu_backends().subspan(1)) {
     INFO(backend->name());
     CHECK(largest_difference(net.run({backend}), expected) <= tolerance(dtype));
   }
@@ -175,7 +175,7 @@ TEST_CASE("the largest 8-bit sums of a 3x3 convolution are exact") {
 
       std::vector<double> expected(size_t{12} * 12 * 16, weight < 0 ? 255 : 0);
       for (int64_t y = 1; y < 11; ++y) std::fill_n(expected.begin() + (y * 12 + 1) * 16, 10 * 16, 100);
-      for (const Backend* backend : cpu_backends()) {
+      for (const Backend* backend : cpu_backends().subspan(1)) {
         INFO(backend->name(), ", ", channels, " channels, weight ", weight);
         CHECK(largest_difference(net.run({backend}), expected) == 0);
       }
@@ -187,8 +187,8 @@ TEST_CASE("plain 8-bit sums keep the bits that a float would lose") {
   constexpr int kDepth = 1201;
   const std::vector weights(kDepth, std::byte{127});
   for (const kernels::Isa isa : kernels::supported_isas()) {
-    const kernels::Gemm& gemm = kernels::family<kernels::GemmKernels>(isa).bytes;
-    const cpu::Matrix matrix(gemm, {.rows = 1, .run_length = kDepth, .encoding = {kernels::Storage::kInt8}},
+    const kernels::Gemm& gemm = kernels::family<kernels::GemmKernels>(isa).bytes();
+    const cpu::Matrix matrix(gemm, {.rows = 1, .run_length = kDepth, .encoding = {kernels::Format::kInt8}},
                              weights.data());
     const Buffer packed(matrix.packed_bytes());
     matrix.pack(0, weights.data(), nullptr, packed.data(), Buffer(matrix.scratch_bytes()).data());

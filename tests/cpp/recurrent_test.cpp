@@ -10,7 +10,7 @@ using namespace lstm;
 void check_some_output(RandomNetwork& net, const std::vector<ValueId>& outputs, double tolerance) {
   net.finish(outputs[net.between(0, std::ssize(outputs) - 1)]);
   const std::vector<double> expected = net.run({&reference_backend()});
-  for (const Backend* backend : cpu_backends()) {
+  for (const Backend* backend : cpu_backends().subspan(1)) {
     INFO(backend->name(), '\n', net.description());
     const std::vector<double> actual = net.run({backend});
     CHECK(largest_difference(actual, expected) <= tolerance);

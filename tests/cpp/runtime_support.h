@@ -18,11 +18,13 @@ class SpyBackend final : public Backend {
  public:
   std::string_view name() const override { return "spy"; }
 
-  std::optional<std::string> decline(NodeView node) const override {
+  std::optional<std::string> decline(NodeView node, const Target& /*target*/) const override {
     return node.layer().name() == declined ? std::optional<std::string>("told to") : std::nullopt;
   }
 
-  std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs, Schedule& schedule) const override {
+  std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs, const Target& target,
+                              Schedule& schedule) const override {
+    was_relaxed = target.relaxed;
     partitions.push_back(graph.nodes().size());
     for (const Value& value : graph.values()) {
       if (!value.constant) continue;
@@ -31,7 +33,7 @@ class SpyBackend final : public Backend {
       kept_.push_back(packed);
     }
     const size_t first = schedule.steps().size();
-    std::vector<BufferId> outputs = reference_backend().lower(graph, inputs, schedule);
+    std::vector<BufferId> outputs = reference_backend().lower(graph, inputs, target, schedule);
     for (Step& step : std::span(schedule.steps()).subspan(first)) {
       step.overreads = overreads;
       step.kernel = [this, kernel = std::move(step.kernel)](const KernelContext& context) {
@@ -50,6 +52,7 @@ class SpyBackend final : public Backend {
 
   mutable std::vector<size_t> partitions;  // the size of each graph that it was given
   mutable int packings = 0;
+  mutable bool was_relaxed = false;
 
  private:
   mutable std::vector<Bytes> kept_;

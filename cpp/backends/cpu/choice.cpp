@@ -2,16 +2,6 @@
 
 namespace nnshim::cpu {
 
-std::optional<Clamp> as_clamp(NodeView node) {
-  const auto* activation = node.layer().as<Activation>();
-  if (activation == nullptr || !same_encoding(node.input(0), node.output())) return std::nullopt;
-  if (activation->function == ActivationFunction::kRelu) return Clamp{.low = 0};
-  if (activation->function == ActivationFunction::kBoundedRelu && activation->b <= activation->a) {
-    return Clamp{.low = activation->b, .high = activation->a};
-  }
-  return std::nullopt;
-}
-
 Choice run(Kernel kernel, size_t scratch_bytes, bool overreads) {
   return {.emit = [kernel = std::move(kernel), scratch_bytes, overreads](Lowering& lowering, const Node& node) {
     Step step = lowering.buffers().step_for(node, kernel);

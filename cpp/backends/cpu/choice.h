@@ -10,14 +10,10 @@
 #include <utility>
 
 #include "backends/cpu/lowering.h"
+#include "graph/patterns.h"
 #include "kernels/epilogue.h"
 
 namespace nnshim::cpu {
-
-using Clamp = kernels::Range;  // in real numbers
-
-// What the node does, if that is only to clamp, into the type that it was given.
-std::optional<Clamp> as_clamp(NodeView node);
 
 // A node that wants a kernel.
 struct Site : NodeView {

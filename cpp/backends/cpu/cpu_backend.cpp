@@ -36,14 +36,9 @@ std::optional<std::string> refusal(NodeView node, kernels::Isa isa) {
 
 void emit(Lowering& lowering, const Node& node) {
   const NodeView view(lowering.graph(), node);
-  if (const Choice choice = select({view, lowering.isa()}); choice.emit) return choice.emit(lowering, node);
-
-  // Legalizing a whole graph can give a node a form, such as another axis, that it would not have had alone.
-  std::vector<BufferId> inputs = lowering.buffers().of(node.inputs);
-  std::erase(inputs, kNone);
-  const std::vector<BufferId> outputs =
-      reference_backend().lower(isolate(view, /*keep_constants=*/false), inputs, lowering.schedule());
-  for (size_t i = 0; i < outputs.size(); ++i) lowering.buffers().assign(node.outputs[i], outputs[i]);
+  const Choice choice = select({view, lowering.isa()});
+  if (!choice.emit) fail(ErrorKind::kState, "a pass has left ", describe(node), " without a kernel: ", choice.refusal);
+  choice.emit(lowering, node);
 }
 
 class CpuBackend final : public Backend {
@@ -52,12 +47,13 @@ class CpuBackend final : public Backend {
 
   std::string_view name() const override { return name_; }
 
-  std::optional<std::string> decline(NodeView node) const override {
+  std::optional<std::string> decline(NodeView node, const Target& target) const override {
     if (!isa_) return "this processor lacks SSE4.2";
     if (is_legal(node)) return refusal(node, *isa_);
     try {
-      const Graph parts = legalize(isolate(node, /*keep_constants=*/true)).value();
+      const Graph parts = rewrite(isolate(node, /*keep_constants=*/true), target).value();
       for (const Node& part : parts.nodes()) {
+        if (is_widening({parts, part})) continue;  // it is folded
         if (std::optional<std::string> reason = refusal({parts, part}, *isa_)) return reason;
       }
       return std::nullopt;
@@ -66,10 +62,13 @@ class CpuBackend final : public Backend {
     }
   }
 
-  std::optional<Graph> rewrite(const Graph& graph) const override { return legalize(graph); }
+  std::optional<Graph> rewrite(const Graph& graph, const Target& /*target*/) const override {
+    return legalize(graph, [&](NodeView node) { return !refusal(node, isa_.value()); });
+  }
 
-  std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs, Schedule& schedule) const override {
-    Lowering lowering(graph, inputs, schedule, isa_.value());
+  std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs, const Target& target,
+                              Schedule& schedule) const override {
+    Lowering lowering(graph, inputs, schedule, isa_.value(), target);
     fuse_linear_layers(lowering);
     fuse_elementwise(lowering);
     fuse_clamps(lowering);
@@ -85,19 +84,11 @@ class CpuBackend final : public Backend {
 }  // namespace
 }  // namespace cpu
 
-// Never destroyed, since a daemon thread may still be compiling when the program ends.
-const Backend& cpu_backend() {
-  static const Backend* const backend = [] {
-    const std::vector<kernels::Isa> isas = kernels::supported_isas();
-    return new cpu::CpuBackend("cpu", isas.empty() ? std::nullopt : std::optional(isas.front()));
-  }();
-  return *backend;
-}
-
 std::span<const Backend* const> cpu_backends() {
   static const auto* const backends = [] {
-    auto* all = new std::vector<const Backend*>;
-    for (const kernels::Isa isa : kernels::supported_isas()) all->push_back(new cpu::CpuBackend(str("cpu:", isa), isa));
+    const std::vector<kernels::Isa> isas = kernels::supported_isas();
+    auto* all = new Backends{new cpu::CpuBackend("cpu", isas.empty() ? std::nullopt : std::optional(isas.front()))};
+    for (const kernels::Isa isa : isas) all->push_back(new cpu::CpuBackend(str("cpu:", isa), isa));
     return all;
   }();
   return *backends;

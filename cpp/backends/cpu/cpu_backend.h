@@ -7,10 +7,7 @@
 
 namespace nnshim {
 
-// On the best instruction set that this processor has.
-const Backend& cpu_backend();
-
-// One for each instruction set that it has, best first, named like "cpu:avx2".
+// "cpu", on the best instruction set that this processor has; then one for each, best first, named like "cpu:avx2".
 std::span<const Backend* const> cpu_backends();
 
 }  // namespace nnshim

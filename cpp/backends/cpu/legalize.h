@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "graph/graph.h"
+#include "passes/passes.h"
 
 namespace nnshim::cpu {
 
@@ -12,6 +13,6 @@ namespace nnshim::cpu {
 bool is_legal(NodeView node);
 
 // Nothing, if no pass has anything to do.
-std::optional<Graph> legalize(const Graph& graph);
+std::optional<Graph> legalize(const Graph& graph, passes::HasKernel has_kernel);
 
 }  // namespace nnshim::cpu

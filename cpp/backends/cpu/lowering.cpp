@@ -7,28 +7,20 @@
 
 namespace nnshim::cpu {
 
-Lowering::Lowering(const Graph& graph, std::span<const BufferId> inputs, Schedule& schedule, kernels::Isa isa)
+Lowering::Lowering(const Graph& graph, std::span<const BufferId> inputs, Schedule& schedule, kernels::Isa isa,
+                   Target target)
     : graph_(graph),
       schedule_(schedule),
       isa_(isa),
+      target_(target),
       buffers_(graph, inputs, schedule),
-      uses_(graph.values().size()),
-      last_reader_(graph.values().size(), kNone),
+      uses_(graph),
       fused_(graph.nodes().size()),
-      emitters_(graph.nodes().size()) {
-  for (NodeId id = 0; id < std::ssize(graph.nodes()); ++id) {
-    for (const ValueId input : node(id).inputs) {
-      if (input == kNone) continue;
-      ++uses_[input];
-      last_reader_[input] = id;
-    }
-  }
-  for (const Port& output : graph.outputs()) ++uses_[output.value];
-}
+      emitters_(graph.nodes().size()) {}
 
 NodeId Lowering::sole_reader(ValueId value) const {
-  const NodeId reader = last_reader_[value];
-  return uses_[value] == 1 && reader != kNone && !fused_[reader] ? reader : kNone;
+  const NodeId reader = uses_.sole_reader(value);
+  return reader != kNone && !fused_[reader] ? reader : kNone;
 }
 
 void Lowering::claim(std::span<const NodeId> nodes) {
@@ -46,10 +38,7 @@ Step Lowering::step_for(std::span<const NodeId> nodes, Kernel kernel) const {
     const Node& part = node(id);
     step.label += str(step.label.empty() ? "" : " + ", part.layer.name());
     step.macs += count_macs({graph_, part});
-    const int32_t operation = part.origin.operation;
-    if (operation != kNone && (step.operations.empty() || step.operations.back() != operation)) {
-      step.operations.push_back(operation);
-    }
+    step.credit(part.origin);
   }
   return step;
 }

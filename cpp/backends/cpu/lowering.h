@@ -5,24 +5,27 @@
 #include <span>
 #include <vector>
 
+#include "backends/backend.h"
 #include "backends/schedule.h"
 #include "graph/graph.h"
+#include "graph/uses.h"
 #include "kernels/isa.h"
 
 namespace nnshim::cpu {
 
 class Lowering {
  public:
-  Lowering(const Graph& graph, std::span<const BufferId> inputs, Schedule& schedule, kernels::Isa isa);
+  Lowering(const Graph& graph, std::span<const BufferId> inputs, Schedule& schedule, kernels::Isa isa, Target target);
 
   const Graph& graph() const { return graph_; }
   const Node& node(NodeId id) const { return graph_.nodes()[id]; }
   kernels::Isa isa() const { return isa_; }
+  const Target& target() const { return target_; }
   Schedule& schedule() { return schedule_; }
   ValueBuffers& buffers() { return buffers_; }
 
   // How many inputs of nodes, and outputs of the graph, are this value.
-  int uses(ValueId value) const { return uses_[value]; }
+  int uses(ValueId value) const { return uses_.count(value); }
   // The node that is the value's only use, if no fusion has claimed it. Else kNone.
   NodeId sole_reader(ValueId value) const;
   bool is_fused(NodeId node) const { return fused_[node]; }
@@ -41,9 +44,9 @@ class Lowering {
   const Graph& graph_;
   Schedule& schedule_;
   kernels::Isa isa_;
+  Target target_;
   ValueBuffers buffers_;
-  std::vector<int> uses_;
-  std::vector<NodeId> last_reader_;
+  Uses uses_;
   std::vector<bool> fused_;
   std::vector<std::function<void()>> emitters_;
 };

@@ -36,7 +36,7 @@ Choice select(const Site& site) {
            select_linear,
            select_elementwise,
            select_movement,
-           select_lines,
+           select_reduction,
            select_pooling,
            select_resize,
            select_gather,

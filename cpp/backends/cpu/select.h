@@ -10,7 +10,7 @@ Choice select(const Site& site);
 std::optional<Choice> select_linear(const Site& site);
 std::optional<Choice> select_elementwise(const Site& site);
 std::optional<Choice> select_movement(const Site& site);
-std::optional<Choice> select_lines(const Site& site);
+std::optional<Choice> select_reduction(const Site& site);
 std::optional<Choice> select_pooling(const Site& site);
 std::optional<Choice> select_resize(const Site& site);
 std::optional<Choice> select_gather(const Site& site);

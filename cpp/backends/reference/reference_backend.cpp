@@ -1,4 +1,4 @@
-#include "backends/backend.h"
+#include "backends/reference/reference_backend.h"
 #include "backends/reference/evaluate.h"
 
 namespace nnshim {
@@ -24,7 +24,7 @@ class ReferenceBackend final : public Backend {
  public:
   std::string_view name() const override { return "reference"; }
 
-  std::optional<std::string> decline(NodeView node) const override {
+  std::optional<std::string> decline(NodeView node, const Target& /*target*/) const override {
     const Layer& layer = node.layer();
     if (layer.as<StandIn>() != nullptr)
       return "a StandIn holds the place of an operation that the file does not define";
@@ -40,7 +40,8 @@ class ReferenceBackend final : public Backend {
     return std::nullopt;
   }
 
-  std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs, Schedule& schedule) const override {
+  std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs, const Target& /*target*/,
+                              Schedule& schedule) const override {
     ValueBuffers buffers(graph, inputs, schedule);
     for (const Node& node : graph.nodes()) schedule.add_step(buffers.step_for(node, kernel_for({graph, node})));
     return buffers.outputs();

@@ -11,8 +11,9 @@ void expect_weights(Inputs inputs, bool has_bias, int rank) {
 }
 
 // Checks the scales and the bias against the weights' axis of output channels, and returns that axis's size.
-int64_t output_channels(Inputs inputs, int axis) {
+int64_t output_channels(const auto& layer, Inputs inputs) {
   const TensorType& weights = inputs[1];
+  const int axis = output_axis(layer, weights.shape);
   const int64_t channels = weights.shape[axis];
   require(!inputs[0].channels, "the input may not have a scale for each channel");
   if (weights.channels) {
@@ -125,7 +126,7 @@ Shapes infer(const GroupedConvolution2d& layer, Inputs inputs) {
   const Convolution2d& convolution = layer.convolution;
   expect_weights(inputs, convolution.has_bias, 4);
   const Window window = window_of(convolution, inputs[0].shape, inputs[1].shape);
-  const int64_t outputs = output_channels(inputs, 0);
+  const int64_t outputs = output_channels(layer, inputs);
   require(layer.groups > 0 && outputs % layer.groups == 0, layer.groups, " groups do not divide ", outputs,
           " output channels");
   expect_channels(inputs, window.channels, image_dims(inputs[1].shape, convolution.layout).channels * layer.groups);
@@ -135,7 +136,7 @@ Shapes infer(const GroupedConvolution2d& layer, Inputs inputs) {
 Shapes infer(const DepthwiseConvolution2d& layer, Inputs inputs) {
   expect_weights(inputs, layer.has_bias, 4);
   const Window window = window_of(layer, inputs[0].shape, inputs[1].shape);
-  const int64_t outputs = output_channels(inputs, 3);
+  const int64_t outputs = output_channels(layer, inputs);
   require(inputs[1].shape[0] == 1, "depthwise weights ", inputs[1].shape, " do not start with a dimension of 1");
   require(outputs == 0 || (window.channels > 0 && outputs % window.channels == 0), "the weights' ", outputs,
           " channels are not a multiple of the input's ", window.channels);
@@ -147,7 +148,7 @@ Shapes infer(const TransposeConvolution2d& layer, Inputs inputs) {
   const Window window = window_of(layer, inputs[0].shape, inputs[1].shape);
   expect_channels(inputs, image_dims(inputs[0].shape, layer.layout).channels,
                   image_dims(inputs[1].shape, layer.layout).channels);
-  const ImageDims output = {window.batches, window.height.input, window.width.input, output_channels(inputs, 0)};
+  const ImageDims output = {window.batches, window.height.input, window.width.input, output_channels(layer, inputs)};
   return {image_shape(output, layer.layout)};
 }
 
@@ -155,18 +156,23 @@ Shapes infer(const Convolution3d& layer, Inputs inputs) {
   expect_weights(inputs, layer.has_bias, 5);
   const Window window = window_of(layer, inputs[0].shape, inputs[1].shape);
   expect_channels(inputs, window.channels, inputs[1].shape[3]);
-  return {window.output_shape(output_channels(inputs, 4), layer.layout)};
+  return {window.output_shape(output_channels(layer, inputs), layer.layout)};
 }
 
 Shapes infer(const FullyConnected& layer, Inputs inputs) {
   expect_weights(inputs, layer.has_bias, 2);
   const Shape& input = inputs[0].shape;
-  const int64_t outputs = output_channels(inputs, layer.transpose_weights ? 0 : 1);
+  const int64_t outputs = output_channels(layer, inputs);
   const int64_t depth = inputs[1].shape[layer.transpose_weights ? 1 : 0];
   require(depth == 0 ? input.innermost() == 0 : input.elements() % depth == 0, "input ", input,
           " does not divide into rows of ", depth, ", as weights ", inputs[1].shape, " need");
   const int64_t rows = depth == 0 ? input.elements(0, input.rank() - 1) : input.elements() / depth;
   return {Shape{rows, outputs}};
+}
+
+bool multiplies_last_axes(const BatchMatMul& layer) {
+  return !layer.adjoint_x && !layer.adjoint_y && !has_channels_last(layer.layout_x) &&
+         !has_channels_last(layer.layout_y);
 }
 
 Shapes infer(const BatchMatMul& layer, Inputs inputs) {

@@ -167,6 +167,18 @@ struct MatrixProduct {
 };
 MatrixProduct product_of(const BatchMatMul& layer, const Shape& x, const Shape& y);
 
+// Whether it is the usual product, with no adjugates, of the matrices in the last two axes.
+bool multiplies_last_axes(const BatchMatMul& layer);
+
+// The axis of the weights along which the output channels lie.
+template <class L>
+int output_axis(const L& layer, const Shape& weights) {
+  const int last = weights.rank() - 1;
+  if constexpr (std::is_same_v<L, FullyConnected>) return layer.transpose_weights ? 0 : last;
+  if constexpr (std::is_same_v<L, BatchMatMul>) return layer.transpose_y ? last - 1 : last;
+  return std::is_same_v<L, DepthwiseConvolution2d> || std::is_same_v<L, Convolution3d> ? last : 0;
+}
+
 using LinearLayers = Family<Convolution2d, GroupedConvolution2d, DepthwiseConvolution2d, TransposeConvolution2d,
                             Convolution3d, FullyConnected, BatchMatMul>;
 

@@ -117,7 +117,7 @@ void of_quantized(const MapParams& params, const void* const* inputs, void* outp
 template <Binary kOperation>
 MapKernel arithmetic_in(Format format) {
   if constexpr (kOperation <= Binary::kMul || kOperation == Binary::kPrelu) {
-    if (format == Format::kInt8) return of_quantized<kOperation>;
+    if (is_byte(format)) return of_quantized<kOperation>;
   }
   if constexpr (kOperation < Binary::kPower) {
     if (format == Format::kInt32) return of_integers<kOperation>;

@@ -40,15 +40,15 @@ HWY_INLINE Vec<float> clamp(Vec<float> x, const Range& range) {
 }
 
 // The numbers as they are in memory, with no zero taken off.
-HWY_INLINE Vec<float> load_as_floats(Storage storage, const std::byte* from) {
+HWY_INLINE Vec<float> load_as_floats(Format format, const std::byte* from) {
   const auto widen = [from]<class T>(T /*type*/) {
     return hn::ConvertTo(kF32, hn::PromoteTo(kI32, hn::LoadU(Narrow<T>(), reinterpret_cast<const T*>(from))));
   };
-  switch (storage) {
-    case Storage::kUInt8: return widen(uint8_t{});
-    case Storage::kInt8: return widen(int8_t{});
-    case Storage::kInt16: return widen(int16_t{});
-    case Storage::kFloat: break;
+  switch (format) {
+    case Format::kUInt8: return widen(uint8_t{});
+    case Format::kInt8: return widen(int8_t{});
+    case Format::kInt16: return widen(int16_t{});
+    default: break;
   }
   return load_floats(from);
 }
@@ -68,11 +68,11 @@ HWY_INLINE auto encode(Vec<float> x, Vec<float> origin) {
   }
 }
 
-// Calls `visit` with a zero of a type as wide as `storage`.
-HWY_INLINE void with_width(Storage storage, auto visit) {
-  if (storage == Storage::kFloat) {
+// Calls `visit` with a zero of a type as wide as `format`.
+HWY_INLINE void with_width(Format format, auto visit) {
+  if (format == Format::kFloat32) {
     visit(float{});
-  } else if (storage == Storage::kInt16) {
+  } else if (format == Format::kInt16) {
     visit(uint16_t{});
   } else {
     visit(uint8_t{});
@@ -144,9 +144,9 @@ HWY_INLINE void finish_floats(const Epilogue& epilogue, Vec<float> (&tile)[kPixe
     }
     if (epilogue.clamps_sum) clamp(tile, epilogue.sum_range);
   }
-  if (epilogue.curve == Curve::kHardSwish) {
+  if (epilogue.activation == FusedActivation::kHardSwish) {
     NNSHIM_EACH_OF_TILE tile[pixel][vector] = hard_swish(epilogue, tile[pixel][vector]);
-  } else if (epilogue.curve == Curve::kPrelu) {
+  } else if (epilogue.activation == FusedActivation::kPrelu) {
     NNSHIM_EACH_OF_TILE tile[pixel][vector] = prelu(epilogue, tile[pixel][vector], channels.first + vector * kLanes);
   }
   if (channels.count < kVectors * kLanes) [[unlikely]] {
@@ -171,7 +171,8 @@ HWY_INLINE void finish_quantized(const Epilogue& epilogue, Vec<float> (&tile)[kP
   NNSHIM_EACH_OF_TILE {
     tile[pixel][vector] = hn::BitCast(kF32, hn::Min(high, hn::Max(low, hn::BitCast(kI32, tile[pixel][vector]))));
   }
-  if (epilogue.residual_channels > 0 || epilogue.curve != Curve::kNone || channels.count < kVectors * kLanes) {
+  if (epilogue.residual_channels > 0 || epilogue.activation != FusedActivation::kNone ||
+      channels.count < kVectors * kLanes) {
     spill(epilogue, tile, places, channels);
     return;
   }
@@ -180,7 +181,7 @@ HWY_INLINE void finish_quantized(const Epilogue& epilogue, Vec<float> (&tile)[kP
     store<T, kPixels, kVectors>(places, stride,
                                 [&](int pixel, int vector) { return encode<T>(tile[pixel][vector], origin); });
   };
-  with_width(epilogue.output.storage, store_as);
+  with_width(epilogue.output.format, store_as);
 }
 
 }  // namespace

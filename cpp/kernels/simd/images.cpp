@@ -49,7 +49,7 @@ HWY_INLINE void pool(const PoolRun run, auto identity, auto take, auto finish) {
   }
 }
 
-void max_of_floats(const Numbers& input, const Numbers& output, const PoolRun& run) {
+void max_of_floats(const Element& input, const Element& output, const PoolRun& run) {
   const Reader<float> read(run.input, input, run.input_end);
   pool(
       run, splat(-kInfinity),
@@ -57,7 +57,7 @@ void max_of_floats(const Numbers& input, const Numbers& output, const PoolRun& r
       Writer<float>(run.output, output));
 }
 
-void max_of_bytes(const Numbers& input, const Numbers& output, const PoolRun& run) {
+void max_of_bytes(const Element& input, const Element& output, const PoolRun& run) {
   const ByteOrder order(input, output);
   pool<ByteOrder::kLanes>(
       run, hn::Zero(ByteOrder::kTag),
@@ -68,7 +68,7 @@ void max_of_bytes(const Numbers& input, const Numbers& output, const PoolRun& ru
 }
 
 template <class T>
-void average(const Numbers& input, const Numbers& output, const PoolRun& run) {
+void average(const Element& input, const Element& output, const PoolRun& run) {
   const Reader<T> read(run.input, input, run.input_end);
   const Writer<T> write(run.output, output);
   const Floats gain = splat(run.gain);
@@ -77,7 +77,7 @@ void average(const Numbers& input, const Numbers& output, const PoolRun& run) {
       [&](Floats sum, size_t at, auto extent) NNSHIM_INLINE { write.scaled(sum, gain, at, extent); });
 }
 
-void l2_pool(const Numbers& input, const Numbers& output, const PoolRun& run) {
+void l2_pool(const Element& input, const Element& output, const PoolRun& run) {
   const Reader<float> read(run.input, input, run.input_end);
   const Writer<float> write(run.output, output);
   const Floats gain = splat(run.gain);
@@ -111,7 +111,7 @@ HWY_INLINE void blend_pixels_as(const Reader<T> read, const Blend* blends, size_
   }
 }
 
-void blend_pixels(const Numbers& input, const void* row, const void* input_end, const Blend* blends, size_t pixels,
+void blend_pixels(const Element& input, const void* row, const void* input_end, const Blend* blends, size_t pixels,
                   size_t channels, float* output) {
   if (input.format == Format::kFloat32) {
     blend_pixels_as(Reader<float>(row, input, input_end), blends, pixels, channels, output);
@@ -120,7 +120,7 @@ void blend_pixels(const Numbers& input, const void* row, const void* input_end, 
   }
 }
 
-void blend_rows(const float* low, const float* high, float fraction, float gain, const Numbers& output, void* row,
+void blend_rows(const float* low, const float* high, float fraction, float gain, const Element& output, void* row,
                 size_t count) {
   const auto blended = [&](size_t at, auto extent) NNSHIM_INLINE {
     return blend(load(kF32, low + at, extent), load(kF32, high + at, extent), splat(fraction));

@@ -10,7 +10,7 @@ void recode_bytes(const uint8_t* from, Encoding encoding, To* to, int32_t to_zer
   constexpr Tag<To> kTo;
   constexpr hn::Rebind<uint8_t, Tag<To>> kFrom;
   constexpr ptrdiff_t kStep = hn::MaxLanes(kTo);
-  const uint8_t flip = encoding.storage == Storage::kInt8 ? 0x80 : 0;
+  const uint8_t flip = encoding.format == Format::kInt8 ? 0x80 : 0;
   const auto shift = hn::Set(kTo, static_cast<To>(to_zero - encoding.zero - flip));
   const auto convert = [&](auto bytes) {
     bytes = hn::Xor(bytes, hn::Set(kFrom, flip));
@@ -28,31 +28,31 @@ void recode_bytes(const uint8_t* from, Encoding encoding, To* to, int32_t to_zer
 void recode(const std::byte* from, Encoding from_encoding, std::byte* to, Encoding to_encoding, ptrdiff_t count) {
   const auto* bytes = reinterpret_cast<const uint8_t*>(from);
   if (from_encoding == to_encoding) {
-    std::memcpy(to, from, count * size_of(to_encoding.storage));
-  } else if (to_encoding.storage == Storage::kInt16) {
+    std::memcpy(to, from, count * size_of(to_encoding.format));
+  } else if (to_encoding.format == Format::kInt16) {
     recode_bytes(bytes, from_encoding, reinterpret_cast<int16_t*>(to), to_encoding.zero, count);
   } else {
     recode_bytes(bytes, from_encoding, reinterpret_cast<uint8_t*>(to), to_encoding.zero, count);
   }
 }
 
-template <Storage kFrom>
+template <Format kFrom>
 void spread_from(const std::byte* from, int32_t from_zero, ptrdiff_t channels, std::byte* to, ptrdiff_t to_stride,
                  ptrdiff_t pixels) {
   const Vec<float> zero = hn::Set(kF32, static_cast<float>(from_zero));
   for (; pixels > 0; --pixels, from += channels * size_of(kFrom), to += to_stride) {
     for (ptrdiff_t channel = 0; channel < channels; channel += kLanes) {
       const Vec<float> x = load_as_floats(kFrom, from + channel * size_of(kFrom));
-      hn::StoreU(kFrom == Storage::kFloat ? x : hn::Sub(x, zero), kF32, reinterpret_cast<float*>(to) + channel);
+      hn::StoreU(kFrom == Format::kFloat32 ? x : hn::Sub(x, zero), kF32, reinterpret_cast<float*>(to) + channel);
     }
   }
 }
 
 void spread(const std::byte* from, Encoding encoding, ptrdiff_t channels, std::byte* to, ptrdiff_t to_stride,
             ptrdiff_t pixels) {
-  const auto kernel = encoding.storage == Storage::kFloat  ? spread_from<Storage::kFloat>
-                      : encoding.storage == Storage::kInt8 ? spread_from<Storage::kInt8>
-                                                           : spread_from<Storage::kUInt8>;
+  const auto kernel = encoding.format == Format::kFloat32 ? spread_from<Format::kFloat32>
+                      : encoding.format == Format::kInt8  ? spread_from<Format::kInt8>
+                                                          : spread_from<Format::kUInt8>;
   kernel(from, encoding.zero, channels, to, to_stride, pixels);
 }
 

@@ -37,9 +37,9 @@ void best_of(const std::byte* bytes, T lowest, ptrdiff_t rows, ptrdiff_t columns
   }
 }
 
-void best_of_rows(const std::byte* scores, Storage storage, ptrdiff_t rows, ptrdiff_t columns, float* best) {
-  if (storage == Storage::kUInt8) return best_of<uint8_t>(scores, 0, rows, columns, best);
-  if (storage == Storage::kInt8) return best_of<int8_t>(scores, INT8_MIN, rows, columns, best);
+void best_of_rows(const std::byte* scores, Format format, ptrdiff_t rows, ptrdiff_t columns, float* best) {
+  if (format == Format::kUInt8) return best_of<uint8_t>(scores, 0, rows, columns, best);
+  if (format == Format::kInt8) return best_of<int8_t>(scores, INT8_MIN, rows, columns, best);
   best_of<float>(scores, -__builtin_inff(), rows, columns, best);
 }
 

@@ -1,7 +1,7 @@
 // Reads and writes arrays of any Format as vectors of floats, without touching memory outside them.
 #pragma once
 
-#include "kernels/numbers.h"
+#include "kernels/element.h"
 #include "kernels/simd/simd.h"
 
 namespace nnshim::kernels {
@@ -88,12 +88,12 @@ HWY_INLINE size_t store_in_fours(float* output, size_t count, auto result) {
 template <class T>
 class Reader {
  public:
-  HWY_INLINE Reader(const void* data, const Numbers& numbers, const void* end = nullptr)
+  HWY_INLINE Reader(const void* data, const Element& element, const void* end = nullptr)
       : data_(static_cast<const T*>(data)), end_(end) {
     // A small integer in the low bits of 2^23 is added to it, and flipping a sign bit adds half the range.
-    const int32_t flip = numbers.is_signed ? 1 << (8 * sizeof(T) - 1) : 0;
+    const int32_t flip = is_signed(element.format) ? 1 << (8 * sizeof(T) - 1) : 0;
     bits_ = hn::Set(kI32, 0x4B000000 | flip);
-    zero_ = splat(0x1p23F + static_cast<float>(flip + numbers.zero_point));
+    zero_ = splat(0x1p23F + static_cast<float>(flip + element.zero_point));
   }
 
   HWY_INLINE Floats operator()(size_t offset, auto extent) const {
@@ -127,12 +127,12 @@ HWY_INLINE auto narrowed(Vec<uint32_t> lanes) {
 template <class T>
 class Writer {
  public:
-  HWY_INLINE Writer(void* data, const Numbers& numbers) : data_(static_cast<T*>(data)) {
+  HWY_INLINE Writer(void* data, const Element& element) : data_(static_cast<T*>(data)) {
     // Adding this to a small float rounds it, and leaves the integer in the low bits.
     constexpr float kOrigin = sizeof(T) == sizeof(float) ? -0.0F : 0x1.8p23F;
-    zero_ = splat(kOrigin + static_cast<float>(numbers.zero_point));
-    low_ = splat(kOrigin + numbers.low);
-    high_ = splat(kOrigin + numbers.high);
+    zero_ = splat(kOrigin + static_cast<float>(element.zero_point));
+    low_ = splat(kOrigin + element.low);
+    high_ = splat(kOrigin + element.high);
   }
 
   HWY_INLINE void operator()(Floats value, size_t offset, auto extent) const {
@@ -163,7 +163,7 @@ class ByteOrder {
   static constexpr Tag<uint8_t> kTag = {};
   static constexpr size_t kLanes = hn::MaxLanes(kTag);
 
-  HWY_INLINE ByteOrder(const Numbers& input, const Numbers& output)
+  HWY_INLINE ByteOrder(const Element& input, const Element& output)
       : input_flip_(hn::Set(kTag, flip(input))),
         output_flip_(hn::Set(kTag, flip(output))),
         low_(hn::Set(kTag, static_cast<uint8_t>(static_cast<int>(output.low) ^ flip(output)))),
@@ -178,7 +178,7 @@ class ByteOrder {
   }
 
  private:
-  static uint8_t flip(const Numbers& numbers) { return numbers.is_signed ? 0x80 : 0; }
+  static uint8_t flip(const Element& element) { return is_signed(element.format) ? 0x80 : 0; }
 
   Vec<uint8_t> input_flip_;
   Vec<uint8_t> output_flip_;

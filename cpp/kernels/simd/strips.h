@@ -45,7 +45,7 @@ HWY_INLINE void walk_strip(const DepthwiseBand& band, int x, int spacing, auto c
   for (int channel = 0; channel < band.channels; channel += kLanes) {
     const TileChannels channels{band.first_channel + channel, band.channels - channel};
     RowPlaces places{output, band.output_strides.pixel * spacing,
-                     band.residual + x * band.residual_strides.pixel + channel * size_of(epilogue.residual.storage),
+                     band.residual + x * band.residual_strides.pixel + channel * size_of(epilogue.residual.format),
                      band.residual_strides.pixel * spacing};
     const std::byte* input = top;
     for (int row = 0, y = band.first_input_row; row < band.rows; ++row, y += band.down.stride) {
@@ -64,16 +64,16 @@ HWY_INLINE bool is_inside(int index, int size) { return static_cast<unsigned>(in
 
 // A vector of channels of one tap, less the zero point. Channels past the last are zero.
 [[maybe_unused]] Vec<float> load_tap(const DepthwiseFilters& filters, ptrdiff_t tap, int first_channel) {
-  const Storage storage = filters.encoding.storage;
+  const Format format = filters.encoding.format;
   const int count = HWY_MIN(kLanes, filters.channels - first_channel);
-  const std::byte* from = filters.weights + (tap * filters.channels + first_channel) * size_of(storage);
+  const std::byte* from = filters.weights + (tap * filters.channels + first_channel) * size_of(format);
   std::byte padded[sizeof(Vec<float>)];
   if (count < kLanes) {
     std::memset(padded, 0, sizeof padded);
-    from = static_cast<const std::byte*>(std::memcpy(padded, from, count * size_of(storage)));
+    from = static_cast<const std::byte*>(std::memcpy(padded, from, count * size_of(format)));
   }
   const Vec<float> zero = hn::Set(kF32, static_cast<float>(filters.encoding.zero));
-  return keep_first(count, hn::Sub(load_as_floats(storage, from), zero));
+  return keep_first(count, hn::Sub(load_as_floats(format, from), zero));
 }
 
 // The same for a bias or the scales, which may be null.

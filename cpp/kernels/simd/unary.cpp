@@ -123,7 +123,9 @@ MapKernel decode(Format format) {
   switch (format) {
     case Format::kFloat16: return decode_halves;
     case Format::kInt32: return decode_integers;
+    case Format::kUInt8:
     case Format::kInt8: return dequantize<uint8_t>;
+    case Format::kUInt16:
     case Format::kInt16: return dequantize<uint16_t>;
     case Format::kFloat32: break;
   }
@@ -134,7 +136,9 @@ MapKernel encode(Format format) {
   switch (format) {
     case Format::kFloat16: return encode_halves;
     case Format::kInt32: return encode_integers;
+    case Format::kUInt8:
     case Format::kInt8: return quantize<uint8_t>;
+    case Format::kUInt16:
     case Format::kInt16: return quantize<uint16_t>;
     case Format::kFloat32: break;
   }

@@ -16,12 +16,12 @@ HWY_INLINE Vec<float> filter_point(int point, auto tap) {
 template <class Operand>
 void transform_filter(const std::byte* filter, Encoding encoding, int channels, int point, std::byte* to) {
   constexpr bool kIsFloat = hwy::IsFloat<Operand>();
-  const Storage storage = kIsFloat ? Storage::kFloat : encoding.storage;
+  const Format format = kIsFloat ? Format::kFloat32 : encoding.format;
   const Vec<float> zero = hn::Set(kF32, static_cast<float>(encoding.zero));
   for (int next = 0; next < channels; next += kLanes) {
     const ptrdiff_t channel = HWY_MIN(next, channels - kLanes);
     const auto tap = [&](ptrdiff_t y, ptrdiff_t x) {
-      return hn::Sub(load_as_floats(storage, filter + ((y * 3 + x) * channels + channel) * size_of(storage)), zero);
+      return hn::Sub(load_as_floats(format, filter + ((y * 3 + x) * channels + channel) * size_of(format)), zero);
     };
     const Vec<float> result =
         filter_point(point / 4, [&](int y) { return filter_point(point % 4, [&](int x) { return tap(y, x); }); });
@@ -92,8 +92,8 @@ bool transform_output(const WinogradLayer& layer, const WinogradTile& shared, co
   };
   SquarePlaces places{tile.output, within(layer.output), tile.residual, within(layer.residual)};
   const Epilogue& epilogue = *layer.epilogue;
-  const ptrdiff_t output_step = kLanes * size_of(epilogue.output.storage);
-  const ptrdiff_t residual_step = kLanes * size_of(epilogue.residual.storage);
+  const ptrdiff_t output_step = kLanes * size_of(epilogue.output.format);
+  const ptrdiff_t residual_step = kLanes * size_of(epilogue.residual.format);
   const int channels = layer.output_channels;
   Vec<float> zero_if_finite = hn::Zero(kF32);
   for (int channel = 0; channel < channels; channel += kLanes) {

@@ -39,7 +39,7 @@ void check_condition(Judge& judge, const Placed& placed, const OperandType& type
   const auto refusal = [&] { return finding(placed, str(type), "a condition is a TENSOR_BOOL8 of shape [1]"); };
   const bool is_truth = type.code == kBool8 && (!type.is_static() || type.shape->elements() == 1);
   if (!is_truth) fail(ErrorKind::kInvalid, refusal());
-  if (type.shape != Shape{}) judge.note(kNoLevel, refusal);
+  if (type.shape != Shape{}) judge.note("condition", kNoLevel, refusal);
 }
 
 // Checks a subgraph that takes the operation's inputs from `first` on.
@@ -52,7 +52,7 @@ const Model& check_subgraph(Judge& judge, const Placed& placed, size_t first) {
   const std::optional<int> level = model.feature_level();
   // What NNAPI refuses only when compiling is refused, with its own reason, as the subgraph is compiled.
   if (higher_level(level, 4) != 4 && !(judge.is_strict() && !level)) {
-    judge.note(level, [&] {
+    judge.note("condition-level", level, [&] {
       return finding(placed, "a subgraph",
                      level ? str("its operations need feature level ", *level) : "NNAPI lacks some of its operations");
     });

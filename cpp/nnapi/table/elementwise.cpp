@@ -8,7 +8,7 @@ void check_product_scale(Judge& judge) {
   const Placed result = judge.output();
   const float product = judge.input(0).type.scale * judge.input(1).type.scale;
   if (!kQuant8.has(result.type.code) || result.type.scale > product) return;
-  judge.note(kNoLevel, [&] {
+  judge.note("product-scale", kNoLevel, [&] {
     return finding(result, str("scale ", result.type.scale),
                    str("MUL needs a scale above the product of its inputs', ", product), "widen the output's range");
   });
@@ -21,7 +21,7 @@ void check_no_broadcast(Judge& judge) {
     const auto describe = [&] {
       return finding(values, str(values.type), "SELECT does not broadcast", "tile the inputs to one shape");
     };
-    judge.note(kNoLevel, describe, Phase::kCompiling);
+    judge.note("no-broadcast", kNoLevel, describe, Phase::kCompiling);
   }
 }
 

@@ -34,7 +34,7 @@ void check_multiplier(Judge& judge) {
   const Placed result = judge.output();
   const float product = judge.input(0).type.scale * judge.input(1).type.scale;
   if (result.type.code != kU8 || result.type.scale > product) return;
-  judge.note(3, [&] {
+  judge.note("multiplier", 3, [&] {
     return finding(result, str("scale ", result.type.scale),
                    str("before feature level 3 it must be above the input's scale times the weights', ", product),
                    "widen the output's range");
@@ -48,7 +48,7 @@ void check_depthwise(Judge& judge) {
   const auto describe = [&] {
     return finding(filter, str(filter.type), "a depthwise filter has shape [1, height, width, channels]");
   };
-  judge.note(kNoLevel, describe, Phase::kCompiling);
+  judge.note("depthwise", kNoLevel, describe, Phase::kCompiling);
 }
 
 void check_fully_connected(Judge& judge) {
@@ -77,7 +77,7 @@ void check_same_batches(Judge& judge) {
     return finding(b, str(b.type), "BATCH_MATMUL does not broadcast",
                    "tile the inputs to the same batches, or use FULLY_CONNECTED for constant weights");
   };
-  judge.note(kNoLevel, describe, Phase::kNever);
+  judge.note("same-batches", kNoLevel, describe, Phase::kNever);
 }
 
 }  // namespace

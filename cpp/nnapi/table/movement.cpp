@@ -12,7 +12,7 @@ void check_concatenated_scales(Judge& judge) {
   for (size_t index = 0; result.code == kU8 && index + 1 < judge.input_count(); ++index) {
     const Placed input = judge.input(index);
     if (same_encoding(input.type.element(), result.element())) continue;
-    return judge.note(3, [&] {
+    return judge.note("concatenated-scales", 3, [&] {
       return finding(input, str(input.type.element()), "CONCATENATION requantizes from feature level 3",
                      "give the inputs the output's scale and zero point");
     });
@@ -22,7 +22,7 @@ void check_concatenated_scales(Judge& judge) {
 void check_padded_zero_point(Judge& judge) {
   const Placed input = judge.input(0);
   if (input.type.code != kU8 || input.type.zero_point == 0) return;
-  judge.note(3, [&] {
+  judge.note("padded-zero-point", 3, [&] {
     return finding(input, str("zero point ", input.type.zero_point),
                    str(judge.name(), " pads with the zero point from feature level 3"));
   });
@@ -53,7 +53,7 @@ void check_reverse(Judge& judge) {
   check_ranks_agree<0>(judge);
   const Placed axes = judge.input(1);
   if (axes.rank() == 0 || may_match(axes.type, {.shape = Shape{1}})) return;
-  judge.note(kNoLevel, [&] {
+  judge.note("reverse", kNoLevel, [&] {
     return finding(axes, str(axes.type), "REVERSE takes one axis, in shape [1]", "reverse one axis at a time");
   });
 }
@@ -90,7 +90,7 @@ void check_shrunk_axes(Judge& judge) {
                      "a shrunk axis must select one element, with a positive stride",
                      str("slice it from ", first, " to ", first + 1, " with stride 1"));
     };
-    judge.note(kNoLevel, describe, Phase::kCompiling);
+    judge.note("shrunk-axes", kNoLevel, describe, Phase::kCompiling);
   }
 }
 

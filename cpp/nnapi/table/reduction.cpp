@@ -8,7 +8,7 @@ template <int... kFirstRanks>
 void check_early_rank(Judge& judge) {
   const Placed input = judge.input(0);
   if (!input.rank() || *input.rank() > 4 || ((input.rank() == kFirstRanks) || ...)) return;
-  judge.note(3, [&] {
+  judge.note("early-rank", 3, [&] {
     return finding(input, str("rank ", *input.rank()),
                    str("before feature level 3, ", judge.name(), " takes rank ", either({str(kFirstRanks)...})),
                    "add dimensions of size 1");

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "backends/cpu/element.h"
 #include "backends/cpu/elementwise/map_builder.h"
-#include "backends/cpu/numbers.h"
 #include "backends/cpu/select.h"
 
 namespace nnshim::cpu {
@@ -124,7 +124,7 @@ BufferId emit_conversion(Lowering& lowering, const Node& node, BufferId from, co
                          const ElementType& to, BufferId result) {
   if (result == kNone) result = lowering.schedule().add_buffer(TensorType{to, type.shape}.bytes());
   Step step = {.kernel = nullptr, .inputs = {}, .outputs = {result}, .label = describe(node)};
-  if (node.origin.operation != kNone) step.operations = {node.origin.operation};
+  step.credit(node.origin);
   MapBuilder builder(type.shape, lowering.isa());
   builder.finish(builder.add(Quantize{}, std::array{builder.input(from, type)}, to), step);
   lowering.schedule().add_step(std::move(step));

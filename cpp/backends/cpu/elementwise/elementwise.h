@@ -8,7 +8,7 @@ namespace nnshim::cpu {
 void fuse_elementwise(Lowering& lowering);
 
 // Adds a step, labelled after `node`, that gives the numbers in `from` the encoding `to`, in a new buffer unless one
-// is given. Neither type is an integer, and both have numbers_of().
+// is given. Neither type is an integer, and both have element_of().
 BufferId emit_conversion(Lowering& lowering, const Node& node, BufferId from, const TensorType& type,
                          const ElementType& to, BufferId result = kNone);
 

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "backends/cpu/numbers.h"
+#include "backends/cpu/element.h"
 #include "backends/reference/evaluate.h"
 
 namespace nnshim::cpu {
@@ -46,8 +46,8 @@ std::optional<kernels::MapParams> as_byte_clamp(std::span<const uint8_t> table) 
       int rank = 0;
       while (rank < kTableSize && result(rank) == std::min(std::max(rank, low), high)) ++rank;
       if (rank < kTableSize) continue;
-      return kernels::MapParams{.x = {.is_signed = input_flip != 0},
-                                .output = {.is_signed = output_flip != 0,
+      return kernels::MapParams{.x = {.format = input_flip != 0 ? Format::kInt8 : Format::kUInt8},
+                                .output = {.format = output_flip != 0 ? Format::kInt8 : Format::kUInt8,
                                            .low = static_cast<float>(low - output_flip),
                                            .high = static_cast<float>(high - output_flip)}};
     }
@@ -70,11 +70,11 @@ bool has_integer_kernel(const Layer& layer) {
 std::optional<std::string> MapBuilder::refusal(NodeView node) {
   const Layer& layer = node.layer();
   const TensorType& output = node.output();
-  if (!has_numbers(output)) return str("no kernel for ", output);
+  if (!has_kernel_element(output)) return str("no kernel for ", output);
   size_t integers = 0;
   size_t bools = 0;
   for (size_t i = 0; i < node.input_count(); ++i) {
-    if (!has_numbers(node.input(i))) return str("no kernel for ", node.input(i));
+    if (!has_kernel_element(node.input(i))) return str("no kernel for ", node.input(i));
     integers += node.input(i).dtype == DType::kInt32 ? 1 : 0;
     bools += node.input(i).dtype == DType::kBool ? 1 : 0;
   }
@@ -129,7 +129,7 @@ Term MapBuilder::add(const Layer& layer, std::span<const Term> inputs, const Ele
 }
 
 Term MapBuilder::clamp(Term term, const Clamp& bounds) {
-  program_.params(term.slot).output = numbers_of(term.type, bounds);
+  program_.params(term.slot).output = element_of(term.type, bounds);
   term.takes_clamp = false;
   return term;
 }
@@ -146,16 +146,16 @@ Term MapBuilder::look_up(Slot source, Tensor table) {
 
 MapProgram::Slot MapBuilder::floats(const Term& term) {
   if (term.type.dtype == DType::kFloat32) return term.slot;
-  const kernels::Numbers numbers = numbers_of(term.type);
-  const Slot slot = program_.apply(unary_.decode(numbers.format), {.x = numbers}, {term.slot}, sizeof(float));
+  const kernels::Element element = element_of(term.type);
+  const Slot slot = program_.apply(unary_.decode(element.format), {.x = element}, {term.slot}, sizeof(float));
   return term.type.dtype == DType::kBool ? apply(Unary::kNonZero, slot) : slot;
 }
 
 Term MapBuilder::encode(Slot floats, const ElementType& type) {
   if (type.dtype == DType::kFloat32) return {type, floats};
   if (type.dtype == DType::kBool) floats = apply(Unary::kNonZero, floats);
-  const kernels::Numbers numbers = numbers_of(type);
-  return {type, program_.apply(unary_.encode(numbers.format), {.output = numbers}, {floats}, size_of(type.dtype))};
+  const kernels::Element element = element_of(type);
+  return {type, program_.apply(unary_.encode(element.format), {.output = element}, {floats}, size_of(type.dtype))};
 }
 
 Term MapBuilder::convert(const Term& term, const ElementType& type) {
@@ -167,7 +167,7 @@ MapProgram::Slot MapBuilder::apply(Unary function, Slot floats, float a, float b
 }
 
 Term MapBuilder::apply(kernels::MapKernel kernel, const Term& x, const Term& y, const ElementType& output) {
-  const kernels::MapParams params = {numbers_of(x.type), numbers_of(y.type), numbers_of(output)};
+  const kernels::MapParams params = {element_of(x.type), element_of(y.type), element_of(output)};
   return {.type = output,
           .slot = program_.apply(kernel, params, {x.slot, y.slot}, size_of(output.dtype)),
           .takes_clamp = output.dtype == DType::kFloat32 || is_8_bit(output)};
@@ -176,7 +176,7 @@ Term MapBuilder::apply(kernels::MapKernel kernel, const Term& x, const Term& y, 
 Term MapBuilder::arithmetic(Binary operation, Terms inputs, const ElementType& output) {
   const Term& x = inputs[0];
   const Term& y = inputs[1];
-  const Format format = numbers_of(output).format;
+  const Format format = element_of(output).format;
   const bool is_8_bits = is_8_bit(x.type) && is_8_bit(y.type) && is_8_bit(output);
   if (is_8_bits || (x.type.dtype == output.dtype && y.type.dtype == output.dtype && output.dtype != DType::kBool)) {
     if (const kernels::MapKernel kernel = binary_.arithmetic(operation, format)) return apply(kernel, x, y, output);
@@ -260,7 +260,7 @@ Term MapBuilder::compute(const Comparison& layer, Terms inputs, const ElementTyp
   const bool swaps =
       layer.operation == ComparisonOperation::kGreater || layer.operation == ComparisonOperation::kGreaterOrEqual;
   const ElementType& type = inputs[0].type.dtype == DType::kInt32 ? inputs[0].type : kFloat32;
-  const auto kernel = binary_.compare(kRelations[static_cast<size_t>(layer.operation)], numbers_of(type).format);
+  const auto kernel = binary_.compare(kRelations[static_cast<size_t>(layer.operation)], element_of(type).format);
   return apply(kernel, convert(inputs[swaps ? 1 : 0], type), convert(inputs[swaps ? 0 : 1], type), output);
 }
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "backends/cpu/element.h"
 #include "backends/cpu/elementwise/elementwise.h"
-#include "backends/cpu/numbers.h"
 #include "backends/cpu/parallel.h"
 #include "backends/cpu/reduce/reductions.h"
 #include "backends/cpu/select.h"
@@ -14,8 +14,8 @@ namespace {
 
 struct Pool {
   kernels::PoolKernel kernel = nullptr;
-  kernels::Numbers input;
-  kernels::Numbers output;
+  kernels::Element input;
+  kernels::Element output;
   int64_t element_size = 0;
   Window window;
   PoolPadding padding = PoolPadding::kExcluded;
@@ -89,8 +89,8 @@ Choice choose(const Pooling2d& layer, const Site& site) {
       is_8_bit(input) && is_8_bit(output) &&
       (is_max ? same_encoding(input, output) : layer.kind == PoolKind::kAverage && taps <= kMaxSummedBytes);
   const bool is_direct = keeps_bytes || (input.dtype == DType::kFloat32 && output.dtype == DType::kFloat32);
-  Pool pool = {.input = is_direct ? numbers_of(input) : kernels::Numbers{},
-               .output = is_direct ? numbers_of(output, site.clamp) : kernels::Numbers{},
+  Pool pool = {.input = is_direct ? element_of(input) : kernels::Element{},
+               .output = is_direct ? element_of(output, site.clamp) : kernels::Element{},
                .element_size = keeps_bytes ? 1 : 4,
                .window = window,
                .padding = layer.padding};

@@ -1,8 +1,8 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/cpu/element.h"
 #include "backends/cpu/elementwise/elementwise.h"
-#include "backends/cpu/numbers.h"
 #include "backends/cpu/parallel.h"
 #include "backends/cpu/select.h"
 #include "base/math.h"
@@ -71,7 +71,7 @@ Kernel nearest(const Planes& planes, const kernels::MoveKernels& moves) {
 // Each input row that is needed is resized once, across; an output row then blends two of those.
 class Bilinear {
  public:
-  Bilinear(const Planes& planes, const kernels::Numbers& input, const kernels::Numbers& output,
+  Bilinear(const Planes& planes, const kernels::Element& input, const kernels::Element& output,
            const kernels::ImageKernels& family)
       : planes_(planes), input_(input), output_(output), family_(&family), blends_(planes.to.width) {
     const auto offset = [&](int64_t pixel) { return static_cast<int32_t>(pixel * planes.from.channels); };
@@ -113,8 +113,8 @@ class Bilinear {
   }
 
   Planes planes_;
-  kernels::Numbers input_;
-  kernels::Numbers output_;
+  kernels::Element input_;
+  kernels::Element output_;
   const kernels::ImageKernels* family_;
   std::vector<kernels::Blend> blends_;
 };
@@ -131,10 +131,10 @@ Choice build(const Resize& layer, const Site& site) {
   }
   const auto& family = site.kernels<kernels::ImageKernels>();
   if (is_8_bit(input) && is_8_bit(output)) {
-    const auto numbers = [&](const ElementType& type) {
-      return blends_stored_values(input, output) ? as_stored(numbers_of(type)) : numbers_of(type);
+    const auto element = [&](const ElementType& type) {
+      return blends_stored_values(input, output) ? as_stored(element_of(type)) : element_of(type);
     };
-    const Bilinear kernel(planes(input.dtype), numbers(input), numbers(output), family);
+    const Bilinear kernel(planes(input.dtype), element(input), element(output), family);
     return run(kernel, kernel.scratch_bytes());
   }
   const Bilinear kernel(planes(DType::kFloat32), {}, {}, family);

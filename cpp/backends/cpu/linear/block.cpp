@@ -8,7 +8,7 @@
 namespace nnshim::cpu {
 namespace {
 
-using kernels::Curve;
+using kernels::FusedActivation;
 using kernels::Range;
 
 constexpr size_t kWidestVector = 16;
@@ -39,16 +39,16 @@ const Pad* zero_padding(const Lowering& lowering, ValueId value) {
   return fits ? pad : nullptr;
 }
 
-class Grower {
+class EpilogueFuser {
  public:
-  Grower(Block& block, Lowering& lowering)
+  EpilogueFuser(Block& block, Lowering& lowering)
       : block_(block), epilogue_(block.epilogue), lowering_(lowering), graph_(lowering.graph()) {}
 
-  void grow() {
+  void fuse_neighbours() {
     take_padding();
     take_clamp(epilogue_.clamps, epilogue_.range);
     if (take_addition()) take_clamp(epilogue_.clamps_sum, epilogue_.sum_range);
-    take_curve();
+    take_activation();
   }
 
  private:
@@ -89,7 +89,7 @@ class Grower {
     wider.input.width -= pad->pads[4] + pad->pads[5];
     wider.down.padding += static_cast<int>(pad->pads[2]);
     wider.across.padding += static_cast<int>(pad->pads[4]);
-    if (objection(wider, node)) return;
+    if (why_unsupported(wider, node)) return;
     block_.linear = wider;
     block_.input = take_producer(block_.input);
   }
@@ -127,7 +127,7 @@ class Grower {
     return true;
   }
 
-  void take_curve() {
+  void take_activation() {
     const std::optional<NodeView> node = next();
     if (!node || operand_ != 0 || node->output_count() != 1 || !is_akin(node->input(0), node->output())) return;
     const auto* activation = node->layer().as<Activation>();
@@ -150,8 +150,8 @@ class Grower {
     const float step = epilogue_.quantized ? node->input(0).scale : 1;
     epilogue_.gain = epilogue_.quantized ? breaking_ties_outward(double{step} / node->output().scale) : 1;
     epilogue_.slope = epilogue_.gain * step / 6;
-    epilogue_.curve = slopes.empty() ? Curve::kHardSwish : Curve::kPrelu;
-    epilogue_.curve_range = range_of(node->output());
+    epilogue_.activation = slopes.empty() ? FusedActivation::kHardSwish : FusedActivation::kPrelu;
+    epilogue_.activation_range = range_of(node->output());
     if (!slopes.empty()) {
       block_.slopes.resize(channels + kWidestVector);
       for (int64_t i = 0; i < channels; ++i)
@@ -181,8 +181,8 @@ Block make_block(const Graph& graph, NodeId node, const Linear& linear) {
           .epilogue = {.quantized = linear.quantized(), .range = range_of(linear.output_type)}};
 }
 
-void grow(Block& block, Lowering& lowering) {
-  Grower(block, lowering).grow();
+void fuse_neighbours(Block& block, Lowering& lowering) {
+  EpilogueFuser(block, lowering).fuse_neighbours();
   lowering.claim(block.nodes);
 }
 

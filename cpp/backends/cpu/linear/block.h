@@ -26,6 +26,6 @@ struct Block {
 Block make_block(const Graph& graph, NodeId node, const Linear& linear);
 
 // Takes in the padding before the layer, and the activations and the addition after it, and claims all the nodes.
-void grow(Block& block, Lowering& lowering);
+void fuse_neighbours(Block& block, Lowering& lowering);
 
 }  // namespace nnshim::cpu

@@ -10,7 +10,7 @@ namespace {
 
 using kernels::ByteDepthwiseKernels;
 
-// A part is a cache line of the narrowest storage, so that threads do not write to the same one.
+// A part is a cache line of the narrowest format, so that threads do not write to the same one.
 constexpr int kPartChannels = 64;
 // A strip of this many rows stays in the nearest cache until the next vector of channels needs the same lines.
 constexpr int64_t kRowsAtOnce = 16;
@@ -46,7 +46,7 @@ class Depthwise final : public WeightedKernel {
                             filters_.channels,
                             filters_.across.size,
                             filters_.across.stride,
-                            static_cast<int>(filters_.encoding.storage),
+                            static_cast<int>(filters_.encoding.format),
                             filters_.encoding.zero,
                             filters_.input_zero};
     return str("depthwise ", traits)
@@ -92,7 +92,7 @@ class Depthwise final : public WeightedKernel {
           .width = static_cast<int>(linear_.output.width),
           .output = band.output + row * wires.output.strides.row + wires.epilogue.output_offset(first, lanes_),
           .output_strides = wires.output.strides,
-          .residual = band.residual + row * wires.residual.row + first * size_of(wires.epilogue.residual.storage),
+          .residual = band.residual + row * wires.residual.row + first * size_of(wires.epilogue.residual.format),
           .residual_strides = wires.residual,
           .epilogue = &wires.epilogue,
       });

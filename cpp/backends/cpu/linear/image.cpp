@@ -8,7 +8,7 @@
 namespace nnshim::cpu {
 namespace {
 
-using kernels::Storage;
+using kernels::Format;
 
 ImageFormat with_pixel_stride(const ImageDims& dims, kernels::Encoding encoding, const Pads& halo, ptrdiff_t stride) {
   return {dims, encoding, halo, {.pixel = stride, .row = stride * (dims.width + halo.left + halo.right)}};
@@ -18,15 +18,15 @@ ImageFormat with_pixel_stride(const ImageDims& dims, kernels::Encoding encoding,
 
 kernels::Encoding stored_encoding(const ElementType& type) {
   if (type.dtype == DType::kFloat32) return {};
-  return {type.dtype == DType::kQUInt8 ? Storage::kUInt8 : Storage::kInt8, type.zero_point};
+  return {type.dtype == DType::kQUInt8 ? Format::kUInt8 : Format::kInt8, type.zero_point};
 }
 
 ImageFormat ImageFormat::dense(const ImageDims& dims, kernels::Encoding encoding, const Pads& halo) {
-  return with_pixel_stride(dims, encoding, halo, dims.channels * kernels::size_of(encoding.storage));
+  return with_pixel_stride(dims, encoding, halo, dims.channels * kernels::size_of(encoding.format));
 }
 
 ImageFormat ImageFormat::padded(const ImageDims& dims, kernels::Encoding encoding, const Pads& halo, int lanes) {
-  const ptrdiff_t stride = round_up(dims.channels, lanes) * kernels::size_of(encoding.storage);
+  const ptrdiff_t stride = round_up(dims.channels, lanes) * kernels::size_of(encoding.format);
   // At a round stride, the same channels of every pixel would fight over a few of the cache's sets.
   return with_pixel_stride(dims, encoding, halo, stride % 512 == 0 ? stride + 64 : stride);
 }

@@ -30,11 +30,11 @@ struct ImageFormat {
 
   bool is_planar() const { return plane_stride != 0; }
   ptrdiff_t vector_stride(int lanes) const {
-    return is_planar() ? plane_stride : lanes * kernels::size_of(encoding.storage);
+    return is_planar() ? plane_stride : lanes * kernels::size_of(encoding.format);
   }
   // The channels that a pixel has room for.
   ptrdiff_t room() const {
-    return (is_planar() ? strides.row / plane_stride : 1) * strides.pixel / kernels::size_of(encoding.storage);
+    return (is_planar() ? strides.row / plane_stride : 1) * strides.pixel / kernels::size_of(encoding.format);
   }
   // Rows count from the image's own first, so those of the halo are negative or past the height.
   int64_t first_row() const { return -int64_t{halo.top}; }

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "graph/patterns.h"
+
 namespace nnshim::cpu {
 namespace {
 
@@ -74,7 +76,7 @@ bool clamping_bias_matters(const Linear& linear, std::span<const float> scales, 
   return false;
 }
 
-std::optional<std::string> type_objection(const Linear& linear, NodeView node) {
+std::optional<std::string> why_types_are_unsupported(const Linear& linear, NodeView node) {
   const auto is_byte = [](const ElementType& type) { return is_quantized(type.dtype) && size_of(type.dtype) == 1; };
   for (const ElementType* type : {&linear.input_type, &linear.weight_type, &linear.output_type}) {
     if (linear.quantized() ? !is_byte(*type) : type->dtype != DType::kFloat32) {
@@ -87,9 +89,7 @@ std::optional<std::string> type_objection(const Linear& linear, NodeView node) {
   }
   if (!linear.quantized()) return std::nullopt;
 
-  const int last_axis = node.input(1).shape.rank() - 1;
-  const int channel_axis =
-      linear.depthwise || linear.depth_major ? last_axis : (linear.weights_per_image ? last_axis - 1 : 0);
+  const std::optional<int> channel_axis = output_channel_axis(node);
   const auto& per_channel = linear.weight_type.channels;
   if (linear.input_type.channels || linear.output_type.channels || (per_channel && per_channel->axis != channel_axis)) {
     return "only the weights may have a scale for each channel, and only along the output channels";
@@ -132,11 +132,6 @@ std::vector<float> Linear::scales() const {
   return scales;
 }
 
-bool multiplies_last_axes(const BatchMatMul& layer) {
-  const auto is_last = [](Layout layout) { return layout == Layout::kNchw || layout == Layout::kNcdhw; };
-  return !layer.adjoint_x && !layer.adjoint_y && is_last(layer.layout_x) && is_last(layer.layout_y);
-}
-
 std::optional<Linear> as_linear(NodeView node) {
   std::optional<Linear> linear = geometry(node);
   if (linear) {
@@ -147,7 +142,7 @@ std::optional<Linear> as_linear(NodeView node) {
   return linear;
 }
 
-std::optional<std::string> objection(const Linear& linear, NodeView node) {
+std::optional<std::string> why_unsupported(const Linear& linear, NodeView node) {
   if (node.input(0).elements() == 0 || node.input(1).elements() == 0 || node.output().elements() == 0) {
     return "a tensor is empty";
   }
@@ -165,7 +160,7 @@ std::optional<std::string> objection(const Linear& linear, NodeView node) {
   if (std::max({linear.input.width, linear.input.height, linear.depth(), linear.output.channels}) > INT32_MAX / 4) {
     return "an axis is too long for the kernels' 32-bit counters";
   }
-  return type_objection(linear, node);
+  return why_types_are_unsupported(linear, node);
 }
 
 }  // namespace nnshim::cpu

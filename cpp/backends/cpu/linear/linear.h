@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/cpu/numbers.h"
+#include "backends/cpu/element.h"
 #include "graph/graph.h"
 #include "kernels/epilogue.h"
 #include "kernels/window.h"
@@ -46,13 +46,10 @@ struct Linear {
   std::vector<float> scales() const;
 };
 
-// Whether it is the usual product, with no adjugates, of the matrices in the last two axes.
-bool multiplies_last_axes(const BatchMatMul& layer);
-
 // Nothing, for a layer of another kind.
 std::optional<Linear> as_linear(NodeView node);
 
 // Why the kernels cannot run it, or nothing if they can.
-std::optional<std::string> objection(const Linear& linear, NodeView node);
+std::optional<std::string> why_unsupported(const Linear& linear, NodeView node);
 
 }  // namespace nnshim::cpu

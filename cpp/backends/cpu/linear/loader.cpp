@@ -13,7 +13,7 @@ class Loader final : public RowKernel {
     const ImageFormat& to = wiring().output;
     const int64_t channels = from.dims.channels;
     const bool is_flat =
-        to.room() == channels && (from.encoding == to.encoding || to.encoding.storage != kernels::Storage::kFloat);
+        to.room() == channels && (from.encoding == to.encoding || to.encoding.format != kernels::Format::kFloat32);
     // With no halo at the sides, the band is one long row.
     const int64_t rows_at_once = to.halo.left + to.halo.right == 0 ? band.rows : 1;
     const int64_t pixels = rows_at_once * from.dims.width;

@@ -13,21 +13,24 @@ using kernels::size_of;
 
 const kernels::Gemm& fastest_gemm(kernels::Isa isa, const MatrixSpec& spec) {
   const auto& gemms = kernels::family<kernels::GemmKernels>(isa);
-  if (spec.encoding.storage != kernels::Storage::kFloat) return gemms.bytes;
-  if (gemms.paired_floats.multiply == nullptr || spec.run_length < 2 || spec.groups > 1) return gemms.floats;
-  // In multiplies for each pixel. A panel of one vector waits on its loads, and pairs have to be added up.
+  const kernels::Gemm& general = spec.encoding.format == kernels::Format::kFloat32 ? gemms.floats() : gemms.bytes();
+  // In multiplies for each pixel. A panel of one vector waits on its loads, and narrower ones have to be added up.
   const auto cost = [&](const kernels::Gemm& gemm) {
-    return std::max<double>(ceil_div(spec.rows, gemm.lanes), 1.6) * spec.runs *
-           ceil_div(spec.run_length, gemm.step_depth);
+    const double folding = gemm.lanes < general.lanes ? 2.0 * ceil_div(spec.rows, general.lanes) : 0;
+    return folding + std::max<double>(ceil_div(spec.rows, gemm.lanes), 1.6) * spec.runs *
+                         ceil_div(spec.run_length, gemm.step_depth);
   };
-  const double folding = 2.0 * ceil_div(spec.rows, gemms.floats.lanes);
-  return cost(gemms.paired_floats) + folding < 0.95 * cost(gemms.floats) ? gemms.paired_floats : gemms.floats;
+  for (const kernels::Gemm& gemm : gemms.all) {
+    const bool fits = gemm.operands == general.operands && spec.run_length >= gemm.step_depth && spec.groups == 1;
+    if (fits && cost(gemm) < 0.95 * cost(general)) return gemm;
+  }
+  return general;
 }
 
 kernels::Encoding encoding_for(const kernels::Gemm& gemm, kernels::Encoding stored) {
   if (size_of(gemm.input) > 1) return {gemm.input, 0};
-  const auto offset = [](kernels::Storage storage) { return storage == kernels::Storage::kInt8 ? 128 : 0; };
-  return {gemm.input, stored.zero + offset(stored.storage) - offset(gemm.input)};
+  const auto offset = [](kernels::Format format) { return format == kernels::Format::kInt8 ? 128 : 0; };
+  return {gemm.input, stored.zero + offset(stored.format) - offset(gemm.input)};
 }
 
 Matrix::Matrix(const kernels::Gemm& gemm, MatrixSpec spec, const std::byte* weights)
@@ -61,19 +64,19 @@ Matrix::Matrix(const kernels::Gemm& gemm, MatrixSpec spec, const std::byte* weig
 
 size_t Matrix::scratch_bytes() const {
   // Only bytes are converted as they are packed.
-  return size_of(spec_.encoding.storage) == 1 ? static_cast<size_t>(steps_) * gemm_->step_bytes : 0;
+  return size_of(spec_.encoding.format) == 1 ? static_cast<size_t>(steps_) * gemm_->step_bytes : 0;
 }
 
 std::string Matrix::recipe() const {
   std::string text =
       str("matrix ", std::array{gemm_->lanes, gemm_->max_vectors, gemm_->step_depth, static_cast<int>(gemm_->input),
                                 spec_.rows, spec_.runs, spec_.run_length, spec_.groups, int{spec_.depth_major},
-                                static_cast<int>(spec_.encoding.storage), spec_.encoding.zero, spec_.input_zero});
+                                static_cast<int>(spec_.encoding.format), spec_.encoding.zero, spec_.input_zero});
   return text.append(reinterpret_cast<const char*>(spec_.scales.data()), spec_.scales.size() * sizeof(float));
 }
 
 const std::byte* Matrix::rows_in(const std::byte* weights, const Panel& panel) const {
-  return weights != nullptr ? weights + panel.first_row * row_stride() * size_of(spec_.encoding.storage) : nullptr;
+  return weights != nullptr ? weights + panel.first_row * row_stride() * size_of(spec_.encoding.format) : nullptr;
 }
 
 kernels::PanelSource Matrix::source(const Panel& panel, const std::byte* rows, const std::byte* bias) const {
@@ -114,7 +117,7 @@ std::vector<ptrdiff_t> Matrix::step_offsets(const std::vector<ptrdiff_t>& run_of
     for (ptrdiff_t k = 0; k < spec_.run_length; k += gemm_->step_depth) {
       // Whatever lies past a run does no harm times an integer zero, but might be a NaN.
       const ptrdiff_t first =
-          gemm_->input == kernels::Storage::kFloat ? std::min<ptrdiff_t>(k, spec_.run_length - gemm_->step_depth) : k;
+          gemm_->input == kernels::Format::kFloat32 ? std::min<ptrdiff_t>(k, spec_.run_length - gemm_->step_depth) : k;
       offsets.push_back(start + first * size_of(gemm_->input));
     }
   }
@@ -133,7 +136,7 @@ void Matrix::multiply(int panel, const std::byte* packed, kernels::PanelProduct 
   product.input += ptrdiff_t{at.group} * spec_.run_length * size_of(gemm_->input);
   product.output += product.epilogue->output_offset(at.first_row, gemm_->lanes);
   if (product.epilogue->residual_channels > 0) {
-    product.residual += at.first_row * size_of(product.epilogue->residual.storage);
+    product.residual += at.first_row * size_of(product.epilogue->residual.format);
   } else {
     product.residual = product.output;  // never read, but the kernel works out addresses from it
   }

@@ -16,7 +16,7 @@ namespace nnshim::cpu {
 namespace {
 
 using kernels::Encoding;
-using kernels::Storage;
+using kernels::Format;
 
 // An image this small stays in the nearest cache whole, and is better divided among threads by channels.
 constexpr ptrdiff_t kSmallImageBytes = 32 << 10;
@@ -80,10 +80,10 @@ class Planner : public std::enable_shared_from_this<Planner> {
     for (NodeId id = 0; id < std::ssize(graph_.nodes()); ++id) {
       const std::optional<Linear> linear =
           lowering_.is_fused(id) ? std::nullopt : as_linear({graph_, lowering_.node(id)});
-      if (!linear || objection(*linear, {graph_, lowering_.node(id)})) continue;
+      if (!linear || why_unsupported(*linear, {graph_, lowering_.node(id)})) continue;
       if (graph_.type(lowering_.node(id).outputs[0]).elements() == 0) continue;  // there is nothing to compute
       Block& block = blocks_.emplace_back(make_block(graph_, id, *linear));
-      grow(block, lowering_);
+      fuse_neighbours(block, lowering_);
       work_ = std::min(work_ + linear->work(), kWorkForThreads);
       outputs_[block.output].block = blocks_.size() - 1;
     }
@@ -104,7 +104,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
     const bool planar = reads_planar(linear, lowering_.isa());
     if (linear.depthwise && !planar) return {{}, {.left = reach.left, .right = reach.right}};
     if (!linear.quantized()) return {{}, reach};
-    const Encoding encoding = encoding_for(gemms_.bytes, stored_encoding(linear.input_type));
+    const Encoding encoding = encoding_for(gemms_.bytes(), stored_encoding(linear.input_type));
     if (!planar) return {encoding, reach};
     return {encoding, {.left = reach.left, .right = reach.right + kernels::ByteDepthwiseKernels::kOverread}, true};
   }
@@ -157,11 +157,11 @@ class Planner : public std::enable_shared_from_this<Planner> {
   size_t weight_bytes(const Block& block) const {
     if (constant_weights(graph_, block) == nullptr) return 0;
     const Linear& linear = block.linear;
-    const Storage storage = linear.depthwise || !linear.quantized() ? Storage::kFloat : gemms_.bytes.input;
+    const Format format = linear.depthwise || !linear.quantized() ? Format::kFloat32 : gemms_.bytes().input;
     const int64_t channels = round_up(linear.output.channels, lanes_);
     constexpr int64_t kBesidesWeights = 12;  // for each channel: its bias, scale and share of a panel's header
     if (uses_winograd(block)) return winograd_bytes(linear) + channels * kernels::kWinogradPoints * kBesidesWeights;
-    return channels * (linear.depth() * size_of(storage) + kBesidesWeights);
+    return channels * (linear.depth() * size_of(format) + kBesidesWeights);
   }
 
   // Joins blocks at the largest tensors first, so that chains break where little goes to memory.
@@ -268,7 +268,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   bool overreads(const Block& block) {
     const Linear& linear = block.linear;
     const bool is_loaded = need_of(block).halo != Pads{};
-    const int unit = linear.depthwise ? lanes_ : (linear.quantized() && !is_loaded ? gemms_.bytes.step_depth : 1);
+    const int unit = linear.depthwise ? lanes_ : (linear.quantized() && !is_loaded ? gemms_.bytes().step_depth : 1);
     const bool ragged_input = linear.input.channels / linear.groups % unit != 0;
     const bool ragged_residual =
         block.epilogue.residual_channels % lanes_ != 0 || (block.residual != kNone && linear.groups > 1);
@@ -298,7 +298,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   Lowering& lowering_;
   const Graph& graph_;
   const kernels::GemmKernels& gemms_ = kernels::family<kernels::GemmKernels>(lowering_.isa());
-  int lanes_ = gemms_.floats.lanes;
+  int lanes_ = gemms_.floats().lanes;
   std::vector<Block> blocks_;
   int64_t work_ = 0;
   std::unordered_map<ValueId, Output> outputs_;
@@ -314,7 +314,7 @@ std::optional<Choice> select_linear(const Site& site) {
   }
   const std::optional<Linear> linear = as_linear(site);
   if (!linear) return std::nullopt;
-  if (const std::optional<std::string> reason = objection(*linear, site)) return decline(*reason);
+  if (const std::optional<std::string> reason = why_unsupported(*linear, site)) return decline(*reason);
   return Choice{.emit = [](Lowering& /*lowering*/, const Node& /*node*/) {
     fail(ErrorKind::kState, "fuse_linear_layers claims every linear layer");
   }};

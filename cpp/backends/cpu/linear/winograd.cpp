@@ -21,8 +21,8 @@ constexpr ptrdiff_t kSkew = 64;
 constexpr size_t kBiasBytes = 4;  // a float or an int32
 
 // The operands of the products.
-kernels::Storage storage_for(const Linear& linear) {
-  return linear.quantized() ? kernels::Storage::kInt16 : kernels::Storage::kFloat;
+kernels::Format format_for(const Linear& linear) {
+  return linear.quantized() ? kernels::Format::kInt16 : kernels::Format::kFloat32;
 }
 
 class Winograd final : public WeightedKernel {
@@ -34,7 +34,7 @@ class Winograd final : public WeightedKernel {
                 {.rows = kWinogradPoints * width_,
                  .run_length = depth_,
                  .groups = kWinogradPoints,
-                 .encoding = {storage_for(linear)}},
+                 .encoding = {format_for(linear)}},
                 nullptr),
         step_offsets_(matrix_.step_offsets({0})),
         tile_{.input = kWinogradPoints * row_bytes_ + kSkew, .output = ptrdiff_t{kWinogradPoints} * width_ * 4 + kSkew},
@@ -51,8 +51,8 @@ class Winograd final : public WeightedKernel {
   int packing_tasks() const override { return matrix_.panels() / kWinogradPoints; }
 
   std::string recipe() const override {
-    const auto [storage, zero] = stored_encoding(linear_.weight_type);
-    return str("winograd ", std::array{static_cast<int>(storage), zero}, matrix_.recipe());
+    const auto [format, zero] = stored_encoding(linear_.weight_type);
+    return str("winograd ", std::array{static_cast<int>(format), zero}, matrix_.recipe());
   }
 
   // A task takes the same filters through every point, while they are in the cache.
@@ -64,7 +64,7 @@ class Winograd final : public WeightedKernel {
     std::fill(scratch + filters * row_bytes_, scratch + count * row_bytes_, std::byte{0});
     for (int point = 0; point < kWinogradPoints; ++point) {
       for (ptrdiff_t i = 0; i < filters; ++i) {
-        const std::byte* filter = weights + (first + i) * linear_.depth() * size_of(encoding.storage);
+        const std::byte* filter = weights + (first + i) * linear_.depth() * size_of(encoding.format);
         kernels_.transform_filter(filter, encoding, depth_, point, scratch + i * row_bytes_);
       }
       matrix_.pack_rows(point * packing_tasks() + task, scratch, nullptr, packed, nullptr);
@@ -170,7 +170,7 @@ class Winograd final : public WeightedKernel {
   Linear linear_;
   const kernels::GemmKernels& gemms_ = kernels::family<kernels::GemmKernels>(wiring().isa);
   const kernels::WinogradKernels& transforms_ = kernels::family<kernels::WinogradKernels>(wiring().isa);
-  const kernels::Gemm& gemm_ = linear_.quantized() ? gemms_.bytes : gemms_.floats;
+  const kernels::Gemm& gemm_ = linear_.quantized() ? gemms_.bytes() : gemms_.floats();
   const kernels::Winograd& kernels_ = linear_.quantized() ? transforms_.integers : transforms_.floats;
   int depth_ = static_cast<int>(linear_.input.channels);
   int width_ = round_up(static_cast<int>(linear_.output.channels), gemm_.lanes);
@@ -186,7 +186,7 @@ class Winograd final : public WeightedKernel {
 }  // namespace
 
 size_t winograd_bytes(const Linear& linear) {
-  return kWinogradPoints * linear.input.channels * linear.output.channels * size_of(storage_for(linear));
+  return kWinogradPoints * linear.input.channels * linear.output.channels * size_of(format_for(linear));
 }
 
 bool suits_winograd(const Linear& linear, kernels::Isa isa) {
@@ -196,7 +196,7 @@ bool suits_winograd(const Linear& linear, kernels::Isa isa) {
   if (linear.depthwise || linear.groups > 1 || !is_plain(linear.across) || !is_plain(linear.down)) return false;
   if (linear.quantized()) {
     // Instructions that multiply bytes are twice as quick, which leaves nothing to gain.
-    const bool multiplies_words = kernels::family<kernels::GemmKernels>(isa).bytes.input == storage_for(linear);
+    const bool multiplies_words = kernels::family<kernels::GemmKernels>(isa).bytes().input == format_for(linear);
     const bool sums_fit = linear.largest_sum() <= INT32_MAX / kernels::WinogradKernels::kIntegerGain;
     if (!multiplies_words || !sums_fit || linear.input.channels % 2 != 0) return false;
   }

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/cpu/element.h"
 #include "backends/cpu/elementwise/elementwise.h"
 #include "backends/cpu/movement/strided_copy.h"
-#include "backends/cpu/numbers.h"
 #include "backends/cpu/select.h"
 #include "base/math.h"
 

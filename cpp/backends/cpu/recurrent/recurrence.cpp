@@ -11,9 +11,9 @@ namespace nnshim::cpu::recurrent {
 namespace {
 
 using kernels::Encoding;
+using kernels::Format;
 using kernels::Pixel;
 using kernels::size_of;
-using kernels::Storage;
 
 // Enough to keep the GEMM busy, and few enough that their sums stay in the cache.
 constexpr int64_t kRowsAtOnce = 48;
@@ -42,10 +42,10 @@ class Products {
         stored_(stored_encoding(source.type)),
         elements_(source.tensor_rows * source.width) {
     const auto& gemms = kernels::family<kernels::GemmKernels>(lowering.isa());
-    const kernels::Gemm& gemm = stored_.storage == Storage::kFloat ? gemms.floats : gemms.bytes;
+    const kernels::Gemm& gemm = stored_.format == Format::kFloat32 ? gemms.floats() : gemms.bytes();
     read_ = encoding_for(gemm, stored_);
-    row_bytes_ = source.width * size_of(read_.storage);
-    if (stored_.storage != Storage::kFloat) recoded_ = workspace.take(source.tensor_rows * row_bytes_);
+    row_bytes_ = source.width * size_of(read_.format);
+    if (stored_.format != Format::kFloat32) recoded_ = workspace.take(source.tensor_rows * row_bytes_);
 
     stride_ = round_up(node.input(weights.back().matrix).shape[0], gemm.lanes);
     sums_stride_ = stride_ * std::ssize(weights);
@@ -73,7 +73,7 @@ class Products {
 
   // The tensor in the form that multiply() takes.
   const std::byte* load(const std::byte* tensor, std::byte* workspace) const {
-    if (stored_.storage == Storage::kFloat) return tensor;
+    if (stored_.format == Format::kFloat32) return tensor;
     recode_(tensor, stored_, workspace + recoded_, read_, elements_);
     return workspace + recoded_;
   }

@@ -6,7 +6,7 @@
 namespace nnshim::cpu {
 namespace {
 
-using kernels::Storage;
+using kernels::Format;
 
 // Reads single elements of a float or 8-bit tensor as real numbers.
 class Decoder {
@@ -14,12 +14,12 @@ class Decoder {
   explicit Decoder(const ElementType& type)
       : encoding_(stored_encoding(type)), scale_(is_float(type.dtype) ? 1 : type.scale) {}
 
-  Storage storage() const { return encoding_.storage; }
+  Format format() const { return encoding_.format; }
   float real(float stored) const { return (stored - static_cast<float>(encoding_.zero)) * scale_; }
   auto over(const std::byte* data) const {
     return [this, data](int64_t index) {
-      if (storage() == Storage::kFloat) return reinterpret_cast<const float*>(data)[index];
-      if (storage() == Storage::kInt8) return real(reinterpret_cast<const int8_t*>(data)[index]);
+      if (format() == Format::kFloat32) return reinterpret_cast<const float*>(data)[index];
+      if (format() == Format::kInt8) return real(reinterpret_cast<const int8_t*>(data)[index]);
       return real(reinterpret_cast<const uint8_t*>(data)[index]);
     };
   }
@@ -50,7 +50,7 @@ std::optional<Choice> select_detection(const Site& site) {
   const auto best_of_rows = site.kernels<kernels::ScoreKernels>().best_of_rows;
   const auto kernel = [=](const KernelContext& context) {
     auto* best = context.scratch<float>();
-    best_of_rows(context.input(1), decoders[1].storage(), anchors, columns, best);
+    best_of_rows(context.input(1), decoders[1].format(), anchors, columns, best);
     for (int64_t anchor = 0; anchor < anchors; ++anchor) best[anchor] = decoders[1].real(best[anchor]);
     const auto input = [&](size_t index) { return decoders[index].over(context.input(index)); };
     const auto output = [&](size_t index) { return context.output<float>(index); };

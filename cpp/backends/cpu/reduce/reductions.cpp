@@ -3,23 +3,23 @@
 
 #include <algorithm>
 
+#include "backends/cpu/element.h"
 #include "backends/cpu/elementwise/elementwise.h"
-#include "backends/cpu/numbers.h"
 #include "backends/cpu/parallel.h"
 #include "backends/cpu/select.h"
 #include "base/math.h"
-#include "kernels/lines.h"
+#include "kernels/reductions.h"
 
 namespace nnshim::cpu {
 namespace {
 
+using kernels::AxisKernels;
 using kernels::Fold;
-using kernels::LineKernels;
 
 // Runs a kernel over every line along one axis.
 struct AlongAxis {
-  kernels::LineKernel kernel = nullptr;
-  kernels::LineParams params;
+  kernels::AxisKernel kernel = nullptr;
+  kernels::AxisParams params;
   AxisSplit split;
   bool reduces = false;
   int64_t input_size = sizeof(float);
@@ -33,7 +33,7 @@ struct AlongAxis {
   }
 
   void run(Team& team, const std::byte* input, std::byte* output) const {
-    // Lines that lie side by side are shared out in strips, the last of which takes what is left over.
+    // AxisRows that lie side by side are shared out in strips, the last of which takes what is left over.
     constexpr int64_t kStrip = 64;
     const int64_t strips = std::max<int64_t>(split.inner / kStrip, 1);
     const int64_t bytes = split.outer * split.length * split.inner * (reduces ? 2 : 16);
@@ -50,7 +50,7 @@ struct AlongAxis {
   void operator()(const KernelContext& context) const { run(context.team(), context.input(0), context.output()); }
 };
 
-Choice along_axis(const Site& site, kernels::LineKernel kernel, const kernels::LineParams& params,
+Choice along_axis(const Site& site, kernels::AxisKernel kernel, const kernels::AxisParams& params,
                   const AxisSplit& split) {
   if (std::optional<Choice> refusal = decline_unless_real(site)) return std::move(*refusal);
   return run_in_float32(AlongAxis{kernel, params, split});
@@ -100,12 +100,12 @@ Choice choose(const Reduce& layer, const Site& site) { return choose_reduction(l
 Choice choose(const ArgMinMax& layer, const Site& site) {
   if (std::optional<Choice> refusal = decline_unless_real(site, 0)) return std::move(*refusal);
   const AxisSplit split = split_at(site.input(0).shape, layer.axis);
-  if (split.length > LineKernels::kMaxIndexedLength) return decline("an axis of ", split.length, " is too long");
+  if (split.length > AxisKernels::kMaxIndexedLength) return decline("an axis of ", split.length, " is too long");
   if (!is_integer(site.output().dtype)) return decline("no kernel for indices of ", site.output().dtype);
   const bool reads_bytes = is_8_bit(site.input(0));
-  const kernels::Numbers input = reads_bytes ? numbers_of(site.input(0)) : kernels::Numbers{};
+  const kernels::Element input = reads_bytes ? element_of(site.input(0)) : kernels::Element{};
   const auto find =
-      site.kernels<LineKernels>().find(layer.extreme == Extreme::kMax ? Fold::kMax : Fold::kMin, input.format);
+      site.kernels<AxisKernels>().find(layer.extreme == Extreme::kMax ? Fold::kMax : Fold::kMin, input.format);
   const AlongAxis search = {find, {.input = input}, split, true, reads_bytes ? 1 : 4};
   const int64_t widened = site.output().dtype == DType::kInt64 ? site.output().elements() : 0;
   const auto kernel = [search, widened](const KernelContext& context) {
@@ -116,26 +116,26 @@ Choice choose(const ArgMinMax& layer, const Site& site) {
   return reads_bytes ? run(kernel, scratch_bytes) : run_in_float32(kernel, scratch_bytes, /*writes_floats=*/false);
 }
 
-Choice choose_softmax(const auto& layer, const Site& site, kernels::LineKernel kernel) {
+Choice choose_softmax(const auto& layer, const Site& site, kernels::AxisKernel kernel) {
   if (!(layer.beta >= 0)) return decline("beta ", layer.beta, " is negative");
   return along_axis(site, kernel, {.beta = layer.beta}, split_at(site.input(0).shape, layer.axis));
 }
 
 Choice choose(const Softmax& layer, const Site& site) {
-  return choose_softmax(layer, site, site.kernels<LineKernels>().softmax);
+  return choose_softmax(layer, site, site.kernels<AxisKernels>().softmax);
 }
 
 Choice choose(const LogSoftmax& layer, const Site& site) {
-  return choose_softmax(layer, site, site.kernels<LineKernels>().log_softmax);
+  return choose_softmax(layer, site, site.kernels<AxisKernels>().log_softmax);
 }
 
 Choice choose(const L2Normalization& layer, const Site& site) {
-  return along_axis(site, site.kernels<LineKernels>().l2_normalize, {.epsilon = layer.epsilon},
+  return along_axis(site, site.kernels<AxisKernels>().l2_normalize, {.epsilon = layer.epsilon},
                     split_at_channels(site.input(0).shape, layer.layout));
 }
 
 Choice choose(const InstanceNormalization& layer, const Site& site) {
-  return along_axis(site, site.kernels<LineKernels>().standardize,
+  return along_axis(site, site.kernels<AxisKernels>().standardize,
                     {.beta = layer.beta, .gamma = layer.gamma, .epsilon = layer.epsilon},
                     split_at_pixels(site.input(0).shape, layer.layout));
 }
@@ -150,7 +150,7 @@ Choice choose(const Normalization& layer, const Site& site) {
   const size_t size = split.length * split.inner;
   const kernels::ResponseParams params = {std::min<size_t>(layer.size / 2, split.length),
                                           static_cast<size_t>(split.inner), layer.k, layer.alpha, layer.beta};
-  const auto normalize = site.kernels<LineKernels>().normalize_response;
+  const auto normalize = site.kernels<AxisKernels>().normalize_response;
   const auto kernel = [=](const KernelContext& context) {
     const auto bytes = static_cast<int64_t>(split.outer * size * 16);
     for_ranges(context.team(), split.outer, bytes, [&](int64_t begin, int64_t end, int thread) {
@@ -174,21 +174,21 @@ Choice choose_reduction(const Reduce& layer, const Site& site, bool of_stored_va
   };
 
   const bool picks_bools = input.dtype == DType::kBool && output.dtype == DType::kBool && fold != Fold::kSum;
-  const kernels::LineKernel of_bytes = site.kernels<kernels::ByteLineKernels>().reduce(fold);
-  if (splits.size() == 1 && splits[0].length <= kernels::ByteLineKernels::kMaxLength && of_bytes != nullptr &&
+  const kernels::AxisKernel of_bytes = site.kernels<kernels::ByteAxisKernels>().reduce(fold);
+  if (splits.size() == 1 && splits[0].length <= kernels::ByteAxisKernels::kMaxLength && of_bytes != nullptr &&
       (picks_bools || (is_8_bit(input) && is_8_bit(output)))) {
-    kernels::LineParams params{numbers_of(input), numbers_of(output), divisor(splits[0])};
+    kernels::AxisParams params{element_of(input), element_of(output), divisor(splits[0])};
     if (of_stored_values) params = {as_stored(params.input), as_stored(params.output), params.divisor};
     return run(AlongAxis{of_bytes, params, splits[0], true, 1, 1});
   }
   std::vector<AlongAxis> passes;
   for (const AxisSplit& split : splits) {
-    passes.push_back({site.kernels<LineKernels>().reduce(fold), {.divisor = divisor(split)}, split, true});
+    passes.push_back({site.kernels<AxisKernels>().reduce(fold), {.divisor = divisor(split)}, split, true});
   }
   return reduce_in_passes(std::move(passes));
 }
 
-std::optional<Choice> select_lines(const Site& site) {
+std::optional<Choice> select_reduction(const Site& site) {
   using Layers = Family<Reduce, ArgMinMax, Softmax, LogSoftmax, L2Normalization, InstanceNormalization, Normalization>;
   std::optional<Choice> choice;
   site.layer().visit(Layers{}, [&](const auto& layer) { choice = choose(layer, site); });

@@ -74,7 +74,7 @@ struct ColumnWise {
 
 struct FloatArithmetic : ColumnWise<FloatArithmetic, float> {
   using Weight = float;
-  static constexpr Storage kInput = Storage::kFloat;
+  static constexpr Format kInput = Format::kFloat32;
 
   template <int kStep, int kPixels>
   static HWY_INLINE void multiply(auto& sums, int column, const Register (&operands)[kPixels], Register weights) {
@@ -99,7 +99,7 @@ HWY_INLINE Vec<int32_t> dot_quads(Vec<int32_t> input, Vec<int32_t> weights, Vec<
 // smmla takes 64 bits of two pixels and of two channels, and gives their four sums.
 struct ByteArithmetic : ColumnWise<ByteArithmetic, int32_t, 2> {
   using Weight = int8_t;
-  static constexpr Storage kInput = Storage::kInt8;
+  static constexpr Format kInput = Format::kInt8;
   static constexpr int kPixelsAtOnce = 2;
 
   // From a register for each pixel of a pair, to one for each step.
@@ -148,7 +148,7 @@ struct ByteArithmetic : ColumnWise<ByteArithmetic, int32_t, 2> {
 
 struct ByteArithmetic : ColumnWise<ByteArithmetic, int32_t> {
   using Weight = int8_t;
-  static constexpr Storage kInput = Storage::kInt8;
+  static constexpr Format kInput = Format::kInt8;
 
   template <int kStep, int kPixels>
   static HWY_INLINE void multiply(auto& sums, int column, const Register (&operands)[kPixels], Register weights) {
@@ -164,7 +164,7 @@ struct ByteArithmetic : ColumnWise<ByteArithmetic, int32_t> {
 
 struct ByteArithmetic : ColumnWise<ByteArithmetic, int32_t> {
   using Weight = int16_t;
-  static constexpr Storage kInput = Storage::kInt16;
+  static constexpr Format kInput = Format::kInt16;
 
   template <int kStep, int kPixels>
   static HWY_INLINE void multiply(auto& sums, int column, const Register (&operands)[kPixels], Register weights) {

@@ -55,7 +55,7 @@ struct LaneWise {
 
 struct FloatArithmetic : LaneWise<FloatArithmetic, float> {
   using Weight = float;
-  static constexpr Storage kInput = Storage::kFloat;
+  static constexpr Format kInput = Format::kFloat32;
   static constexpr int kMaxVectors = kRegisters == 32 ? 4 : (kLanes == 8 ? 3 : 2);
 
   static HWY_INLINE Vec<float> multiply_add(Vec<float> input, Vec<float> weights, Vec<float> sum) {
@@ -66,7 +66,7 @@ struct FloatArithmetic : LaneWise<FloatArithmetic, float> {
 // Two inputs to a step, and two lanes to a channel, so that 8 or 24 channels leave no lane of a wide vector idle.
 struct PairedFloatArithmetic : LaneWise<PairedFloatArithmetic, float> {
   using Weight = float;
-  static constexpr Storage kInput = Storage::kFloat;
+  static constexpr Format kInput = Format::kFloat32;
   static constexpr int kMaxVectors = 4;
   static constexpr int kChannels = kLanes / 2;
 
@@ -93,7 +93,7 @@ struct PairedFloatArithmetic : LaneWise<PairedFloatArithmetic, float> {
 
 struct ByteArithmetic : LaneWise<ByteArithmetic, int32_t> {
   using Weight = int8_t;
-  static constexpr Storage kInput = Storage::kUInt8;
+  static constexpr Format kInput = Format::kUInt8;
   static constexpr int kMaxVectors = kRegisters == 32 ? 4 : 3;
 
   static HWY_INLINE Vec<int32_t> multiply_add(Vec<int32_t> input, Vec<int32_t> weights, Vec<int32_t> sum) {
@@ -106,7 +106,7 @@ struct ByteArithmetic : LaneWise<ByteArithmetic, int32_t> {
 // vpmaddubsw would be quicker, but it saturates.
 struct ByteArithmetic : LaneWise<ByteArithmetic, int32_t> {
   using Weight = int16_t;
-  static constexpr Storage kInput = Storage::kInt16;
+  static constexpr Format kInput = Format::kInt16;
   static constexpr int kMaxVectors = 2;
 
   static HWY_INLINE Vec<int32_t> multiply_add(Vec<int32_t> input, Vec<int32_t> weights, Vec<int32_t> sum) {

@@ -67,7 +67,7 @@ struct alignas(64) Header {
 };
 
 int passes_for(const Encoding& encoding) {
-  const int zero = encoding.zero + (encoding.storage == Storage::kInt8 ? 128 : 0);
+  const int zero = encoding.zero + (encoding.format == Format::kInt8 ? 128 : 0);
   return zero == 128 ? 1 : (zero == 0 ? kMostPasses : 2);
 }
 

@@ -145,8 +145,9 @@ void multiply(const PanelProduct& product) {
 }
 
 template <class Arithmetic>
-constexpr Gemm gemm_of(decltype(Gemm::count_extra_steps) count, decltype(Gemm::pack) pack) {
-  return {.input = Arithmetic::kInput,
+constexpr Gemm gemm_of(Operands operands, decltype(Gemm::count_extra_steps) count, decltype(Gemm::pack) pack) {
+  return {.operands = operands,
+          .input = Arithmetic::kInput,
           .lanes = Arithmetic::kChannels,
           .vector_bytes = sizeof(Vec<float>),
           .max_vectors = Arithmetic::kMaxVectors,
@@ -157,15 +158,16 @@ constexpr Gemm gemm_of(decltype(Gemm::count_extra_steps) count, decltype(Gemm::p
           .multiply = multiply<Arithmetic>};
 }
 
+constexpr Gemm kGemms[] = {
+    gemm_of<FloatArithmetic>(kFloatOperands, count_no_extra_steps, pack_floats),
+    gemm_of<ByteArithmetic>(kByteOperands, count_extra_steps, pack_bytes),
 #if defined(__AVX512F__)
-constexpr Gemm kPairedFloats = gemm_of<PairedFloatArithmetic>(count_no_extra_steps, pack_paired_floats);
-#else
-constexpr Gemm kPairedFloats{};
+    gemm_of<PairedFloatArithmetic>(kFloatOperands, count_no_extra_steps, pack_paired_floats),
 #endif
+};
 
 }  // namespace
 
-NNSHIM_EXPORT_KERNELS(GemmKernels, .floats = gemm_of<FloatArithmetic>(count_no_extra_steps, pack_floats),
-                      .paired_floats = kPairedFloats, .bytes = gemm_of<ByteArithmetic>(count_extra_steps, pack_bytes))
+NNSHIM_EXPORT_KERNELS(GemmKernels, .all = kGemms)
 
 }  // namespace nnshim::kernels

@@ -94,7 +94,7 @@ class BytePacker {
 
   explicit BytePacker(const PanelSource& source)
       : source_(source),
-        flip_(source.encoding.storage == Storage::kInt8 ? 0x80 : 0),
+        flip_(source.encoding.format == Format::kInt8 ? 0x80 : 0),
         zero_(source.encoding.zero + flip_),
         run_steps_(whole(source.run_length, kDepth)),
         width_(whole(source.rows, kLanes) * kLanes) {}
@@ -253,7 +253,7 @@ void pack_operands(PanelSource source, std::byte* panel) {
 }
 
 void pack_bytes(const PanelSource& source, std::byte* panel, std::byte* extras, int extra_steps, std::byte* scratch) {
-  if (source.encoding.storage == Storage::kInt16) {
+  if (source.encoding.format == Format::kInt16) {
     return pack_operands(source, panel);
   }
   BytePacker(source).pack(panel, extras, extra_steps, scratch);

@@ -3,13 +3,14 @@
 namespace nnshim::kernels {
 namespace {
 
-// `kOnlyAdds` promises whole vectors, a residual for every channel, and no curve, as a residual network's tiles have.
-template <class T, Storage kResidual, bool kOnlyAdds>
+// `kOnlyAdds` promises whole vectors, a residual for every channel, and no activation, as a residual network's tiles
+// have.
+template <class T, Format kResidual, bool kOnlyAdds>
 HWY_INLINE void finish_spilled_as(const Epilogue epilogue, const SpilledTile tile) {
   const Vec<float> origin = hn::Set(kF32, epilogue.origin);
   const auto settle = [&](Vec<float> steps, Range range) { return hn::Add(clamp(steps, range), origin); };
   const bool adds = kOnlyAdds || (epilogue.quantized && epilogue.residual_channels > 0);
-  const bool bends = !kOnlyAdds && epilogue.quantized && epilogue.curve != Curve::kNone;
+  const bool bends = !kOnlyAdds && epilogue.quantized && epilogue.activation != FusedActivation::kNone;
   const Vec<float> residual_zero = hn::Set(kF32, static_cast<float>(epilogue.residual.zero));
 
   for (int lane = 0; lane < tile.vectors * kLanes; lane += kLanes) {
@@ -29,8 +30,9 @@ HWY_INLINE void finish_spilled_as(const Epilogue epilogue, const SpilledTile til
       }
       if (bends) {
         x = hn::Sub(x, origin);
-        x = settle(epilogue.curve == Curve::kPrelu ? prelu(epilogue, x, channel) : hard_swish(epilogue, x),
-                   epilogue.curve_range);
+        x = settle(
+            epilogue.activation == FusedActivation::kPrelu ? prelu(epilogue, x, channel) : hard_swish(epilogue, x),
+            epilogue.activation_range);
       }
       const auto result = encode<T>(x, origin);
       T* to = reinterpret_cast<T*>(tile.outputs[pixel] + output_offset);
@@ -44,18 +46,18 @@ HWY_INLINE void finish_spilled_as(const Epilogue epilogue, const SpilledTile til
 template <>
 [[gnu::flatten]] void finish_spilled<Isa::NNSHIM_ISA>(const Epilogue& epilogue, const SpilledTile& tile) {
   const int width = tile.vectors * kLanes;
-  const bool only_adds = epilogue.quantized && epilogue.curve == Curve::kNone && tile.channels.count >= width &&
-                         epilogue.residual_channels >= tile.channels.first + width;
-  with_width(epilogue.output.storage, [&]<class T>(T /*type*/) {
-    const auto finish = [&]<Storage kResidual>() {
+  const bool only_adds = epilogue.quantized && epilogue.activation == FusedActivation::kNone &&
+                         tile.channels.count >= width && epilogue.residual_channels >= tile.channels.first + width;
+  with_width(epilogue.output.format, [&]<class T>(T /*type*/) {
+    const auto finish = [&]<Format kResidual>() {
       only_adds ? finish_spilled_as<T, kResidual, true>(epilogue, tile)
                 : finish_spilled_as<T, kResidual, false>(epilogue, tile);
     };
-    switch (epilogue.residual.storage) {
-      case Storage::kUInt8: return finish.template operator()<Storage::kUInt8>();
-      case Storage::kInt8: return finish.template operator()<Storage::kInt8>();
-      case Storage::kInt16: return finish.template operator()<Storage::kInt16>();
-      case Storage::kFloat: return finish.template operator()<Storage::kFloat>();
+    switch (epilogue.residual.format) {
+      case Format::kUInt8: return finish.template operator()<Format::kUInt8>();
+      case Format::kInt8: return finish.template operator()<Format::kInt8>();
+      case Format::kInt16: return finish.template operator()<Format::kInt16>();
+      default: return finish.template operator()<Format::kFloat32>();
     }
   });
 }

@@ -1,6 +1,6 @@
 // Each algorithm is written once, for a `line` that is either a Row, whose vectors lie along it, or a bundle of
 // Columns, with a lane for each.
-#include "kernels/lines.h"
+#include "kernels/reductions.h"
 
 #include "kernels/simd/functions.h"
 
@@ -139,7 +139,7 @@ struct Columns {
   }
 };
 
-HWY_INLINE void for_each_line(const Lines lines, auto visit) {
+HWY_INLINE void for_each_line(const AxisRows lines, auto visit) {
   if (lines.stride == 1) {
     for (size_t line = 0; line < lines.count; ++line) visit(Row{line, lines.length});
   } else if (lines.count < kLanes) {
@@ -166,7 +166,7 @@ HWY_INLINE void map(const auto& line, const Reader<float>& read, float* output, 
 constexpr auto kItself = [](Floats x) NNSHIM_INLINE { return x; };
 
 // Calls `visit(line, read, output)` for a kernel of floats.
-HWY_INLINE void for_each_float_line(const Lines& lines, auto visit) {
+HWY_INLINE void for_each_float_line(const AxisRows& lines, auto visit) {
   const Reader<float> read(lines.input, {}, lines.input_end);
   auto* output = static_cast<float*>(lines.output);
   for_each_line(lines, [&](const auto& line) NNSHIM_INLINE { visit(line, read, output); });
@@ -174,7 +174,7 @@ HWY_INLINE void for_each_float_line(const Lines& lines, auto visit) {
 
 // Goes across many bundles for a block of rows at a time, so that each cache line is fetched once.
 template <Fold kFold>
-HWY_INLINE void reduce_columns(const Lines lines, const Reader<float>& read, auto extent, auto finish) {
+HWY_INLINE void reduce_columns(const AxisRows lines, const Reader<float>& read, auto extent, auto finish) {
   constexpr size_t kBundles = 16;
   const size_t last = lines.count - HWY_MIN(lines.count, kLanes);
   for (size_t first = 0; first < lines.count; first += kBundles * kLanes) {
@@ -194,8 +194,8 @@ HWY_INLINE void reduce_columns(const Lines lines, const Reader<float>& read, aut
 }
 
 template <Fold kFold>
-void reduce_floats(const LineParams& params, const Lines& shared) {
-  const Lines lines = shared;
+void reduce_floats(const AxisParams& params, const AxisRows& shared) {
+  const AxisRows lines = shared;
   const Reader<float> read(lines.input, {}, lines.input_end);
   const Floats divisor = splat(params.divisor);
   const auto finish = [&](Floats total, size_t line, auto extent) NNSHIM_INLINE {
@@ -211,7 +211,7 @@ void reduce_floats(const LineParams& params, const Lines& shared) {
   }
 }
 
-LineKernel reduce(Fold fold) {
+AxisKernel reduce(Fold fold) {
   switch (fold) {
     case Fold::kSum: return reduce_floats<Fold::kSum>;
     case Fold::kMax: return reduce_floats<Fold::kMax>;
@@ -221,7 +221,7 @@ LineKernel reduce(Fold fold) {
 }
 
 template <Fold kFold, class T>
-void find_extreme(const LineParams& params, const Lines& lines) {
+void find_extreme(const AxisParams& params, const AxisRows& lines) {
   const Reader<T> read(lines.input, params.input, lines.input_end);
   void* output = lines.output;
   for_each_line(lines, [&](const auto& line) NNSHIM_INLINE {
@@ -235,13 +235,13 @@ void find_extreme(const LineParams& params, const Lines& lines) {
   });
 }
 
-LineKernel find(Fold fold, Format format) {
-  if (format == Format::kInt8)
+AxisKernel find(Fold fold, Format format) {
+  if (is_byte(format))
     return fold == Fold::kMax ? find_extreme<Fold::kMaxNumber, uint8_t> : find_extreme<Fold::kMinNumber, uint8_t>;
   return fold == Fold::kMax ? find_extreme<Fold::kMaxNumber, float> : find_extreme<Fold::kMinNumber, float>;
 }
 
-void softmax(const LineParams& params, const Lines& lines) {
+void softmax(const AxisParams& params, const AxisRows& lines) {
   const Floats beta = splat(params.beta);
   for_each_float_line(lines, [&](const auto& line, const auto& read, float* output) NNSHIM_INLINE {
     const Floats largest = fold<Fold::kMaxNumber>(line, read, kItself);
@@ -258,7 +258,7 @@ void softmax(const LineParams& params, const Lines& lines) {
   });
 }
 
-void log_softmax(const LineParams& params, const Lines& lines) {
+void log_softmax(const AxisParams& params, const AxisRows& lines) {
   const Floats beta = splat(params.beta);
   for_each_float_line(lines, [&](const auto& line, const auto& read, float* output) NNSHIM_INLINE {
     const Floats largest = fold<Fold::kMaxNumber>(line, read, kItself);
@@ -269,7 +269,7 @@ void log_softmax(const LineParams& params, const Lines& lines) {
   });
 }
 
-void l2_normalize(const LineParams& params, const Lines& lines) {
+void l2_normalize(const AxisParams& params, const AxisRows& lines) {
   const Floats epsilon = splat(params.epsilon);
   for_each_float_line(lines, [&](const auto& line, const auto& read, float* output) NNSHIM_INLINE {
     const Floats squares = fold<Fold::kSum>(line, read, [](Floats x) NNSHIM_INLINE { return x * x; });
@@ -278,7 +278,7 @@ void l2_normalize(const LineParams& params, const Lines& lines) {
   });
 }
 
-void standardize(const LineParams& params, const Lines& lines) {
+void standardize(const AxisParams& params, const AxisRows& lines) {
   const Floats count = splat(static_cast<float>(lines.length));
   const Floats epsilon = splat(params.epsilon);
   const Floats gamma = splat(params.gamma);
@@ -313,7 +313,7 @@ void normalize_response(const ResponseParams& shared, const float* input, float*
 
 }  // namespace
 
-NNSHIM_EXPORT_KERNELS(LineKernels, .find = find, .reduce = reduce, .softmax = softmax, .log_softmax = log_softmax,
+NNSHIM_EXPORT_KERNELS(AxisKernels, .find = find, .reduce = reduce, .softmax = softmax, .log_softmax = log_softmax,
                       .l2_normalize = l2_normalize, .standardize = standardize,
                       .normalize_response = normalize_response)
 

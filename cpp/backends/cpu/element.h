@@ -1,20 +1,20 @@
 #pragma once
 
 #include "backends/cpu/choice.h"
-#include "kernels/numbers.h"
+#include "kernels/element.h"
 
 namespace nnshim::cpu {
 
-// Whether numbers_of() can describe the type: it has one scale at most, and is not int64.
-bool has_numbers(const ElementType& type);
+// Whether element_of() can describe the type: it has one scale at most, and is not int64.
+bool has_kernel_element(const ElementType& type);
 
 // A bool is a byte of 0 or 1.
-kernels::Numbers numbers_of(const ElementType& type, const Clamp& clamp = {});
+kernels::Element element_of(const ElementType& type, const Clamp& clamp = {});
 
 // The same, for a kernel that is to work on the stored values.
-inline kernels::Numbers as_stored(kernels::Numbers numbers) {
-  numbers.zero_point = 0;
-  return numbers;
+inline kernels::Element as_stored(kernels::Element element) {
+  element.zero_point = 0;
+  return element;
 }
 
 // The kernels round ties to even, and the reference away from zero. A hair more on the scale makes them agree.

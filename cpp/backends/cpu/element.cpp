@@ -1,23 +1,25 @@
-#include "backends/cpu/numbers.h"
+#include "backends/cpu/element.h"
 
 namespace nnshim::cpu {
 namespace {
 
 kernels::Format format_of(DType dtype) {
-  if (is_float(dtype)) return dtype == DType::kFloat32 ? kernels::Format::kFloat32 : kernels::Format::kFloat16;
-  if (is_integer(dtype)) return kernels::Format::kInt32;
-  return size_of(dtype) == 1 ? kernels::Format::kInt8 : kernels::Format::kInt16;
+  using enum kernels::Format;
+  const DTypeTraits& traits = traits_of(dtype);
+  if (is_float(dtype)) return traits.bits == 32 ? kFloat32 : kFloat16;
+  if (is_integer(dtype)) return kInt32;
+  if (traits.bits == 16) return traits.is_signed ? kInt16 : kUInt16;
+  return traits.is_signed ? kInt8 : kUInt8;
 }
 
 }  // namespace
 
-bool has_numbers(const ElementType& type) { return !type.channels && type.dtype != DType::kInt64; }
+bool has_kernel_element(const ElementType& type) { return !type.channels && type.dtype != DType::kInt64; }
 
-kernels::Numbers numbers_of(const ElementType& type, const Clamp& clamp) {
+kernels::Element element_of(const ElementType& type, const Clamp& clamp) {
   const DType dtype = type.dtype;
-  if (dtype == DType::kBool) return {.format = kernels::Format::kInt8, .low = 0, .high = 1};
+  if (dtype == DType::kBool) return {.format = kernels::Format::kUInt8, .low = 0, .high = 1};
   return {.format = format_of(dtype),
-          .is_signed = dtype == DType::kQInt8 || dtype == DType::kQSymm8 || dtype == DType::kQSymm16,
           .zero_point = is_quantized(dtype) ? type.zero_point : 0,
           .scale = is_quantized(dtype) ? type.scale : 1,
           .low = static_cast<float>(type.encode(clamp.low)),

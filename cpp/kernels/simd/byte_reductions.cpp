@@ -1,6 +1,6 @@
 // Reductions of 8-bit tensors, on whole vectors of bytes. Bytes are flipped so that they are unsigned, and for a
 // minimum so that it is the maximum.
-#include "kernels/lines.h"
+#include "kernels/reductions.h"
 #include "kernels/simd/streams.h"
 
 namespace nnshim::kernels {
@@ -14,9 +14,9 @@ constexpr size_t kWidth = hn::MaxLanes(kU8);
 template <bool kSums>
 class Reducer {
  public:
-  HWY_INLINE Reducer(const LineParams& params, const Lines& lines, bool inverts)
+  HWY_INLINE Reducer(const AxisParams& params, const AxisRows& lines, bool inverts)
       : lines_(lines), write_(lines.output, params.output) {
-    const int sign_bit = params.input.is_signed ? 0x80 : 0;
+    const int sign_bit = is_signed(params.input.format) ? 0x80 : 0;
     const int zero = params.input.zero_point + sign_bit;
     // Rounded once and then raised by a hair, so that a tie is never taken for a little less.
     const auto gain =
@@ -94,7 +94,7 @@ class Reducer {
     });
   }
 
-  const Lines lines_;
+  const AxisRows lines_;
   const Writer<uint8_t> write_;
   Vec<uint8_t> flip_;
   Vec<int32_t> zero_;
@@ -102,17 +102,17 @@ class Reducer {
   HWY_ALIGN uint32_t totals_[kWidth] = {};
 };
 
-void sum(const LineParams& params, const Lines& lines) { Reducer<true>(params, lines, false).run(); }
+void sum(const AxisParams& params, const AxisRows& lines) { Reducer<true>(params, lines, false).run(); }
 
-[[gnu::noinline]] void pick(const LineParams& params, const Lines& lines, bool inverts) {
+[[gnu::noinline]] void pick(const AxisParams& params, const AxisRows& lines, bool inverts) {
   Reducer<false>(params, lines, inverts).run();
 }
 
-LineKernel reduce(Fold fold) {
+AxisKernel reduce(Fold fold) {
   switch (fold) {
     case Fold::kSum: return sum;
-    case Fold::kMax: return [](const LineParams& params, const Lines& lines) { pick(params, lines, false); };
-    case Fold::kMin: return [](const LineParams& params, const Lines& lines) { pick(params, lines, true); };
+    case Fold::kMax: return [](const AxisParams& params, const AxisRows& lines) { pick(params, lines, false); };
+    case Fold::kMin: return [](const AxisParams& params, const AxisRows& lines) { pick(params, lines, true); };
     default: break;
   }
   return nullptr;
@@ -120,6 +120,6 @@ LineKernel reduce(Fold fold) {
 
 }  // namespace
 
-NNSHIM_EXPORT_KERNELS(ByteLineKernels, .reduce = reduce)
+NNSHIM_EXPORT_KERNELS(ByteAxisKernels, .reduce = reduce)
 
 }  // namespace nnshim::kernels
