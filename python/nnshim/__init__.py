@@ -1,6 +1,6 @@
 """An Android NNAPI driver with Python host tooling.
 
-model = nnshim.load("model.tflite")
+model = nnshim.load(path)
 print(nnshim.check(model))
 outputs = nnshim.compile(model).run(image)
 """

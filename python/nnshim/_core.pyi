@@ -50,6 +50,7 @@ class Finding:
     value: str
     rule: str
     fix: str
+    id: str
 
 class Model:
     """`nnapi::Model`. cpp/nnapi/model.h describes the dialects."""
@@ -120,7 +121,9 @@ class Graph:
 def layer_defaults() -> dict[str, dict[str, Any]]: ...
 
 class Options:
-    def __init__(self, backends: Sequence[str], threads: int, expected_shapes: Sequence[Sequence[int]], /) -> None: ...
+    def __init__(
+        self, backends: Sequence[str], threads: int, shapes: Sequence[Sequence[int]], relaxed: bool = False
+    ) -> None: ...
     def share_weights_with(self, other: Options, /) -> None:
         """Compilations with either options then pack the weights that they have in common only once."""
 

@@ -17,6 +17,7 @@ from nnshim.errors import InvalidError, about
 from nnshim.files import Source, as_model
 from nnshim.flexible import is_more_than_batch, workable_shapes
 from nnshim.graph import Graph
+from nnshim.imported_model import ImportedModel
 from nnshim.model import Model
 from nnshim.options import DEFAULT_BACKENDS, InputIndex, Shapes, list_inputs, make_options, shape_advice
 from nnshim.tensors import Array, Port, as_numbers, as_stored
@@ -51,7 +52,7 @@ class Compiled(_core.Runner):
         variables: dict[Hashable, Array],
     ) -> None:
         self.inputs, self.outputs = model.inputs, model.outputs
-        states = model.imported.states if isinstance(model, Model) and model.imported else {}
+        states = model.states if isinstance(model, Model) else {}
         self._variables, self._initial = variables, {key: np.array(first, order="C") for key, first in states.items()}
         self.reset()
         inputs, outputs = ([port.dtype for port in ports] for ports in (self.inputs, self.outputs))
@@ -156,17 +157,18 @@ def compile(
     shapes: Shapes | None = None,
     signature: str | None = None,
     loop_timeout: float = 2.0,
+    relaxed: bool = False,
 ) -> Compiled:
     """Prepare a model to run, giving each layer to the first backend that accepts it.
 
     Flexible inputs are prepared for `shapes`, or else for the file's own, grown if the model needs it; they still take
     others. Any other input of a file is resized to `shapes`. A WHILE loop that lasts longer than `loop_timeout` seconds
-    raises LimitError.
+    raises LimitError. With `relaxed`, float32 may be computed with the range and precision of float16.
 
     Raises:
         UnsupportedError: No backend accepts some layer. The message gives each backend's reason.
     """
-    return _Compiler(backends, threads, loop_timeout).compile(as_model(source, signature), shapes)
+    return _Compiler(backends, threads, loop_timeout, relaxed).compile(as_model(source, signature), shapes)
 
 
 def compile_signatures(
@@ -176,25 +178,26 @@ def compile_signatures(
     threads: int = 1,
     shapes: Mapping[str, Shapes] | None = None,
     loop_timeout: float = 2.0,
+    relaxed: bool = False,
 ) -> dict[str, Compiled]:
     """Compile every signature of a file, so that they share its variables and their packed weights.
 
     `shapes` has an entry for each signature that needs one. The other options are those of `compile`.
     """
     first = as_model(source)
-    if not isinstance(first, Model) or not first.signatures:
+    if not isinstance(first, ImportedModel) or not first.signatures:
         raise InvalidError(f"{first.name} has no signatures; use compile()")
     # Each weight is known by where it lies, so all the models must last until the last is compiled.
     models = {name: first.of_signature(name) for name in (*first.signatures, *(shapes or ()))}
-    compiler = _Compiler(backends, threads, loop_timeout)
+    compiler = _Compiler(backends, threads, loop_timeout, relaxed)
     return {name: compiler.compile(model, (shapes or {}).get(name)) for name, model in models.items()}
 
 
 class _Compiler:
     """What it compiles shares weights and variables."""
 
-    def __init__(self, backends: Sequence[str], threads: int, loop_timeout: float) -> None:
-        self._backends, self._threads, self._loop_timeout = backends, threads, loop_timeout
+    def __init__(self, backends: Sequence[str], threads: int, loop_timeout: float, relaxed: bool) -> None:
+        self._backends, self._threads, self._loop_timeout, self._relaxed = backends, threads, loop_timeout, relaxed
         self._weights = make_options(backends, threads)
         self._variables: dict[Hashable, Array] = {}
 
@@ -203,7 +206,7 @@ class _Compiler:
         expected, advice = model.expected_shapes(shapes), shape_advice(model.inputs, shapes)
 
         def prepare(for_shapes: list[tuple[int, ...]]) -> Compiled:
-            options = make_options(self._backends, self._threads, for_shapes)
+            options = make_options(self._backends, self._threads, for_shapes, self._relaxed)
             options.share_weights_with(self._weights)
             program = _core.compile(model.core, options)
             return Compiled(model, program, for_shapes, advice, self._loop_timeout, self._variables)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from nnshim import _core
 from nnshim.errors import InvalidError
+from nnshim.formats import FORMATS
 
 
 class Kind(NamedTuple):
-    name: str  # "a TFLite model"
+    name: str  # "a NumPy file"
     suffixes: tuple[str, ...]
     recognises: Callable[[memoryview], object]  # given the whole of a file
 
@@ -19,12 +20,12 @@ def _starts_with(pattern: bytes) -> Callable[[memoryview], object]:
     return lambda contents: re.match(pattern, contents[:1024], re.DOTALL)
 
 
-TFLITE = Kind("a TFLite model", (".tflite",), _starts_with(rb"....TFL3"))
+MODELS = {known: Kind(known.name, (known.suffix,), known.recognises) for known in FORMATS}
 ARMNN = Kind("a .armnn model", (".armnn",), _core.looks_like_armnn)
 ARRAYS = Kind("a NumPy file", (".npy", ".npz"), _starts_with(rb"\x93NUMPY|PK\x03\x04.{26}[^\0]*?\.npy"))
 HTML = Kind("an HTML page", (".html", ".htm"), _starts_with(rb"(?i)\s*<(!doctype html|html)"))
 SVG = Kind("an SVG picture", (".svg",), _starts_with(rb"\s*(<\?xml.*?)?<svg"))
-_KINDS = (TFLITE, ARRAYS, HTML, SVG, ARMNN)
+_KINDS = (*MODELS.values(), ARRAYS, HTML, SVG, ARMNN)
 
 
 def require_replaceable(path: Path, kind: Kind, inputs: Iterable[Path] = ()) -> None:

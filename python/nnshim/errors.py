@@ -5,7 +5,14 @@ from contextlib import contextmanager
 
 
 class Error(Exception):
-    """The base of every error that a model, a file or an argument can cause."""
+    """The base of every error that a model, a file or an argument can cause.
+
+    Its message is the `context`, such as the file or the operation, if there is one, and then the `reason`.
+    """
+
+    def __init__(self, reason: str = "", *, context: str = "") -> None:
+        self.reason, self.context = reason, context
+        self.args = (f"{context}: {reason}" if context else reason,)
 
 
 class InvalidError(Error, ValueError):
@@ -26,9 +33,9 @@ class FileError(Error, OSError):
 
 @contextmanager
 def about(subject: object) -> Iterator[None]:
-    """Put `subject` before the message of any Error that the block raises."""
+    """Make `subject` the context of any Error that the block raises."""
     try:
         yield
     except Error as error:
-        error.args = (f"{subject}: {error}",)
+        Error.__init__(error, str(error), context=str(subject))
         raise

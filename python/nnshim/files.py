@@ -9,7 +9,9 @@ from typing import TypeAlias
 
 from nnshim import _core, destinations
 from nnshim.errors import InvalidError, about
+from nnshim.formats import FORMATS, SUFFIXES
 from nnshim.graph import Graph
+from nnshim.imported_model import ImportedModel
 from nnshim.model import Model
 from nnshim.options import Shapes
 
@@ -22,33 +24,33 @@ _OTHER_FORMATS = {
     rb"version https://git-lfs": "a Git LFS pointer, not the model itself; run `git lfs pull`",
     rb"PK\x03\x04": "a zip archive (as .task, .keras, .pt and .npz files are); unpack or convert the model in it",
     rb"\x1f\x8b\x08": "gzip-compressed; unpack it",
-    rb"\x89HDF": "an HDF5 (Keras) file; convert it to .tflite",
+    rb"\x89HDF": "an HDF5 (Keras) file; convert it to {}",
     rb"\x93NUMPY": "a NumPy array, not a model",
-    rb"\x08[\x03-\x14][\x12\x1a\x22\x28\x32\x3a]": "an ONNX model; convert it to .tflite",
-    rb"....ORTM": "an ONNX Runtime model; convert the original to .tflite",
-    rb"....ET\d\d": "an ExecuTorch program; convert the original to .tflite",
+    rb"\x08[\x03-\x14][\x12\x1a\x22\x28\x32\x3a]": "an ONNX model; convert it to {}",
+    rb"....ORTM": "an ONNX Runtime model; convert the original to {}",
+    rb"....ET\d\d": "an ExecuTorch program; convert the original to {}",
     rb"\xff\xd8\xff|\x89PNG": "an image, not a model",
     rb"(?i)\s*<(!doctype|html)": "a web page; the download probably failed",
 }
 
 
 def load(source: Source, *, signature: str | None = None) -> Model | Graph:
-    """Read a `.tflite` file as a Model or a `.armnn` file as a Graph, from a path or from bytes.
+    """Read a `.armnn` file as a Graph, or a file of another format as a Model, from a path or from bytes.
 
-    The contents tell the format. `signature` chooses one of a TFLite file's named graphs.
+    The contents tell the format. `signature` chooses one of a file's named graphs.
 
     Raises:
         FileError: The file cannot be read.
         InvalidError: It is damaged or in another format.
     """
     if isinstance(source, bytes | bytearray | memoryview):
-        return _parse(memoryview(bytes(source)), "model", signature)
+        return _parse(memoryview(bytes(source)), None, signature)
     if not isinstance(source, str | os.PathLike):
         raise InvalidError(f"expected a model's path or bytes, not {type(source).__name__}")
     path = _as_path(source)
     contents = memoryview(_core.read_file(path))
     with about(path):
-        return _parse(contents, path.name, signature)
+        return _parse(contents, path, signature)
 
 
 def _as_path(path: StrPath) -> Path:
@@ -57,16 +59,16 @@ def _as_path(path: StrPath) -> Path:
     return Path(path)
 
 
-def _parse(contents: memoryview, name: str, signature: str | None) -> Model | Graph:
-    if destinations.TFLITE.recognises(contents):
-        from nnshim.tflite import import_model
-
-        return Model.from_import(import_model(contents, signature=signature), name)
+def _parse(contents: memoryview, path: Path | None, signature: str | None) -> Model | Graph:
+    name = path.name if path else "model"
+    for known in FORMATS:
+        if known.recognises(contents):
+            return ImportedModel(name, known, known.read(contents, signature, path))
     for start, what in _OTHER_FORMATS.items():
         if re.match(start, contents[:64], re.DOTALL):
-            raise InvalidError(f"the file is {what}")
+            raise InvalidError(f"the file is {what.format(SUFFIXES)}")
     if not _core.looks_like_armnn(contents):
-        raise InvalidError(f"expected a .tflite or .armnn file, but it starts with {bytes(contents[:12])!r}")
+        raise InvalidError(f"expected a {SUFFIXES} or .armnn file, but it starts with {bytes(contents[:12])!r}")
     if signature is not None:
         raise InvalidError(f"a .armnn file has no signatures, so none named {signature!r}")
     return Graph(_core.read_armnn(contents), name)
@@ -90,7 +92,7 @@ def save(source: Source | Model | Graph, path: StrPath, *, shapes: Shapes | None
         UnsupportedError: The format cannot hold the model. The message names the cause.
     """
     path = _as_path(path)
-    if path.suffix.lower() == ".tflite":
-        raise InvalidError(f"{path}: nnshim writes .armnn files, not .tflite")
+    if (suffix := path.suffix.lower()) in (known.suffix for known in FORMATS):
+        raise InvalidError(f"{path}: nnshim writes .armnn files, not {suffix}")
     destinations.require_replaceable(path, destinations.ARMNN)
     _core.save_armnn(as_model(source).to_graph(shapes).core, path)

@@ -28,7 +28,7 @@ def workable_shapes(model: Model, shapes: Shapes | None) -> Shapes | None:
 
 def has_misfit(model: Model, supports: list[_core.Support], shapes: list[tuple[int, ...] | None]) -> bool:
     """Whether a survey met shapes that an operation refuses, or that leave a tensor empty which the file does not."""
-    core, operators = model.core, model.imported.operators if model.imported else ()
+    core, operators = model.core, model.operators
     opaque = {operation for operator in operators if operator.failure for operation in operator.operations}
     if any(i not in opaque and _is_refused(support) for i, support in enumerate(supports) if not support.backend):
         return True

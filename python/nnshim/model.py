@@ -1,23 +1,24 @@
-"""NNAPI models: imported from a `.tflite` file, or built by hand."""
+"""NNAPI models, and the building of one by hand."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from nnshim import _core
-from nnshim.errors import InvalidError, LimitError, UnsupportedError, about
+from nnshim.clients.nnapi import DirectClient
+from nnshim.clients.protocol import Client
+from nnshim.errors import InvalidError, about
 from nnshim.graph import Graph
+from nnshim.importing.result import SourceOperator
 from nnshim.operands import as_shape, code_of, declare
 from nnshim.operations import Operations
-from nnshim.options import Shapes, expected_shapes, make_options, shape_advice, shapes_by_position
-from nnshim.tensors import ElementLike, ElementType, Port, Tensor, as_constant, as_element
-from nnshim.text import without_operation
+from nnshim.options import Shapes, expected_shapes, make_options, shape_advice
+from nnshim.tensors import Array, ElementLike, ElementType, Port, Tensor, as_constant, as_element
 
-if TYPE_CHECKING:
-    from nnshim import tflite
+_OPERATION_NAMES = {code: name for name, code in _core.OPERATION_CODES.items()}
 
 
 class Model(Operations):
@@ -35,7 +36,6 @@ class Model(Operations):
 
     def __init__(self, name: str = "model", *, extended: bool = False, relaxed: bool = False) -> None:
         self.name = name
-        self.imported: tflite.Imported | None = None
         self._draft = _core.Model("extended" if extended else "nnapi")
         self._draft.relax(relaxed)
         self._finished: _core.Model | None = None
@@ -43,12 +43,6 @@ class Model(Operations):
         self._inputs: dict[int, None] = {}
         self._outputs: dict[int, None] = {}
         self._unread: dict[int, None] = {}
-
-    @classmethod
-    def from_import(cls, imported: tflite.Imported, name: str) -> Model:
-        model = cls(name)
-        model.imported, model._finished = imported, imported.model
-        return model
 
     def input(self, element: ElementLike, shape: Sequence[int | None] | None, name: str = "") -> Tensor:
         """Add an input. None is an unknown dimension, or as the whole shape an unknown rank; `()` is a scalar."""
@@ -86,7 +80,7 @@ class Model(Operations):
             try:
                 shapes = _core.infer_shapes(draft, code, inputs, types)
             except InvalidError as error:
-                raise InvalidError(without_operation(str(error))) from None
+                raise InvalidError(error.reason) from None
         outputs = [declare(draft, *type_, shape, name) for type_, shape in zip(types, shapes, strict=True)]
         draft.add_operation(code, inputs, outputs, name)
         for index in inputs:
@@ -104,56 +98,56 @@ class Model(Operations):
             self._finished = model
         return self._finished
 
-    def require_whole(self) -> None:
-        """Raises UnsupportedError or LimitError, with the reason, if a part of the file could not be imported."""
-        if not self.imported:
-            return
-        for operator in self.imported.operators:
-            if operator.failure:
-                kind = LimitError if isinstance(operator.failure, LimitError) else UnsupportedError
-                raise kind(f"operator {operator.index} ({operator.name}): {operator.failure}")
-        if obstacle := self.imported.obstacle:
-            raise type(obstacle)(str(obstacle))
-
     @property
     def inputs(self) -> tuple[Port, ...]:
-        return self.imported.inputs if self.imported else tuple(map(self._port, self._inputs))
+        return tuple(map(self._port, self._inputs))
 
     @property
     def outputs(self) -> tuple[Port, ...]:
-        return self.imported.outputs if self.imported else tuple(map(self._port, self._outputs or self._unread))
+        return tuple(map(self._port, self._outputs or self._unread))
+
+    @property
+    def operators(self) -> tuple[SourceOperator, ...]:
+        """What its author wrote, in an order in which it can run. Here, that is the operations themselves."""
+        variables, operators = set(self._inputs), []
+        for index in range(self._draft.operation_count):
+            operation = self._draft.operation(index)
+            inputs, outputs = tuple([i for i in operation.inputs if i in variables]), tuple(operation.outputs)
+            variables.update(outputs)
+            name = _OPERATION_NAMES[operation.code]
+            operators.append(
+                SourceOperator(index, name, operation.name, range(index, index + 1), inputs, outputs, None)
+            )
+        return tuple(operators)
+
+    @property
+    def states(self) -> Mapping[Hashable, Array]:
+        """What each variable holds before the first run."""
+        return {}
 
     @property
     def signatures(self) -> tuple[str, ...]:
         """The names that `nnshim.load` takes as `signature` for this model's file."""
-        return self.imported.signatures if self.imported else ()
+        return ()
 
-    def of_signature(self, name: str) -> Model:
-        """Another graph of the same file."""
-        if not self.imported:
-            raise InvalidError("a model that was built by hand has no signatures")
-        return Model.from_import(self.imported.again(signature=name, input_shapes={}), self.name)
+    def client(self) -> Client:
+        """The program through which an app would run it on NNAPI."""
+        return DirectClient()
+
+    def operators_by_operation(self) -> dict[int, int]:
+        """The index of the operator behind each operation, where the two may differ."""
+        return {}
+
+    def require_whole(self) -> None:
+        """Raises UnsupportedError or LimitError, with the reason, if a part of a file could not be imported."""
 
     def resized(self, shapes: Shapes | None) -> Model:
-        """The file's model with those of `shapes` that its inputs do not take as they are, as an app can have it."""
-        if not self.imported:
-            return self
-        inputs = self.imported.inputs
-        others = {i: shape for i, shape in shapes_by_position(inputs, shapes).items() if not inputs[i].admits(shape)}
-        return Model.from_import(self.imported.again(input_shapes=others), self.name) if others else self
+        """Only a file's model can be resized."""
+        return self
 
     def expected_shapes(self, shapes: Shapes | None = None) -> list[tuple[int, ...]]:
         """The shapes to prepare for: those of the inputs, then of the state. Empty if one of them is unknown."""
-        imported, found = self.imported, expected_shapes(self.inputs, shapes)
-        if not imported or len(found) < len(imported.inputs):
-            return found
-        found += [state.shape for state in imported.states.values()]
-        return [() if i in imported.stand_ins else shape for i, shape in zip(imported.model.inputs, found, strict=True)]
-
-    def operators_by_operation(self) -> dict[int, int]:
-        """For a file's model, the index of the operator behind each operation. One operator may become several."""
-        operators = self.imported.operators if self.imported else ()
-        return {operation: operator.index for operator in operators for operation in operator.operations}
+        return expected_shapes(self.inputs, shapes)
 
     def to_graph(self, shapes: Shapes | None = None) -> Graph:
         """The model as layers, with constants folded. A recurrent model's state becomes further inputs and outputs.
@@ -172,8 +166,6 @@ class Model(Operations):
             raise
 
     def _edit(self) -> _core.Model:
-        if self.imported:
-            raise InvalidError("a model that was read from a file cannot be changed")
         self._finished = None
         return self._draft
 
@@ -186,5 +178,4 @@ class Model(Operations):
         return Port(self._draft.operand(index).name, tensor.element, tensor.shape, tensor.shape)
 
     def __repr__(self) -> str:
-        count = len(self.imported.operators) if self.imported else self._draft.operation_count
-        return f"<Model {self.name!r}: {count} operators>"
+        return f"<Model {self.name!r}: {self._draft.operation_count} operators>"

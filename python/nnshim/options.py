@@ -94,6 +94,9 @@ def shape_advice(inputs: Sequence[Port], shapes: Shapes | None) -> str:
 
 
 def make_options(
-    backends: Sequence[str] = DEFAULT_BACKENDS, threads: int = 1, shapes: Sequence[Sequence[int]] = ()
+    backends: Sequence[str] = DEFAULT_BACKENDS,
+    threads: int = 1,
+    shapes: Sequence[Sequence[int]] = (),
+    relaxed: bool = False,
 ) -> _core.Options:
-    return _core.Options([backends] if isinstance(backends, str) else list(backends), int(threads), shapes)
+    return _core.Options([backends] if isinstance(backends, str) else list(backends), int(threads), shapes, relaxed)

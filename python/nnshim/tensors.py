@@ -124,7 +124,7 @@ class Port:
     element: ElementType
     shape: Shape
     default_shape: Shape  # what the file suggests where `shape` is flexible
-    alias: str | None = None  # its name in a TFLite signature
+    alias: str | None = None  # its name in the file's signature
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 
@@ -23,11 +22,6 @@ def short_name(name: str, limit: int = 48) -> str:
     """A converter joins the names of fused layers with semicolons. If they are too long, the first will do."""
     first, joined, _ = name.partition(";")
     return printable(f"{first};…" if joined and len(name) > limit else name, limit)
-
-
-def without_operation(message: str) -> str:
-    """A message of the core's without its "operation 3 (ADD 'sum'): ", for a reader who has another name for that."""
-    return re.sub(r"\A(operand \d+|operation \d+ \(\w+( '.*?')?\)): ", "", message, flags=re.DOTALL)
 
 
 def count(number: int, noun: str) -> str:

@@ -68,7 +68,7 @@ def test_the_picture_and_the_notebook_keep_names_as_text(chain):
     assert not re.search("<(img|script)", fragment)
 
 
-def test_a_large_graph_is_drawn_around_its_gravest_finding(chain, monkeypatch):
+def test_a_large_graph_is_drawn_around_its_most_serious_finding(chain, monkeypatch):
     monkeypatch.setattr(drawing, "MOST_DRAWN", 20)
     page = nnshim.check(chain(*["RELU"] * 50, "Mystery", *["RELU"] * 50)).to_html()
     assert page.count('id="operator-') == 20

@@ -8,10 +8,11 @@ import pytest
 import tflite_writer as tflite
 from hypothesis import given
 from hypothesis import strategies as st
+from nnshim.clients.nnapi import DirectClient
+from nnshim.findings import Edge, Operator
 from nnshim.report import terminal, verify
 from nnshim.report.layout import BOX_WIDTH, lay_out
 from nnshim.report.partition import android_versions
-from nnshim.report.result import Edge, Operator
 
 
 def test_a_model_that_runs_everywhere(dense):
@@ -100,7 +101,7 @@ def test_partitions_are_those_of_tflites_greedy_sweeps(operators):
                 left.remove(operator)
         if subset[0].fits_from:
             expected.append(tuple(operator.index for operator in subset))
-    assert android_versions(operators, keep=None)[0].partitions == tuple(expected)
+    assert android_versions(operators, DirectClient())[0].partitions == tuple(expected)
 
 
 @given(graphs())
@@ -182,7 +183,7 @@ def test_verify_passes_layers_that_agree(chain):
     assert (report.verification.layers, seen[-1]) == (3, (3, 3))
 
 
-def test_verify_names_the_first_layer_that_departs(chain, monkeypatch):
+def test_verify_names_the_first_mismatch(chain, monkeypatch):
     """No real kernel is wrong, so a stand-in for the faster backend gets SQRT wrong."""
 
     def faulty_compile(graph, backends, **options):
@@ -195,8 +196,8 @@ def test_verify_names_the_first_layer_that_departs(chain, monkeypatch):
     monkeypatch.setattr(verify, "compile", faulty_compile)
     report = nnshim.check(chain("ABS", "SQRT", "SQRT"), verify=True)
     assert not report
-    assert report.verification.departure.operator == 1
-    assert "of #1 departs first" in str(report)
+    assert report.verification.mismatch.operator == 1
+    assert "of #1 is the first mismatch" in str(report)
     assert replace(report, verification=None)
 
 

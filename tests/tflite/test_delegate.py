@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from nnshim.tflite import import_model
+from nnshim.clients.tflite_delegate import judge
 from nnshim.clients.tflite_delegate.refusals import NEWEST_VERSIONS
+from nnshim.tflite import import_model
 from nnshim.tflite.operators import BUILTINS
 from tflite_cases.graphs import floats
 from tflite_writer import Graph, Tensor, constant, write
@@ -95,7 +96,7 @@ CASES = [
 
 @pytest.mark.parametrize(("name", "fix"), [("FlexErf", "SELECT_TF_OPS"), ("edgetpu-custom-op", "Edge TPU")])
 def test_a_well_known_custom_operator_has_a_fix(name, fix):
-    (delegation,) = import_model(file_of(name, [floats(2)], floats(2), custom=b"")).delegations()
+    (delegation,) = map(judge, import_model(file_of(name, [floats(2)], floats(2), custom=b"")).source)
     assert fix in delegation.refusals[0].fix
 
 
@@ -107,7 +108,7 @@ def test_every_builtin_that_the_delegate_maps_is_imported():
 @pytest.mark.parametrize(("level", "word", "name", "inputs", "output", "options"), CASES, ids=[c[2] for c in CASES])
 def test_lowest_level(level, word, name, inputs, output, options):
     imported = import_model(file_of(name, inputs, output, **options))
-    (operator,), (delegation,) = imported.operators, imported.delegations()
+    (operator,), (delegation,) = imported.operators, map(judge, imported.source)
     assert operator.failure is None
     findings = [finding for index in operator.operations for finding in imported.model.validate(index)]
     levels = [

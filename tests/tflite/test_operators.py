@@ -33,7 +33,7 @@ def test_agrees_with_litert(name, variant):
             tensor.shape = tensor.shape if trial == 3 else array.shape
         model = nnshim.load(write(draw.graph, marks_ranks=trial % 2 == 0))
         assert model.imported.operators[0].failure is None
-        model.imported.delegations()
+        nnshim.check(model, backends=["reference"])
         for backends in BACKENDS:
             compiled = nnshim.compile(model, backends=backends)
             for inputs, outputs in zip(runs, expected, strict=True):

@@ -17,7 +17,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 class _Subcommand(_Parser):
-    """Lets options stand between files, as in `run model.tflite -o out.npz in.npy`."""
+    """Lets options stand between files, as in `run MODEL -o out.npz in.npy`."""
 
     intermixed = True
 
@@ -48,8 +48,8 @@ def _shape(text: str) -> tuple[str | int, Sequence[int]]:
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="a .tflite or .armnn model")
-    parser.add_argument("--signature", metavar="NAME", help="which of a TFLite file's graphs to take")
+    parser.add_argument("file", type=Path, metavar="FILE", help="the model")
+    parser.add_argument("--signature", metavar="NAME", help="which of the file's graphs to take")
     parser.add_argument(
         "--shape", type=_shape, action="append", default=[], metavar="[INPUT=]1x8x3", help="an input's shape"
     )
@@ -71,6 +71,7 @@ def _add_running(parser: argparse.ArgumentParser) -> None:
     )
     _add_backends(parser)
     parser.add_argument("--threads", type=int, default=1, metavar="N", help="(default: 1)")
+    parser.add_argument("--relaxed", action="store_true", help="let float32 be computed as coarsely as float16")
     parser.add_argument(
         "--loop-timeout", type=float, default=2.0, metavar="SECONDS", help="how long a WHILE may last (default: 2)"
     )

@@ -7,16 +7,17 @@ from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from time import perf_counter
 from typing import TypeVar
 
-import nnshim.tflite  # noqa: F401  (so that importing it is not timed)
 from nnshim.cli.arrays import read_inputs
 from nnshim.cli.console import print_json, print_table, working
 from nnshim.cli.run import compile_file
 from nnshim.compiled import Step
 from nnshim.errors import InvalidError
+from nnshim.formats import FORMATS
 from nnshim.text import count, duration, percent, printable, scaled
 
 T = TypeVar("T")
@@ -29,6 +30,9 @@ def main(arguments: Namespace) -> int:
     if not 0 <= arguments.seconds < math.inf:
         raise InvalidError(f"--seconds is {arguments.seconds}, expected a number from 0")
     with working(f"Timing {arguments.file.name}"):
+        for known in FORMATS:
+            if known.suffix == arguments.file.suffix:
+                import_module(known.package)  # so that this is not timed
         idle = _memory("VmRSS")
         compiled, compiling = _timed(partial(compile_file, arguments))
         inputs, named = read_inputs(arguments.inputs, compiled.inputs)

@@ -22,6 +22,7 @@ def compile_file(arguments: Namespace) -> Compiled:
         shapes=dict(arguments.shape),
         signature=arguments.signature,
         loop_timeout=arguments.loop_timeout,
+        relaxed=arguments.relaxed,
     )
 
 

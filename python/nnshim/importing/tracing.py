@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from nnshim import _core
 from nnshim.errors import Error
+from nnshim.importing.values import FLOAT32, UNKNOWN, Operation, Value
+from nnshim.importing.writer import ModelWriter
 from nnshim.options import make_options
-from nnshim.importing.values import FLOAT32, UNKNOWN, ModelWriter, Step, Value
 
 # A constant that is any larger decides no shape, and folding it would take time.
 _MOST_ELEMENTS_FOLLOWED = 1024
@@ -24,7 +25,7 @@ class Tracer:
         """Takes a flexible input at this shape. From then on, only ranks are concluded."""
         self._samples[value], self._is_exact = value.like(shape), False
 
-    def trace(self, steps: Sequence[Step]) -> None:
+    def trace(self, steps: Sequence[Operation]) -> None:
         """Gives a shape to each of the steps' outputs that has none, if their inputs' samples tell it."""
         trial: dict[Value, Value] = {}
         results = [value for step in steps for value in step.outputs]
@@ -40,7 +41,7 @@ class Tracer:
             writer = ModelWriter()
             for code, arguments, outputs in steps:
                 sampled = tuple(trial[x] if isinstance(x, Value) else x for x in arguments)
-                writer.write([Step(code, sampled, tuple(trial[x] for x in outputs))], "")
+                writer.write([Operation(code, sampled, tuple(trial[x] for x in outputs))], "")
             graph = _core.to_graph(writer.finish(inputs, [trial[value] for value in results]), self._options)
         except Error:
             return  # the shapes depend on data, or the operator is wrong, which compiling it will tell

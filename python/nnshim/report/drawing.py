@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from xml.etree.ElementTree import Element, tostring
 
+from nnshim.findings import Operator
 from nnshim.report.layout import BOX_HEIGHT, BOX_WIDTH, Point, lay_out
 from nnshim.report.markup import asset, tag
-from nnshim.report.result import Android, Operator, Report
+from nnshim.report.result import Android, Report
 from nnshim.report.summary import decisive, explain, mention, plainly
-from nnshim.versions import version_with
 from nnshim.text import printable, scaled
+from nnshim.versions import version_with
 
 # Browsers slow down, and nobody reads, past this many boxes.
 MOST_DRAWN = 2000
 
 
 def drawn_operators(report: Report) -> list[Operator]:
-    """Those that do work in a run; of a larger model, the stretch around its gravest finding."""
+    """Those that do work in a run; of a larger model, the stretch around its most serious finding."""
     operators = [operator for operator in report.operators if not operator.folded]
     level = report.level
     gravity = [(o.backend is None, not o.fits(level), bool(o.declined)) for o in operators]

@@ -11,9 +11,10 @@ from nnshim.errors import Error, LimitError, about
 from nnshim.files import Source, as_model
 from nnshim.flexible import has_misfit, is_more_than_batch, workable_shapes
 from nnshim.graph import Graph
+from nnshim.imported_model import ImportedModel
 from nnshim.model import Model
 from nnshim.options import DEFAULT_BACKENDS, Shapes, left_to_default, make_options, shape_advice
-from nnshim.report.partition import TFLITE_PARTITIONS, android_versions
+from nnshim.report.partition import android_versions
 from nnshim.report.result import Report
 from nnshim.report.rows import ModelRows, graph_rows
 from nnshim.versions import feature_level_of
@@ -77,12 +78,12 @@ def _judge_graph(graph: Graph, backends: Sequence[str], shapes: Shapes | None) -
     options = make_options(backends, shapes=expected)
     operators = tuple(graph_rows(graph.core, options))
     return Report(
-        graph.name, graph.inputs, graph.outputs, tuple(options.backends), operators, (), False, tuple(expected)
+        graph.name, graph.inputs, graph.outputs, tuple(options.backends), operators, (), shapes=tuple(expected)
     )
 
 
 def _judge_model(model: Model, backends: Sequence[str], shapes: Shapes | None) -> Report:
-    inputs, imported = model.inputs, model.imported
+    inputs, imported = model.inputs, model.imported if isinstance(model, ImportedModel) else None
     expected = model.expected_shapes(shapes)
     options = make_options(backends, shapes=expected)
     survey = _core.survey_model(model.core, options)
@@ -99,15 +100,17 @@ def _judge_model(model: Model, backends: Sequence[str], shapes: Shapes | None) -
         elif misfit or is_more_than_batch(inputs, shapes):
             note = f"Judged at {list(expected[left_to_default(inputs, shapes)[0]])}, {why}; {advice}."
 
-    operators = tuple(ModelRows(model, options.backends, *survey))
+    operators = tuple(ModelRows(model, options.backends, *survey, imported.stand_ins if imported else {}))
+    client = model.client()
+    client.judge(operators)
     return Report(
         name=model.name,
         inputs=inputs,
         outputs=model.outputs,
         backends=tuple(options.backends),
         operators=operators,
-        android=android_versions(operators, TFLITE_PARTITIONS if imported else None),
-        imported=imported is not None,
+        android=android_versions(operators, client),
+        question=client.question,
         shapes=tuple(expected[: len(inputs)]),
         notes=(*filter(None, [note]), *(imported.notes if imported else ())),
         obstacle=str(imported.obstacle or "") if imported else "",

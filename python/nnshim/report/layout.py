@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from nnshim.report.result import Operator
+from nnshim.findings import Operator
 
 BOX_WIDTH, BOX_HEIGHT = 196, 40
 ROW_HEIGHT = 62

@@ -3,69 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from nnshim.errors import InvalidError
-from nnshim.versions import feature_level_of
+from nnshim.findings import Operator
 from nnshim.tensors import Port
-
-
-class Finding(NamedTuple):
-    """One reason why something turns an operator down."""
-
-    by: str  # a backend's name, "importer", "converter", "nnapi" or "delegate"
-    rule: str
-    operand: str = ""
-    value: str = ""
-    fix: str = ""
-    level: int | None = None  # for "nnapi" and "delegate", the feature level that lifts it, if one does
-
-    def bars(self, level: int) -> bool:
-        return self.level is None or self.level > level
-
-    @property
-    def statement(self) -> str:
-        """As in "input 0 (input) is rank 5; LOGISTIC takes rank 1 to 4"."""
-        return f"{self.operand} is {self.value}; {self.rule}" if self.operand else self.rule
-
-    def __str__(self) -> str:
-        return f"{self.by}: {self.statement}" + (f" (fix: {self.fix})" if self.fix else "")
-
-
-class Edge(NamedTuple):
-    """A tensor that an operator computes."""
-
-    id: int
-    type: str
-    nbytes: int  # 0 if its shape is not known before running
-
-
-@dataclass(slots=True)  # a frozen one takes five times as long to make
-class Operator:
-    """One of the file's operators, or one layer of a Graph."""
-
-    index: int
-    name: str  # "CONV_2D"
-    label: str  # the model's own name for it
-    macs: int
-    backend: str | None  # None if nothing runs it
-    declined: tuple[Finding, ...]  # why no faster backend does
-    feature_level: int | None  # the lowest at which NNAPI can express it
-    fits_from: int | None  # the lowest feature level at which an app hands it to NNAPI
-    barriers: tuple[Finding, ...]  # what keeps it from feature level 1
-    layers: tuple[str, ...] = field(repr=False)
-    inputs: tuple[int, ...] = field(repr=False)  # the ids of the tensors that it reads, other than constants
-    outputs: tuple[Edge, ...] = field(repr=False)
-    folded: bool = field(default=False, repr=False)  # nnshim settles it at compilation
-    deferred: bool = field(default=False, repr=False)  # a faster backend may take it once its shapes are known
-    unpacks_weights: bool = field(default=False, repr=False)  # the delegate does so itself, outside any partition
-
-    def fits(self, level: int) -> bool:
-        return self.fits_from is not None and self.fits_from <= level
-
-    def reasons(self, level: int) -> list[str]:
-        """Everything that stands between it and the first backend, or NNAPI at this feature level."""
-        return [str(finding) for finding in (*self.declined, *(f for f in self.barriers if f.bars(level)))]
+from nnshim.versions import feature_level_of
 
 
 @dataclass(frozen=True)
@@ -81,10 +24,13 @@ class Android:
     operators_delegated: int
     macs_delegated: int
     crossing_bytes: int  # of the tensors that pass between a partition and the CPU or another partition, in each run
+    failure: str | None = None  # why the app gets an error, in which case there are no partitions
+    at_fault: tuple[int, ...] = ()  # the operators that cause it
+    note: str = ""
 
 
 @dataclass(frozen=True)
-class Departure:
+class Mismatch:
     """A result that lies farther from the reference backend's than rounding explains."""
 
     where: str
@@ -95,7 +41,7 @@ class Departure:
 @dataclass(frozen=True)
 class Verification:
     layers: int  # how many were compared, each on the reference's inputs
-    departure: Departure | None  # the first
+    mismatch: Mismatch | None  # the first
     output_drift: float  # the largest difference in a whole run's outputs, as a share of the largest value
     note: str = ""
 
@@ -110,7 +56,7 @@ class Report:
     backends: tuple[str, ...]
     operators: tuple[Operator, ...]
     android: tuple[Android, ...]  # empty for a Graph, which is past the point where NNAPI has a say
-    imported: bool  # from a .tflite file, so TFLite's delegate has a say
+    question: str = "Would Android's NNAPI take it?"  # the client's
     shapes: tuple[tuple[int, ...], ...] = ()  # at which the inputs were judged; empty if one is unknown
     notes: tuple[str, ...] = ()  # on how it was judged, such as at which shapes
     obstacle: str = ""  # what keeps nnshim from running the model, other than its operators
@@ -143,7 +89,7 @@ class Report:
         return all(operator.fits(level) for operator in self.operators)
 
     def __bool__(self) -> bool:
-        verified = self.verification is None or self.verification.departure is None
+        verified = self.verification is None or self.verification.mismatch is None
         return verified and (self.fits(level=self.target.feature_level) if self.target else self.runs)
 
     @property

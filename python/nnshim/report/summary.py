@@ -9,17 +9,16 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
-from nnshim.report.partition import TFLITE_PARTITIONS
-from nnshim.report.result import Android, Finding, Operator, Report, Verification
-from nnshim.versions import version_with
+from nnshim.findings import Finding, Operator
+from nnshim.report.result import Android, Report, Verification
 from nnshim.text import count, percent, printable, scaled, short_name
+from nnshim.versions import version_with
 
 # With this many groups of findings under each question, a report fits one screen.
 GROUPS_SHOWN = 4
 
 Tone = Literal["good", "mixed", "bad", "plain"]
 
-_NUMBERS = re.compile(r"\[[^\]]*\]|(?<![\w.])-?\d[\d.e+-]*")
 # NNAPI's types, by the names that a model's author knows.
 _TYPE_NAMES = {
     "BOOL8": "bool",
@@ -112,15 +111,15 @@ def _nnshim(report: Report) -> Section:
     )
     notes = list(map(printable, report.notes))
     if folded := sum(operator.folded for operator in operators):
-        notes.append(f"Settled when compiling, so free in a run: {count(folded, 'operator')}.")
+        notes.append(f"Constant-folded, so free at run time: {count(folded, 'operator')}.")
     if deferred := sum(operator.deferred for operator in operators):
-        notes.append(f"Placed when running, and not counted in the MACs: {count(deferred, 'operator')}.")
+        notes.append(f"Assigned to a backend at run time, and not counted in the MACs: {count(deferred, 'operator')}.")
     return Section("Does nnshim run it?", tone, answer, ["backend", "operators", "MACs"], rows, groups, notes)
 
 
 def _android(report: Report) -> Section:
-    app = "an Android app delegate it to NNAPI" if report.imported else "Android's NNAPI take it"
-    question = f"Would {app}?"
+
+    question = report.question
     if not report.android:
         return Section(question, "plain", "These are Arm NN layers: check the model that they were made from.")
 
@@ -136,9 +135,7 @@ def _android(report: Report) -> Section:
     level = report.target.feature_level if report.target else 1
     barriers = [(o, f) for o in report.operators if not o.fits(level) for f in decisive(o)]
     groups = _group((o, f, "mixed" if f.level else "bad", _android_outcome(f.level)) for o, f in barriers)
-    notes = []
-    if any(version.partitions_found > len(version.partitions) for version in report.android):
-        notes.append(f"TFLite delegates only the {TFLITE_PARTITIONS} partitions that have the most operators.")
+    notes = list(dict.fromkeys(version.note for version in report.android if version.note))
     header = ["Android", "level", "ops fit", "MACs fit", "partitions", "MACs delegated", "crossing"]
     return Section(question, *_android_answer(report), header, rows, groups, notes)
 
@@ -146,8 +143,8 @@ def _android(report: Report) -> Section:
 def decisive(operator: Operator) -> list[Finding]:
     """The barriers that are the last to lift. One against the whole operator makes the others moot."""
     last = [finding for finding in operator.barriers if finding.level == operator.fits_from]
-    if operator.fits_from:  # NNAPI's findings then mostly repeat the delegate's, which are in the file's own terms
-        last = [finding for finding in last if finding.by == "delegate"] or last
+    if operator.fits_from:  # NNAPI's findings then mostly repeat the client's, which are in the file's own terms
+        last = [finding for finding in last if finding.by != "nnapi"] or last
     return [finding for finding in last if not finding.operand][:1] or last
 
 
@@ -187,20 +184,19 @@ def _verification(found: Verification) -> Section:
     if found.output_drift > 0.01:
         drift += " Differences of one step add up through quantized layers, and can reorder ranked results."
     notes = [printable(found.note)] if found.note else []
-    if departure := found.departure:
-        operator = "" if departure.operator is None else f" of #{departure.operator}"
-        answer = f"No: {departure.where}{operator} departs first; {departure.detail}."
+    if mismatch := found.mismatch:
+        operator = "" if mismatch.operator is None else f" of #{mismatch.operator}"
+        answer = f"No: {mismatch.where}{operator} is the first mismatch; {mismatch.detail}."
         return Section(question, "bad", printable(answer), notes=notes)
     answer = f"Yes, in each of {count(found.layers, 'layer')}." if found.layers else "Yes."
     return Section(question, "good", answer, notes=[*notes, drift])
 
 
 def _group(entries: Iterable[tuple[Operator, Finding, Tone, str]]) -> list[Group]:
-    """Findings that differ only in their numbers and their operator's name go together, the gravest first."""
+    """Findings of one rule go together, the most serious first."""
     members: defaultdict[tuple[Tone, str, str, str], dict[int, tuple[Operator, Finding]]] = defaultdict(dict)
     for operator, finding, tone, outcome in entries:
-        pattern = _NUMBERS.sub("", (finding.rule + finding.fix).replace(operator.name, ""))
-        members[tone, outcome, finding.by, pattern].setdefault(operator.index, (operator, finding))
+        members[tone, outcome, finding.by, finding.id or finding.rule].setdefault(operator.index, (operator, finding))
 
     ranked = []
     for (tone, outcome, _, _), found in members.items():
@@ -210,6 +206,6 @@ def _group(entries: Iterable[tuple[Operator, Finding, Tone, str]]) -> list[Group
         listed = ", ".join(f"{number:,} {printable(name, 40)}" for name, number in names[:3])
         if len(names) > 3:
             listed += f" and {sum(number for _, number in names[3:]):,} more"
-        gravity = (tone == "bad", example.level or 0, sum(operator.macs for operator in operators), len(operators))
-        ranked.append((gravity, Group(tone, outcome, listed, operators, explain(example), plainly(example.fix))))
+        severity = (tone == "bad", example.level or 0, sum(operator.macs for operator in operators), len(operators))
+        ranked.append((severity, Group(tone, outcome, listed, operators, explain(example), plainly(example.fix))))
     return [group for _, group in sorted(ranked, key=lambda entry: entry[0], reverse=True)]

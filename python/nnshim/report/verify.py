@@ -11,7 +11,7 @@ from nnshim.errors import UnsupportedError
 from nnshim.graph import Graph, Node
 from nnshim.model import Model
 from nnshim.options import Shapes
-from nnshim.report.result import Departure, Verification
+from nnshim.report.result import Mismatch, Verification
 from nnshim.tensors import Array, ElementType, Tensor
 
 _REFERENCE = ["reference"]
@@ -33,7 +33,7 @@ def verify_model(
     inputs = compiled.sample_inputs()
     actual = compiled.run(*inputs)
 
-    departure = None
+    mismatch = None
     elements = [port.element for port in (*graph.inputs, *graph.outputs)]
     if isinstance(graph, Graph):
         nodes, note = graph.nodes, ""
@@ -45,7 +45,7 @@ def verify_model(
             operator = nodes.index(node) if isinstance(model, Graph) else node.operation
             if isinstance(model, Model) and operator is not None:
                 operator = model.operators_by_operation().get(operator, operator)
-            departure = Departure(where, operator, detail)
+            mismatch = Mismatch(where, operator, detail)
     else:
         nodes, expected = [], compile(graph, backends=_REFERENCE).run(*inputs)
 
@@ -56,9 +56,9 @@ def verify_model(
         ),
         default=0.0,
     )
-    if departure is None and drift > _MODEL_TOLERANCE and all(element.dtype == "float32" for element in elements):
-        departure = Departure("the whole run", None, f"an output is off by {drift:.2g} of its largest value")
-    return Verification(len(nodes), departure, drift, note)
+    if mismatch is None and drift > _MODEL_TOLERANCE and all(element.dtype == "float32" for element in elements):
+        mismatch = Mismatch("the whole run", None, f"an output is off by {drift:.2g} of its largest value")
+    return Verification(len(nodes), mismatch, drift, note)
 
 
 def _walk(

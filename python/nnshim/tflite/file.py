@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from nnshim import _core
 from nnshim.errors import InvalidError, LimitError
-from nnshim.tflite import schema
+from nnshim.tflite import fields, schema
 from nnshim.tflite.flatbuffer import EMPTY, FlatBuffer, Table
 
 ABSENT = -1  # in place of an optional tensor's index
@@ -77,13 +77,14 @@ class File:
         self.size = len(data)
         self._buffer = FlatBuffer(data)
         model = self._buffer.root()
-        if (version := model.scalar(0, "I")) != _SCHEMA_VERSION:
+        if (version := model.scalar(fields.Model.VERSION, "I")) != _SCHEMA_VERSION:
             raise InvalidError(f"the file has version {version} of TFLite's schema; expected {_SCHEMA_VERSION}")
-        self._kinds = [_read_kind(table) for table in model.tables(1)]
-        self._graph_tables = model.tables(2)
+        self._kinds = [_read_kind(table) for table in model.tables(fields.Model.OPERATOR_CODES)]
+        self._graph_tables = model.tables(fields.Model.SUBGRAPHS)
         self._graphs: dict[int, Subgraph] = {}
-        self._buffers = model.tables(4)
-        self.signatures = {table.text(2): _read_signature(table) for table in model.tables(7)}
+        self._buffers = model.tables(fields.Model.BUFFERS)
+        signatures = model.tables(fields.Model.SIGNATURES)
+        self.signatures = {table.text(fields.Signature.KEY): _read_signature(table) for table in signatures}
 
     def has_operator(self, name: str) -> bool:
         return any(kind.name == name for kind in self._kinds)
@@ -100,42 +101,51 @@ class File:
         return self._buffer.view(start, table.scalar(offset + 1, "Q"))
 
     def _read_subgraph(self, table: Table) -> Subgraph:
-        for field, limit, what in ((0, _core.MAX_OPERANDS, "tensors"), (3, _core.MAX_OPERATIONS, "operators")):
-            if (count := len(table.view(field, 4, is_read=False)) // 4) > limit:
+        field = fields.Subgraph
+        limits = (field.TENSORS, _core.MAX_OPERANDS, "tensors"), (field.OPERATORS, _core.MAX_OPERATIONS, "operators")
+        for listed, limit, what in limits:
+            if (count := len(table.view(listed, 4, is_read=False)) // 4) > limit:
                 raise LimitError(f"the file has {count} {what}; the limit is {limit}")
-        tensors = [self._read_tensor(tensor) for tensor in table.tables(0)]
-        inputs, outputs = _tensor_indices(table, 1, tensors), _tensor_indices(table, 2, tensors)
-        return Subgraph(tensors, inputs, outputs, [self._read_node(node, tensors) for node in table.tables(3)])
+        tensors = [self._read_tensor(tensor) for tensor in table.tables(field.TENSORS)]
+        inputs, outputs = (_tensor_indices(table, ports, tensors) for ports in (field.INPUTS, field.OUTPUTS))
+        nodes = [self._read_node(node, tensors) for node in table.tables(field.OPERATORS)]
+        return Subgraph(tensors, inputs, outputs, nodes)
+
+    def _read_buffer(self, index: int) -> memoryview:
+        return self._read_bytes(_pick(self._buffers, index, "buffer"), fields.Buffer.DATA, fields.Buffer.OFFSET)
 
     def _read_tensor(self, table: Table) -> Tensor:
-        type_code, buffer = table.scalar(1, "b"), table.scalar(2, "I")
+        field = fields.Tensor
+        type_code, buffer = table.scalar(field.TYPE, "b"), table.scalar(field.BUFFER, "I")
         # By position, and without a call for what is absent: this runs for every tensor.
         has = table.layout
         return Tensor(
-            table.text(3),
+            table.text(field.NAME),
             schema.TENSOR_TYPES.get(type_code) or f"type {type_code}",
-            table.numbers(0),
-            table.numbers(7) if has[7] else (),
-            table.scalar(8, "?") if has[8] else False,
-            table.scalar(5, "?") if has[5] else False,
-            table.scalar(10, "I") != 0 if has[10] else False,
-            self._read_bytes(_pick(self._buffers, buffer, "buffer"), 0, 1) if buffer else EMPTY,
-            _read_quantization(table.table(4)),
-            table.table(6) if has[6] else None,
+            table.numbers(field.SHAPE),
+            table.numbers(field.SHAPE_SIGNATURE) if has[field.SHAPE_SIGNATURE] else (),
+            table.scalar(field.HAS_RANK, "?") if has[field.HAS_RANK] else False,
+            table.scalar(field.IS_VARIABLE, "?") if has[field.IS_VARIABLE] else False,
+            table.scalar(field.EXTERNAL_BUFFER, "I") != 0 if has[field.EXTERNAL_BUFFER] else False,
+            self._read_buffer(buffer) if buffer else EMPTY,
+            _read_quantization(table.table(field.QUANTIZATION)),
+            table.table(field.SPARSITY) if has[field.SPARSITY] else None,
         )
 
     def _read_node(self, table: Table, tensors: list[Tensor]) -> Node:
-        options_code, options = table.scalar(3, "B"), table.table(4)
+        field = fields.Operator
+        options_code, options = table.scalar(field.OPTIONS_TYPE, "B"), table.table(field.OPTIONS)
         if options is None:
-            options_code, options = schema.SECOND_UNION + table.scalar(11, "B"), table.table(12)
+            options_code = schema.SECOND_UNION + table.scalar(field.OPTIONS_2_TYPE, "B")
+            options = table.table(field.OPTIONS_2)
         return Node(
-            kind=_pick(self._kinds, table.scalar(0, "I"), "operator code"),
-            inputs=_tensor_indices(table, 1, tensors, lowest=ABSENT),
-            outputs=_tensor_indices(table, 2, tensors),
-            intermediates=_tensor_indices(table, 8, tensors),
+            kind=_pick(self._kinds, table.scalar(field.OPCODE_INDEX, "I"), "operator code"),
+            inputs=_tensor_indices(table, field.INPUTS, tensors, lowest=ABSENT),
+            outputs=_tensor_indices(table, field.OUTPUTS, tensors),
+            intermediates=_tensor_indices(table, field.INTERMEDIATES, tensors),
             options_code=options_code,
             options=options,
-            custom_options=self._read_bytes(table, inline=5, offset=9),
+            custom_options=self._read_bytes(table, field.CUSTOM_OPTIONS, field.LARGE_CUSTOM_OPTIONS_OFFSET),
         )
 
 
@@ -155,20 +165,28 @@ def _tensor_indices(table: Table, field: int, tensors: list[Tensor], lowest: int
 
 def _read_kind(table: Table) -> Kind:
     # Codes outgrew the first field, a byte. Old files lack the second.
-    code, version = max(table.scalar(0, "b"), table.scalar(3, "i")), table.scalar(2, "i", 1)
-    name = schema.BUILTINS.get(code, f"BUILTIN_{code}")
-    return Kind(table.text(1) or name, version, True) if name == "CUSTOM" else Kind(name, version, False)
+    field = fields.OperatorCode
+    code = max(table.scalar(field.DEPRECATED_BUILTIN_CODE, "b"), table.scalar(field.BUILTIN_CODE, "i"))
+    name, version = schema.BUILTINS.get(code, f"BUILTIN_{code}"), table.scalar(field.VERSION, "i", 1)
+    if name == "CUSTOM":
+        return Kind(table.text(field.CUSTOM_CODE) or name, version, True)
+    return Kind(name, version, False)
 
 
 def _read_quantization(table: Table | None) -> Quantization | None:
     if table is None:
         return None
-    scales, is_affine = table.view(2, 4), table.scalar(4, "B") == 0
+    field = fields.Quantization
+    scales, is_affine = table.view(field.SCALE, 4), table.scalar(field.DETAILS_TYPE, "B") == 0
     if is_affine and not scales:
         return None
-    return Quantization(scales, table.view(3, 8), table.scalar(6, "i"), is_affine)
+    return Quantization(scales, table.view(field.ZERO_POINT, 8), table.scalar(field.DIMENSION, "i"), is_affine)
 
 
 def _read_signature(table: Table) -> Signature:
-    inputs, outputs = ({port.scalar(1, "I"): port.text(0) for port in table.tables(field)} for field in (0, 1))
-    return Signature(table.scalar(4, "I"), inputs, outputs)
+    field, port_field = fields.Signature, fields.TensorMap
+    inputs, outputs = (
+        {port.scalar(port_field.TENSOR_INDEX, "I"): port.text(port_field.NAME) for port in table.tables(ports)}
+        for ports in (field.INPUTS, field.OUTPUTS)
+    )
+    return Signature(table.scalar(field.SUBGRAPH_INDEX, "I"), inputs, outputs)

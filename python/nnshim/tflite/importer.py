@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from nnshim import _core
-from nnshim.errors import Error, InvalidError, about
+from nnshim.errors import Error, InvalidError
+from nnshim.importing.build import Translated, build
+from nnshim.importing.result import Imported
+from nnshim.importing.values import Value
 from nnshim.operands import as_shape
 from nnshim.tensors import ElementType, Port, describe
-from nnshim.text import count, without_operation
+from nnshim.text import count
 from nnshim.tflite.file import File, Tensor
 from nnshim.tflite.operators import find_translator
-from nnshim.tflite.result import Delegation, Imported, Operator
 from nnshim.tflite.scope import Context, Op, Scope
-from nnshim.importing.values import ModelWriter, Value
 from nnshim.tflite.tensors import declared_shape
 
 Ports = tuple[Port, ...]
@@ -36,13 +37,10 @@ def _import_graph(file: File, signature: str | None, input_shapes: Mapping[int, 
         raise InvalidError(f"the file has no signature {signature!r}; it has {list(file.signatures) or 'none'}")
     index, input_names, output_names = (0, {}, {}) if signature is None else file.signatures[signature]
 
-    # A Model cannot take an operation back. So if it refuses any, it is built once more with those made opaque.
-    build = _Build(file, index, input_shapes, {})
-    if build.refused:
-        build = _Build(file, index, input_shapes, build.failures)
-    scope, graph = build.scope, build.scope.graph
+    walk, writer, operators = build(partial(_Walk, file, index, input_shapes))
+    scope, graph = walk.scope, walk.scope.graph
     results, states = scope.results(), scope.states
-    model = build.writer.finish(
+    model = writer.finish(
         scope.inputs + [state.entry for state in states.values()], results + [scope.values[key] for key in states]
     )
 
@@ -56,65 +54,45 @@ def _import_graph(file: File, signature: str | None, input_shapes: Mapping[int, 
 
     return Imported(
         model=model,
-        operators=tuple(build.operators),
+        operators=operators,
         inputs=ports(graph.inputs, scope.inputs, model.inputs, input_names),
         outputs=ports(graph.outputs, results, model.outputs, output_names),
         states={key if isinstance(key, str) else (index, key): state.initial for key, state in states.items()},
-        stand_ins=build.stand_ins,
+        stand_ins={writer.operand(value): type_ for value, type_ in walk.stand_ins.items()},
         obstacle=next((value.problem for value in (*scope.inputs, *results) if value.problem), None),
         signatures=tuple(file.signatures),
         notes=_sharing_notes(scope),
         again=partial(_import_graph, file, signature=signature),
-        delegations=partial(_delegations, build.ops),
+        source=walk.ops,
     )
 
 
-class _Build:
+class _Walk:
     """One pass over a graph's operators, of which those in `failures` are known beforehand to fail."""
 
     def __init__(
-        self, file: File, graph: int, input_shapes: Mapping[int, tuple[int, ...]], failures: dict[int, Error]
+        self, file: File, graph: int, input_shapes: Mapping[int, tuple[int, ...]], failures: Mapping[int, Error]
     ) -> None:
-        self.scope = scope = Scope(Context(file, find_translator, graph, input_shapes), graph)
-        self.writer = ModelWriter()
+        self.scope = Scope(Context(file, find_translator, graph, input_shapes), graph)
         self.ops: list[Op] = []
-        self.operators: list[Operator] = []
-        self.stand_ins: dict[int, str] = {}
-        self.failures: dict[int, Error] = {}
-        self.refused = False  # whether the Model turned down an operator that was translated
-        self._note_stand_ins(scope.graph.inputs, scope.inputs)
-        for index, node in enumerate(scope.graph.nodes):
-            op = scope.translate(node, failures.get(index))
-            self.ops.append(op)
-            try:
-                self.operators.append(self._write(index, op))
-            except Error as error:
-                if op.failure or failures:
-                    with about(f"operator {index} ({node.kind.name})"):
-                        raise
-                self.failures[index], self.refused = type(error)(without_operation(str(error))), True
+        self.stand_ins: dict[Value, str] = {}
+        self._failures = failures
+
+    def __iter__(self) -> Iterator[Translated]:
+        graph = self.scope.graph
+        self._note_stand_ins(graph.inputs, self.scope.inputs)
+        for index, node in enumerate(graph.nodes):
+            self.ops.append(op := self.scope.translate(node, self._failures.get(index)))
             if op.failure:
-                self.failures[index] = op.failure
                 self._note_stand_ins(node.outputs, op.results)
+            output_name = graph.tensors[node.outputs[0]].name if node.outputs else ""
+            yield Translated(node.kind.name, output_name, op.arguments, op.results, op.operations, op.failure)
 
     def _note_stand_ins(self, tensors: tuple[int, ...], values: list[Value]) -> None:
         for index, value in zip(tensors, values, strict=True):
             if value.problem:
                 tensor = self.scope.graph.tensors[index]
-                self.stand_ins[self.writer.operand(value)] = describe(tensor.type, tensor.shape)
-
-    def _write(self, index: int, op: Op) -> Operator:
-        node, writer = op.node, self.writer
-        output_name = self.scope.graph.tensors[node.outputs[0]].name if node.outputs else ""
-        return Operator(
-            index=index,
-            name=node.kind.name,
-            output_name=output_name,
-            operations=writer.write(op.steps, output_name if op.failure is None else node.kind.name),
-            inputs=writer.variables_among(op.arguments),
-            outputs=writer.variables_among(op.results),
-            failure=op.failure,
-        )
+                self.stand_ins[value] = describe(tensor.type, tensor.shape)
 
 
 def _port(tensor: Tensor, operand: _core.Operand | None, alias: str | None, is_resized: bool) -> Port:
@@ -133,12 +111,5 @@ def _sharing_notes(scope: Scope) -> tuple[str, ...]:
         return ()
     return (
         f"Other signatures use {count(len(shared), 'variable')} of this one, such as {shared[0]!r}. "
-        "Compiled apart, each "
-        "has its own copy; nnshim.compile_signatures() shares them.",
+        "Compiled apart, each has its own copy; nnshim.compile_signatures() shares them.",
     )
-
-
-def _delegations(ops: list[Op]) -> list[Delegation]:
-    from nnshim.clients.tflite_delegate import judge  # running a model does not need it
-
-    return [judge(op) for op in ops]

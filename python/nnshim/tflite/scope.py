@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from nnshim import _core
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import Error, InvalidError, LimitError, UnsupportedError
+from nnshim.importing.emitter import Emitter
+from nnshim.importing.tracing import Tracer
+from nnshim.importing.values import FLOAT16, INT64, UNKNOWN, Argument, Operation, Shape, Value
 from nnshim.tflite.file import ABSENT, File, Node, Tensor
 from nnshim.tflite.schema import read_options
-from nnshim.importing.values import FLOAT16, FLOAT32, INT8, INT64, QUANTIZED, UNKNOWN, Argument, Shape, Step, Value
 from nnshim.tflite.tensors import Constants, declared_shape, tensor_value
-from nnshim.importing.tracing import Tracer
 from nnshim.tflite.variables import variables_named_in
 
 Translator = Callable[["Op"], object]
@@ -108,7 +109,7 @@ class Scope:
             except Error as error:
                 op = Op(self, node, inputs, outputs, type(error)(str(error)))  # without the frames that it holds
         if op.failure is not None:
-            op.steps = [Step(Code.OPAQUE, tuple(filter(None, inputs)), tuple(outputs))]
+            op.operations = [Operation(Code.OPAQUE, tuple(filter(None, inputs)), tuple(outputs))]
         elif self._traces:
             self._trace(op)
 
@@ -119,9 +120,9 @@ class Scope:
             self.values[index] = value
         return op
 
-    def translate_all(self, role: str) -> list[Step]:
+    def translate_all(self, role: str) -> list[Operation]:
         """The steps of a subgraph that an operator calls, which fails with the first of them that fails."""
-        steps: list[Step] = []
+        steps: list[Operation] = []
         for index, node in enumerate(self.graph.nodes):
             self.context.spend(1 + len(node.inputs) + len(node.outputs))
             op = self.translate(node)
@@ -129,7 +130,7 @@ class Scope:
                 raise op.failure  # as it is, since the calls that led here may be many
             if op.failure is not None:
                 raise UnsupportedError(f"operator {index} ({node.kind.name}) of its {role}: {op.failure}")
-            steps += op.steps
+            steps += op.operations
         if self.states:
             raise UnsupportedError(f"its {role} has a cell with a state of its own, which only the main graph may have")
         return steps
@@ -181,8 +182,8 @@ class Scope:
         return tuple(UNKNOWN if mark == UNKNOWN else size for mark, size in zip(marks, shape, strict=True))
 
     def _trace(self, op: Op) -> None:
-        if op.steps:
-            self.context.tracer.trace(op.steps)
+        if op.operations:
+            self.context.tracer.trace(op.operations)
         for index, value in zip(op.node.outputs, op.results, strict=True):
             tensor = self.graph.tensors[index]
             if value.shape is None and self.context.input_shapes and (tensor.shape or tensor.has_rank):
@@ -194,7 +195,7 @@ def _work(tensor: Tensor) -> int:
 
 
 @dataclass(slots=True)
-class Op:
+class Op(Emitter):
     """One operator, as the function that translates it sees it. Its methods raise if the operator is malformed."""
 
     scope: Scope
@@ -202,7 +203,7 @@ class Op:
     arguments: list[Value | None]
     results: list[Value]  # a translator may put a value that exists already in place of one
     failure: Error | None
-    steps: list[Step] = field(default_factory=list)
+    operations: list[Operation] = field(default_factory=list)
     updates: dict[Key, Value] = field(default_factory=dict)  # for the scope's values, unless the operator fails
 
     def options(self, table: str) -> SimpleNamespace:
@@ -259,66 +260,8 @@ class Op:
             self.updates[self.node.inputs[index]] = result
         return result
 
-    def add(self, code: int, *inputs: Argument, out: Value | None = None) -> Value:
-        """Add a step with one output: `out`, or else the operator's own."""
-        out = out or self.output()
-        self.steps.append(Step(code, inputs, (out,)))
-        return out
-
-    def add_many(self, code: int, inputs: Sequence[Argument], outputs: Sequence[Value]) -> None:
-        self.steps.append(Step(code, tuple(inputs), tuple(outputs)))
-
-    def real(self, value: Value) -> Value:
-        """The value, dequantized if it is quantized."""
-        if value.code not in QUANTIZED:
-            return value
-        return self.dequantize(value, Value(FLOAT32, value.shape))
-
-    def dequantize(self, value: Value, out: Value) -> Value:
-        if value.channels is None or value.zero_points is None:
-            return self.add(Code.DEQUANTIZE, value, out=out)
-        # No operand has a zero point for each channel, so they are taken off the stored values.
-        axis, scales = value.channels
-        along_axis = [-1] + [1] * (rank(value) - 1 - axis)
-        steps = self.add(Code.CAST, self.stored(value), out=Value(FLOAT32, value.shape))
-        steps = self.add(
-            Code.SUB, steps, steps.constant(value.zero_points.reshape(along_axis)), 0, out=steps.like(value.shape)
-        )
-        reals = self.add(Code.MUL, steps, steps.constant(scales.reshape(along_axis)), 0, out=steps.like(value.shape))
-        return self.add(Code.CAST, reals, out=out)
-
-    def stored(self, constant: Value) -> Value:
-        """A constant that is quantized by channel, as plain integers."""
-        if constant.data is None:
-            raise UnsupportedError(f'tensor "{constant.name}" is quantized by channel, but is not a constant')
-        return Value(INT8, constant.shape, 1.0, data=constant.data, name=constant.name)
-
-    def add_real(self, code: int, *inputs: Argument) -> Value:
-        """Add a step on the results of `real` that gives the operator's output, quantized if need be."""
-        out = self.output()
-        if out.code not in QUANTIZED:
-            return self.add(code, *inputs)
-        return self.add(Code.QUANTIZE, self.add(code, *inputs, out=Value(FLOAT32, out.shape)))
-
 
 def _usable(value: Value) -> Value:
     if value.problem:
         raise type(value.problem)(str(value.problem))
     return value
-
-
-def rank(value: Value) -> int:
-    if value.shape is None:
-        raise UnsupportedError(f'the file does not give the rank of "{value.name}"')
-    return len(value.shape)
-
-
-def dimension(value: Value, axis: int) -> int:
-    """UNKNOWN if the file does not say."""
-    return UNKNOWN if value.shape is None else value.shape[from_front(axis, len(value.shape))]
-
-
-def from_front(axis: int, axes: int) -> int:
-    if not -axes <= axis < axes:
-        raise InvalidError(f"axis {axis} is out of range for rank {axes}")
-    return axis % axes

@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 
 from nnshim import _core
 from nnshim.errors import Error, InvalidError, LimitError, UnsupportedError
-from nnshim.tflite.file import Quantization, Tensor
-from nnshim.tflite.sparse import densify
 from nnshim.importing.values import (
     BOOL,
     CODES,
@@ -28,6 +26,8 @@ from nnshim.importing.values import (
     Value,
     placeholder,
 )
+from nnshim.tflite.file import Quantization, Tensor
+from nnshim.tflite.sparse import densify
 
 # Sparse and 4-bit weights are expanded in memory. Pruning 99% of a model's weights stays well within this.
 _MAX_EXPANSION = 256

@@ -5,11 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from nnshim.errors import Error
-from nnshim.tflite.operators.relabel import IGNORE_QUANTIZATION, is_relabelled
 from nnshim.clients.tflite_delegate.verdicts import Refusal
-from nnshim.tflite.scope import Op, dimension, from_front, rank
-from nnshim.importing.values import BOOL, DTYPES, FLOAT16, FLOATS, INT8, INT32, INT64, QUANTIZED, UINT8
+from nnshim.errors import Error
+from nnshim.importing.values import (
+    BOOL,
+    DTYPES,
+    FLOAT16,
+    FLOATS,
+    INT8,
+    INT32,
+    INT64,
+    QUANTIZED,
+    UINT8,
+    dimension,
+    from_front,
+    rank,
+)
+from nnshim.tflite.operators.relabel import IGNORE_QUANTIZATION, is_relabelled
+from nnshim.tflite.scope import Op
 
 _ANY_VERSION = 2**31
 

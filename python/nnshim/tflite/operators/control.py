@@ -7,10 +7,11 @@ import numpy as np
 from nnshim import _core
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError, UnsupportedError
+from nnshim.importing.values import DTYPES, UNKNOWN, Value, placeholder
+from nnshim.importing.writer import ModelWriter
 from nnshim.tflite.file import Node
 from nnshim.tflite.schema import read_options
 from nnshim.tflite.scope import Carried, Context, Op, Scope, Translator
-from nnshim.importing.values import DTYPES, UNKNOWN, ModelWriter, Value, placeholder
 from nnshim.tflite.variables import callees, variable_of, variables_named_in
 
 
@@ -75,7 +76,7 @@ def _while(op: Op) -> None:
         op.results[position] = handle
     outputs = call.outputs(call.inputs)
     for start, end in zip(call.inputs, outputs, strict=True):
-        end.shape = start.blurred() if end.shape is None else end.shape
+        end.shape = start.unknown_sizes() if end.shape is None else end.shape
     carried = list(map(_either, call.inputs, outputs))
     condition, _ = call.model(options.cond_graph, "condition", carried)
     body, _ = call.model(options.body_graph, "body", carried)
@@ -85,7 +86,7 @@ def _while(op: Op) -> None:
 def _either(a: Value, b: Value) -> Value:
     """A value that may be either keeps only the dimensions on which the two agree."""
     if a.shape is None or b.shape is None or len(a.shape) != len(b.shape):
-        return a.like(a.blurred())
+        return a.like(a.unknown_sizes())
     return a.like(tuple(m if m == n else UNKNOWN for m, n in zip(a.shape, b.shape, strict=True)))
 
 
@@ -93,7 +94,7 @@ def _composite(op: Op) -> None:
     """An operator that brings its own definition as a subgraph."""
     call = _Call(op)
     scope = call.enter(op.options("StableHLOComposite").decomposition_graph, call.inputs)
-    op.steps += scope.translate_all("decomposition")
+    op.operations += scope.translate_all("decomposition")
     if len(scope.graph.outputs) != len(op.results):
         raise InvalidError(f"its decomposition has {len(scope.graph.outputs)} outputs; expected {len(op.results)}")
     op.results = scope.results()

@@ -6,11 +6,12 @@ import struct
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
-from nnshim.tflite.operators.common import NHWC, NO_ACTIVATION
+from nnshim.importing.formula import NO_ACTIVATION
+from nnshim.importing.values import Argument, dimension
+from nnshim.tflite.operators.common import NHWC
 from nnshim.tflite.operators.linear import weighted
 from nnshim.tflite.operators.windows import max_pool_with_argmax, max_unpool
-from nnshim.tflite.scope import Op, Translator, dimension
-from nnshim.importing.values import Argument
+from nnshim.tflite.scope import Op, Translator
 
 # In the order of the operation's inputs, each with its default, which also gives its type.
 _DETECTION_OPTIONS: dict[str, bool | int | float] = {

@@ -9,8 +9,7 @@ import numpy as np
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
-from nnshim.tflite.operators.common import NO_ACTIVATION, Formula, clamp, direct, real_scalar, reshape, shape_of
-from nnshim.tflite.scope import Op, Translator
+from nnshim.importing.formula import NO_ACTIVATION, Formula, reshape, shape_of
 from nnshim.importing.values import (
     FLOAT16,
     FLOAT32,
@@ -24,6 +23,8 @@ from nnshim.importing.values import (
     Value,
     integers,
 )
+from nnshim.tflite.operators.common import clamp, direct, real_scalar
+from nnshim.tflite.scope import Op, Translator
 from nnshim.tflite.tensors import scale_and_zero_point
 
 

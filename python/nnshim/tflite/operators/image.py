@@ -7,10 +7,11 @@ from functools import partial
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
-from nnshim.tflite.operators.common import NHWC, NO_ACTIVATION, clamp, cut, padding
+from nnshim.importing.formula import NO_ACTIVATION, cut
+from nnshim.importing.values import Argument
+from nnshim.tflite.operators.common import NHWC, clamp, padding
 from nnshim.tflite.operators.relabel import is_relabelled
 from nnshim.tflite.scope import Op, Translator
-from nnshim.importing.values import Argument
 
 
 def _pool(code: int, op: Op) -> None:

@@ -3,9 +3,23 @@
 from __future__ import annotations
 
 from nnshim.codes import OperationCode as Code
-from nnshim.tflite.operators.common import NO_ACTIVATION, Formula, direct, reshape, shape_of, symmetric
-from nnshim.tflite.scope import Op, Translator, from_front, rank
-from nnshim.importing.values import BOOL, FLOAT32, FLOATS, INT32, INT64, QUANTIZED, UNKNOWN, Value, integers, omitted
+from nnshim.importing.formula import NO_ACTIVATION, Formula, reshape, shape_of
+from nnshim.importing.values import (
+    BOOL,
+    FLOAT32,
+    FLOATS,
+    INT32,
+    INT64,
+    QUANTIZED,
+    UNKNOWN,
+    Value,
+    from_front,
+    integers,
+    omitted,
+    rank,
+)
+from nnshim.tflite.operators.common import direct, symmetric
+from nnshim.tflite.scope import Op, Translator
 
 _TFLITE_SPARSE_PROJECTION, _NNAPI_SPARSE_PROJECTION = 1, 3
 
@@ -29,7 +43,7 @@ def _embedding_lookup(op: Op) -> None:
         scales = Value(FLOAT32, row_scales.shape, data=row_scales)
         stored = op.stored(table)
         rows = op.real(op.add(Code.EMBEDDING_LOOKUP, ids, stored, out=stored.like(output.shape)))
-        factors = op.add(Code.EMBEDDING_LOOKUP, ids, scales, out=scales.like(scales.blurred()))
+        factors = op.add(Code.EMBEDDING_LOOKUP, ids, scales, out=scales.like(scales.unknown_sizes()))
         op.add(Code.MUL, rows, factors, NO_ACTIVATION)
 
 
@@ -68,7 +82,7 @@ def _one_hot(op: Op) -> None:
     classes = op.add(Code.RANGE, integers(0), depth, integers(1), out=depth.like((UNKNOWN,)))
     classes = op.add(Code.CAST, classes, out=indices.like(classes.shape))
     classes = reshape(op, classes, [UNKNOWN] + [1] * (axes - axis - 1))
-    indices = op.add(Code.EXPAND_DIMS, indices, axis, out=indices.like(indices.blurred(1)))
+    indices = op.add(Code.EXPAND_DIMS, indices, axis, out=indices.like(indices.unknown_sizes(1)))
     is_hot = op.add(Code.EQUAL, indices, classes, out=Value(BOOL, output.shape))
     op.add(Code.SELECT, is_hot, op.input(2), op.input(3))
 

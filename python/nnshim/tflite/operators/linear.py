@@ -8,9 +8,9 @@ import numpy as np
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
+from nnshim.importing.values import FLOATS, INT32, UINT8, UNKNOWN, Argument, Value, dimension, omitted, rank
 from nnshim.tflite.operators.common import NHWC, clamp, padding, unflatten, weights_for
-from nnshim.tflite.scope import Op, Translator, dimension, rank
-from nnshim.importing.values import FLOATS, INT32, UINT8, UNKNOWN, Argument, Value, omitted
+from nnshim.tflite.scope import Op, Translator
 
 
 def weighted(op: Op, data: int = 0, weights: int = 1, bias: int = 2) -> tuple[Value, Value, Value]:

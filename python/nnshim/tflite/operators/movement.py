@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
-from nnshim.tflite.operators.common import NHWC, NO_ACTIVATION, Formula, activation, along, direct, shape_of
-from nnshim.tflite.scope import Op, Translator, dimension, from_front, rank
-from nnshim.importing.values import INT32, UNKNOWN, Argument, Value, integers, omitted
+from nnshim.importing.formula import NO_ACTIVATION, Formula, along, shape_of
+from nnshim.importing.values import INT32, UNKNOWN, Argument, Value, dimension, from_front, integers, omitted, rank
+from nnshim.tflite.operators.common import NHWC, activation, direct
+from nnshim.tflite.scope import Op, Translator
 
 
 def _reshape(op: Op) -> None:
@@ -41,7 +42,7 @@ def _pack(op: Op) -> None:
 def _unpack(op: Op) -> None:
     x, outputs = op.input(), op.outputs()
     axis = _axis(op.options("Unpack").axis, x)
-    slices = [x.like(x.blurred()) for _ in outputs]
+    slices = [x.like(x.unknown_sizes()) for _ in outputs]
     op.add_many(Code.SPLIT, [x, axis, len(outputs)], slices)
     axes = integers([axis])
     for piece, output in zip(slices, outputs, strict=True):

@@ -8,9 +8,7 @@ from types import SimpleNamespace
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError, UnsupportedError
-from nnshim.tflite.operators.common import NO_ACTIVATION, TANH, activation, cut, symmetric, weights_for
-from nnshim.tflite.operators.scattering import diagonal_matrices
-from nnshim.tflite.scope import Op, Translator, dimension
+from nnshim.importing.formula import NO_ACTIVATION, cut
 from nnshim.importing.values import (
     FLOAT32,
     FLOATS,
@@ -21,9 +19,13 @@ from nnshim.importing.values import (
     UNKNOWN,
     Argument,
     Value,
+    dimension,
     omitted,
     placeholder,
 )
+from nnshim.tflite.operators.common import TANH, activation, symmetric, weights_for
+from nnshim.tflite.operators.scattering import diagonal_matrices
+from nnshim.tflite.scope import Op, Translator
 from nnshim.tflite.tensors import tensor_value
 
 # Places in an LSTM's list of inputs.

@@ -5,9 +5,10 @@ from __future__ import annotations
 from functools import partial
 
 from nnshim.codes import OperationCode as Code
-from nnshim.tflite.operators.common import NO_ACTIVATION, activation, real_scalar, reshape
-from nnshim.tflite.scope import Op, Translator
+from nnshim.importing.formula import NO_ACTIVATION, reshape
 from nnshim.importing.values import BOOL, UNKNOWN, integers
+from nnshim.tflite.operators.common import activation, real_scalar
+from nnshim.tflite.scope import Op, Translator
 
 _ON_BOOLEANS: dict[int, int] = {
     Code.REDUCE_MAX: Code.REDUCE_ANY,

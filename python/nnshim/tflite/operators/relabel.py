@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from nnshim.codes import OperationCode as Code
-from nnshim.tflite.operators.common import Formula
-from nnshim.tflite.scope import Op, Translator
+from nnshim.importing.formula import Formula
 from nnshim.importing.values import DTYPES, INT32, QUANTIZED, Value
+from nnshim.tflite.scope import Op, Translator
 
 IGNORE_QUANTIZATION = (
     "DEPTH_TO_SPACE",

@@ -4,9 +4,10 @@ from functools import partial
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
-from nnshim.tflite.operators.common import Formula, direct, shape_of
-from nnshim.tflite.scope import Op, Translator, from_front, rank
-from nnshim.importing.values import BOOL, INT32, Value, integers
+from nnshim.importing.formula import Formula, shape_of
+from nnshim.importing.values import BOOL, INT32, Value, from_front, integers, rank
+from nnshim.tflite.operators.common import direct
+from nnshim.tflite.scope import Op, Translator
 
 _SUM, _MEAN = 0, 1  # EMBEDDING_LOOKUP_SPARSE's combiners. The third divides by the root of the weights' squares
 

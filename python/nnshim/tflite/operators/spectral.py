@@ -8,9 +8,10 @@ import numpy as np
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError, UnsupportedError
-from nnshim.tflite.operators.common import NO_ACTIVATION, Formula, unflatten
-from nnshim.tflite.scope import Op, Translator, dimension
-from nnshim.importing.values import FLOAT32, UNKNOWN, Value, omitted, placeholder
+from nnshim.importing.formula import NO_ACTIVATION, Formula
+from nnshim.importing.values import FLOAT32, UNKNOWN, Value, dimension, omitted, placeholder
+from nnshim.tflite.operators.common import unflatten
+from nnshim.tflite.scope import Op, Translator
 from nnshim.tflite.tensors import declared_shape
 
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError, LimitError, UnsupportedError
-from nnshim.tflite.operators.common import Formula, along, clamp, padding, shape_of
+from nnshim.importing.formula import Formula, along, shape_of
+from nnshim.importing.values import Value, integers, rank
+from nnshim.tflite.operators.common import clamp, padding
 from nnshim.tflite.operators.linear import weighted
-from nnshim.tflite.scope import Op, Translator, rank
-from nnshim.importing.values import Value, integers
+from nnshim.tflite.scope import Op, Translator
 
 # Each tap takes a few operations.
 _MAX_TAPS = 4096

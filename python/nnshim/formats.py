@@ -1,0 +1,40 @@
+"""The formats that nnshim imports. Each one's modules are loaded only when a file of it is."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from nnshim.clients.protocol import Client
+from nnshim.importing.result import Imported
+
+
+class Format(NamedTuple):
+    name: str  # "a TFLite model"
+    suffix: str
+    package: str
+    start: bytes  # a pattern that its files begin with
+    read: Callable[[memoryview, str | None, Path | None], Imported]  # given the contents, a signature and the path
+    client: Callable[[Imported], Client]  # through which apps run such a file on NNAPI
+
+    def recognises(self, contents: memoryview) -> bool:
+        return re.match(self.start, contents[:64], re.DOTALL) is not None
+
+
+def _read_tflite(contents: memoryview, signature: str | None, _: Path | None) -> Imported:
+    from nnshim.tflite import import_model
+
+    return import_model(contents, signature=signature)
+
+
+def _tflite_delegate(imported: Imported) -> Client:
+    from nnshim.clients.tflite_delegate import Delegate
+
+    return Delegate(imported.source)
+
+
+FORMATS = (Format("a TFLite model", ".tflite", "nnshim.tflite", rb"....TFL3", _read_tflite, _tflite_delegate),)
+# For messages: what a model file may be, and what to convert any other to.
+SUFFIXES = " or ".join(known.suffix for known in FORMATS)
