@@ -31,6 +31,9 @@ class Backend {
   // packing. Float layers come with their constant weights as they are stored, which may be narrower.
   virtual std::optional<std::string> decline(NodeView node, const Target& target) const = 0;
 
+  // The fewest multiply-accumulates that repay a trip to it. A partition with less goes to a later backend.
+  virtual int64_t least_macs() const { return 0; }
+
   // An equivalent graph that it would rather lower, if there is one. Layers on constants in it are folded first.
   virtual std::optional<Graph> rewrite(const Graph& /*graph*/, const Target& /*target*/) const { return std::nullopt; }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/interrupt.h"
+#include "graph/cost.h"
 #include "passes/narrow_weights.h"
 
 namespace nnshim {
@@ -32,6 +33,32 @@ std::vector<Partition> partition(const Graph& graph, std::span<const Assignment>
   return partitions;
 }
 
+// Hands a partition that is too small for its backend to the later ones, if they take all of it. Returns whether it
+// did.
+bool pass_on_if_small(const Graph& graph, const Partition& part, const Backends& backends, const Target& target,
+                      std::span<Assignment> assignments) {
+  const int64_t least = part.choice < backends.size() ? backends[part.choice]->least_macs() : 0;
+  if (least == 0) return false;
+  int64_t macs = 0;
+  for (const NodeId id : part.nodes) macs += std::min(count_macs({graph, graph.nodes()[id]}), least);
+  if (macs >= least) return false;
+
+  const Backends later(backends.begin() + static_cast<ptrdiff_t>(part.choice) + 1, backends.end());
+  std::vector<Assignment> fallbacks;
+  for (const NodeId id : part.nodes) {
+    if (fallbacks.emplace_back(assign({graph, graph.nodes()[id]}, later, target)).choice == later.size()) return false;
+  }
+  const Refusal too_small{backends[part.choice]->name(),
+                          str("its partition has ", macs, " multiply-accumulates, and needs ", least)};
+  for (size_t i = 0; i < fallbacks.size(); ++i) {
+    Assignment& assignment = assignments[part.nodes[i]];
+    assignment.choice += 1 + fallbacks[i].choice;
+    assignment.refusals.push_back(too_small);
+    assignment.refusals.insert(assignment.refusals.end(), fallbacks[i].refusals.begin(), fallbacks[i].refusals.end());
+  }
+  return true;
+}
+
 }  // namespace
 
 Assignment assign(NodeView node, const Backends& backends, const Target& target) {
@@ -54,7 +81,12 @@ Placement place(const Graph& graph, const Backends& backends, const Target& targ
   const Graph& placed = placement.graph();
   placement.assignments_.reserve(placed.nodes().size());
   for (const Node& node : placed.nodes()) placement.assignments_.push_back(assign({placed, node}, backends, target));
-  placement.partitions_ = partition(placed, placement.assignments_, backends.size());
+  for (bool changed = true; std::exchange(changed, false);) {
+    placement.partitions_ = partition(placed, placement.assignments_, backends.size());
+    for (const Partition& part : placement.partitions_) {
+      changed |= pass_on_if_small(placed, part, backends, target, placement.assignments_);
+    }
+  }
   return placement;
 }
 
