@@ -7,6 +7,7 @@
 #include <new>
 
 #include "base/math.h"
+#include "base/memory_budget.h"
 
 namespace nnshim {
 namespace {
@@ -17,10 +18,15 @@ constexpr size_t kHugeFrom = kHugePage / 4;
 
 std::shared_ptr<void> allocate_small(size_t size) {
   constexpr std::align_val_t kAlignment{Buffer::kAlignment};
-  return {::operator new(size, kAlignment), [](void* memory) { ::operator delete(memory, kAlignment); }};
+  auto release = [charge = MemoryBudget::charge(size)](void* memory) mutable {
+    ::operator delete(memory, kAlignment);
+    charge = nullptr;  // a weak pointer keeps the deleter
+  };
+  return {::operator new(size, kAlignment), std::move(release)};
 }
 
 std::shared_ptr<void> allocate_huge(size_t size) {
+  std::shared_ptr<void> charge = MemoryBudget::charge(size);
   // Address space is free: map one huge page too many, to be able to start on a boundary.
   const size_t mapped = round_up(size, kHugePage) + kHugePage;
   void* mapping = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -29,7 +35,10 @@ std::shared_ptr<void> allocate_huge(size_t size) {
   size_t room = mapped;
   std::align(kHugePage, size, start, room);
   madvise(start, (size + kHugePage - kHugeFrom) / kHugePage * kHugePage, MADV_HUGEPAGE);
-  return {start, [mapping, mapped](void* /*start*/) { munmap(mapping, mapped); }};
+  return {start, [mapping, mapped, charge](void* /*start*/) mutable {
+            munmap(mapping, mapped);
+            charge = nullptr;
+          }};
 }
 
 }  // namespace

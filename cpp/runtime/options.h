@@ -10,6 +10,7 @@
 
 #include "backends/backend.h"
 #include "backends/registry.h"
+#include "base/function_ref.h"
 
 namespace nnshim {
 
@@ -48,6 +49,8 @@ struct RunOptions {
   std::function<void()> poll = nullptr;
   // If set, gets an entry for each step that runs.
   std::vector<StepTime>* profile = nullptr;
+  // If set, is given each step's label, and must call `run` once.
+  std::function<void(std::string_view label, FunctionRef<void()> run)> around_step = nullptr;
 };
 
 }  // namespace nnshim

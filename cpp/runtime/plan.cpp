@@ -8,6 +8,7 @@
 
 #include "backends/memory_plan.h"
 #include "base/math.h"
+#include "base/memory_budget.h"
 #include "runtime/lowering.h"
 
 namespace nnshim {
@@ -166,6 +167,7 @@ void Plan::place_buffers(Schedule& schedule, std::span<const BufferId> ports, in
     });
   }
   arena_bytes_ = planner.arena_bytes();
+  MemoryBudget::foresee(arena_bytes_);
 }
 
 void Plan::run(FunctionRef<const void*(size_t)> input, FunctionRef<void*(size_t)> output,
@@ -220,8 +222,9 @@ void Plan::run_steps(std::byte* arena, const RunContext& context) const {
                                 placed.scratch_stride, context.team);
 
     const auto start = options.profile != nullptr ? Clock::now() : Clock::time_point();
+    const auto run = [&] { guard_.run(index, arena, arena_bytes_, [&] { step.kernel(buffers); }); };
     with_context([&] { return describe(step); },
-                 [&] { guard_.run(index, arena, arena_bytes_, [&] { step.kernel(buffers); }); });
+                 [&] { options.around_step ? options.around_step(step.label, run) : run(); });
     if (options.profile != nullptr) {
       const auto time = Clock::now() - start;
       options.profile->push_back({step.label, step.backend, step.operations, step.macs, time});
