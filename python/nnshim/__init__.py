@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from nnshim.compiled import Compiled, backends, compile, compile_signatures
     from nnshim.errors import Error, FileError, InvalidError, LimitError, UnsupportedError
     from nnshim.files import load, save
+    from nnshim.fixing.driver import fix
+    from nnshim.fixing.result import Fixed
     from nnshim.graph import Graph
     from nnshim.library import library_path
     from nnshim.model import Model
@@ -27,6 +29,7 @@ _MODULES = {
     "ElementType": "tensors",
     "Error": "errors",
     "FileError": "errors",
+    "Fixed": "fixing.result",
     "Graph": "graph",
     "InvalidError": "errors",
     "LimitError": "errors",
@@ -41,6 +44,7 @@ _MODULES = {
     "check": "report",
     "compile": "compiled",
     "compile_signatures": "compiled",
+    "fix": "fixing.driver",
     "library_path": "library",
     "load": "files",
     "save": "files",
@@ -51,6 +55,7 @@ __all__ = [
     "ElementType",
     "Error",
     "FileError",
+    "Fixed",
     "Graph",
     "InvalidError",
     "LimitError",
@@ -65,6 +70,7 @@ __all__ = [
     "check",
     "compile",
     "compile_signatures",
+    "fix",
     "library_path",
     "load",
     "save",

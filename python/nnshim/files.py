@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TypeAlias
 
@@ -43,17 +44,25 @@ def load(source: Source, *, signature: str | None = None) -> Model | Graph:
         FileError: The file cannot be read.
         InvalidError: It is damaged or in another format.
     """
+    return parse(*read(source), signature)
+
+
+def read(source: Source) -> tuple[memoryview, Path | None]:
+    """The contents, and the path if there is one."""
     if isinstance(source, bytes | bytearray | memoryview):
-        return _parse(memoryview(bytes(source)), None, signature)
+        return memoryview(bytes(source)), None
     if not isinstance(source, str | os.PathLike):
         raise InvalidError(f"expected a model's path or bytes, not {type(source).__name__}")
-    path = _as_path(source)
-    contents = memoryview(_core.read_file(path))
-    with about(path):
+    path = as_path(source)
+    return memoryview(_core.read_file(path)), path
+
+
+def parse(contents: memoryview, path: Path | None, signature: str | None) -> Model | Graph:
+    with about(path) if path else nullcontext():
         return _parse(contents, path, signature)
 
 
-def _as_path(path: StrPath) -> Path:
+def as_path(path: StrPath) -> Path:
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise InvalidError(f"expected a path, not {path!r:.60}")
     return Path(path)
@@ -91,7 +100,7 @@ def save(source: Source | Model | Graph, path: StrPath, *, shapes: Shapes | None
         InvalidError: A file of another kind is at `path`.
         UnsupportedError: The format cannot hold the model. The message names the cause.
     """
-    path = _as_path(path)
+    path = as_path(path)
     if (suffix := path.suffix.lower()) in (known.suffix for known in FORMATS):
         raise InvalidError(f"{path}: nnshim writes .armnn files, not {suffix}")
     destinations.require_replaceable(path, destinations.ARMNN)

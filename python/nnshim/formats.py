@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nnshim.clients.protocol import Client
+from nnshim.fixing.protocol import Draft, Request
 from nnshim.importing.result import Imported
 
 
@@ -18,6 +19,7 @@ class Format(NamedTuple):
     start: bytes  # a pattern that its files begin with
     read: Callable[[memoryview, str | None, Path | None], Imported]  # given the contents, a signature and the path
     client: Callable[[Imported], Client]  # through which apps run such a file on NNAPI
+    draft: Callable[[Request], Draft[Any]] | None = None  # opens such a file for `fix`
 
     def recognises(self, contents: memoryview) -> bool:
         return re.match(self.start, contents[:64], re.DOTALL) is not None

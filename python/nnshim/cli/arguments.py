@@ -102,6 +102,20 @@ def make_parser() -> argparse.ArgumentParser:
     check.add_argument("--html", type=Path, metavar="OUT", help="also write a page with the graph")
     _add_json(check)
 
+    fix = command(
+        "fix",
+        "rewrite a model so that NNAPI takes it, with the same results",
+        "Exits 0 if all of the new file fits, 1 if something remains (OUT is still written), and 2 on bad input.",
+    )
+    _add_model(fix)
+    fix.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help="the new file")
+    fix.add_argument("--android", metavar="VERSION", help="10 or later, or an API level (default: the latest)")
+    fix.add_argument(
+        "--tolerance", type=float, metavar="SHARE", help="allow rewrites that move the outputs, by at most this much"
+    )
+    fix.add_argument("--skip", type=_names, action="extend", default=[], metavar="A,B", help="rules to leave out")
+    _add_json(fix)
+
     run = command("run", "run a model")
     _add_running(run)
     run.add_argument("-o", "--output", type=Path, metavar="OUT", help="write the outputs as .npz, or one as .npy")

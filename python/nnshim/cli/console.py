@@ -12,16 +12,23 @@ from nnshim.text import printable, table
 
 
 @contextmanager
-def working(what: str) -> Iterator[Callable[[int, int], None]]:
-    """Shows a spinner while the block runs, if stderr is a terminal. The block may report how far it has come."""
+def stepping(what: str) -> Iterator[Callable[[str], None]]:
+    """Shows a spinner while the block runs, if stderr is a terminal. The block may name the step that it is at."""
     if not sys.stderr.isatty():
-        yield lambda done, total: None
+        yield lambda step: None
         return
     from rich.console import Console
     from rich.text import Text
 
     with Console(stderr=True).status(Text(printable(what))) as status:
-        yield lambda done, total: status.update(Text(printable(f"{what}: {done:,} of {total:,}")))
+        yield lambda step: status.update(Text(printable(f"{what}: {step}")))
+
+
+@contextmanager
+def working(what: str) -> Iterator[Callable[[int, int], None]]:
+    """The same, for a block that counts how far it has come."""
+    with stepping(what) as announce:
+        yield lambda done, total: announce(f"{done:,} of {total:,}")
 
 
 def print_json(data: object) -> None:

@@ -41,3 +41,4 @@ class Imported(NamedTuple):
     notes: tuple[str, ...]  # for the report
     again: Callable[..., Imported]  # imports the file anew, with another `signature` or other `input_shapes`
     source: Any  # the format's own view of the graph, for its client
+    signature: str | None = None  # the one that was imported, if the graph has one

@@ -64,6 +64,7 @@ def _import_graph(file: File, signature: str | None, input_shapes: Mapping[int, 
         notes=_sharing_notes(scope),
         again=partial(_import_graph, file, signature=signature),
         source=walk.ops,
+        signature=signature,
     )
 
 

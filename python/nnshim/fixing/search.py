@@ -1,0 +1,93 @@
+"""Applies rules to what the client turns down, asks it again, and keeps the best version that it has seen."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from nnshim.fixing.protocol import DeclinedError, Draft, Request, Rule, Stage
+from nnshim.fixing.version import Version
+
+# What one rule writes may need another, but such chains are short. This ends one that is not.
+_MOST_ROUNDS = 24
+
+Place = tuple[str | None, int]  # an operator's signature and index
+
+
+@dataclass
+class Attempt:
+    """A version, and how it came about."""
+
+    version: Version
+    counts: dict[Rule[Any], int]  # in the order of first use
+    is_quantized: bool
+    notes: Sequence[str] = ()
+    doubtful: Collection[str] = ()  # the rules that led to an operator which NNAPI still does not get
+    declined: dict[Place, str] = field(default_factory=dict)  # why a rule left an operator alone
+
+
+class Search:
+    def __init__(self, original: Version, request: Request, lossy: bool, announce: Callable[[str], None]) -> None:
+        self.original, self._request, self._lossy, self._announce = original, request, lossy, announce
+
+    def open(self) -> Draft[Any]:
+        opener = self.original.setting.format.draft
+        assert opener
+        return opener(self._request)
+
+    def best(self, skip: Collection[str]) -> Attempt:
+        """Leaves out each rule whose work stays on the CPU, unless the model is worse without it."""
+        skipped = set(skip)
+        best = self.attempt(skipped)
+        for doubtful in sorted(best.doubtful):
+            if doubtful in best.doubtful:
+                other = self.attempt(skipped | {doubtful})
+                if other.version.score >= best.version.score:
+                    best = other
+                    skipped.add(doubtful)
+        return best
+
+    def attempt(self, skip: Collection[str]) -> Attempt:
+        """The first of the best versions on the way, so that whatever gains nothing after it is dropped."""
+        draft, counts = self.open(), Counter[Rule[Any]]()
+        rules = [rule for rule in draft.rules if rule.id not in skip]
+        version = self._written(draft) if self._request.shapes_given else self.original
+        best = None
+        for number in range(1, _MOST_ROUNDS + 1):
+            self._announce(f"rewriting, round {number}")
+            now = Attempt(version, dict(counts), draft.is_quantized, tuple(draft.notes))
+            nodes = {name: draft.operators(name) for name in version.reports}
+            now.doubtful = {rule for name, index in version.troubles() for rule in draft.makers(nodes[name][index])}
+            if best is None or version.score > best.version.score:
+                best = now
+            for stage in Stage:
+                places = version.troubles(only_failures=stage is Stage.RETREAT)
+                offered = [rule for rule in rules if rule.stage is stage]
+                applied = [self._mend(nodes[place[0]][place[1]], place, offered, now) for place in places]
+                if any(applied):
+                    break
+            else:
+                break
+            counts.update(filter(None, applied))
+            version = self._written(draft)
+        assert best
+        return replace(best, doubtful={rule.id for rule in best.counts if rule.id in best.doubtful})
+
+    def _written(self, draft: Draft[Any]) -> Version:
+        return Version(self.original.setting, draft.write())
+
+    def _mend(self, node: object, place: Place, rules: Sequence[Rule[Any]], attempt: Attempt) -> Rule[Any] | None:
+        for rule in rules:
+            if not rule.applies(node):
+                continue
+            try:
+                if rule.lossy and not self._lossy:
+                    raise DeclinedError(f"given a tolerance, fix would {rule.sentence}")
+                rule.apply(node)
+            except DeclinedError as reason:
+                attempt.declined.setdefault(place, str(reason))
+            else:
+                return rule
+        return None
