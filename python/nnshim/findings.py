@@ -18,9 +18,11 @@ class Finding(NamedTuple):
     fix: str = ""
     level: int | None = None  # for "nnapi" and a client, the feature level that lifts it, if one does
     id: str = ""  # of the rule, the same whatever the operator and its values
+    since: int = 1  # the first feature level at which it arises
+    fatal: bool = False  # the app gets an error, where otherwise the operator stays on the CPU
 
     def bars(self, level: int) -> bool:
-        return self.level is None or self.level > level
+        return self.since <= level and (self.level is None or self.level > level)
 
     @property
     def statement(self) -> str:
@@ -37,6 +39,7 @@ class Edge(NamedTuple):
     id: int
     type: str
     nbytes: int  # 0 if its shape is not known before running
+    shape: tuple[int, ...] | None = None
 
 
 @dataclass(slots=True)  # a frozen one takes five times as long to make
@@ -58,9 +61,12 @@ class Operator:
     folded: bool = field(default=False, repr=False)  # it is constant-folded
     deferred: bool = field(default=False, repr=False)  # a faster backend may take it once its shapes are known
     unpacks_weights: bool = field(default=False, repr=False)  # the client does so itself, outside any partition
+    macs_known: bool = field(default=True, repr=False)  # else `macs` is only the part that could be counted
 
     def fits(self, level: int) -> bool:
-        return self.fits_from is not None and self.fits_from <= level
+        if self.fits_from is not None and self.fits_from <= level:
+            return True
+        return bool(self.barriers) and not any(finding.bars(level) for finding in self.barriers)
 
     def reasons(self, level: int) -> list[str]:
         """Everything that stands between it and the first backend, or NNAPI at this feature level."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from nnshim.findings import Operator
 
@@ -16,6 +16,17 @@ class Outcome(NamedTuple):
     failure: str | None = None  # why the app gets an error, in which case nothing is handed over
     at_fault: tuple[int, ...] = ()  # the operators that cause it
     note: str = ""  # for the reader, on how the partitions came about
+    partition_limit: int | None = None  # how many it keeps of those that it finds
+    inner_partitions: int = 0  # those that it hands over within the subgraphs that operators run
+    inner_macs: int = 0  # of those, in one run of the model
+
+
+class App(NamedTuple):
+    """What an app sets before it hands a model to a client."""
+
+    input_shapes: tuple[tuple[int, ...], ...] = ()
+    max_partitions: int | None = None  # None for the client's default, and 0 for no limit
+    nnapi_cpu: bool = False  # NNAPI's own CPU device may run operations too
 
 
 class Client(Protocol):
@@ -28,3 +39,11 @@ class Client(Protocol):
 
     def partition(self, operators: Sequence[Operator], level: int) -> Outcome:
         """Splits the judged operators between NNAPI and the CPU."""
+
+
+@runtime_checkable
+class Configurable(Protocol):
+    """A client whose answer depends on the app."""
+
+    def configure(self, app: App) -> None:
+        """Comes before `judge`."""

@@ -89,6 +89,10 @@ class File:
     def has_operator(self, name: str) -> bool:
         return any(kind.name == name for kind in self._kinds)
 
+    @property
+    def subgraph_count(self) -> int:
+        return len(self._graph_tables)
+
     def subgraph(self, index: int) -> Subgraph:
         if index not in self._graphs:
             self._graphs[index] = self._read_subgraph(_pick(self._graph_tables, index, "subgraph"))

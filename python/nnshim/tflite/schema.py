@@ -59,7 +59,7 @@ def _layout(code: int, **fields: _Field) -> tuple[int, dict[str, _Field]]:
 # Each table's code in its union, and its fields up to the last that matters here.
 _OPTIONS = {
     "Add": _layout(11, activation=_ENUM),
-    "BatchMatMul": _layout(101, adj_x=_BOOL, adj_y=_BOOL),
+    "BatchMatMul": _layout(101, adj_x=_BOOL, adj_y=_BOOL, asymmetric_quantize_inputs=_BOOL),
     "BidirectionalSequenceLSTM": _layout(
         69, activation=_ENUM, cell_clip=_FLOAT, proj_clip=_FLOAT, merge_outputs=_BOOL, time_major=_BOOL_OR_TRUE
     ),
@@ -96,7 +96,9 @@ _OPTIONS = {
     "Div": _layout(29, activation=_ENUM),
     "EmbeddingLookupSparse": _layout(20, combiner=_ENUM),
     "FakeQuant": _layout(58, min=_FLOAT, max=_FLOAT, num_bits=_INT, narrow_range=_BOOL),
-    "FullyConnected": _layout(8, activation=_ENUM, weights_format=_ENUM, keep_num_dims=_BOOL),
+    "FullyConnected": _layout(
+        8, activation=_ENUM, weights_format=_ENUM, keep_num_dims=_BOOL, asymmetric_quantize_inputs=_BOOL
+    ),
     "Gather": _layout(23, axis=_INT, batch_dims=_INT),
     "Gelu": _layout(116, approximate=_BOOL),
     "If": _layout(92, then_graph=_INT, else_graph=_INT),
