@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
-project(nnshim VERSION 0.1.0 LANGUAGES C CXX)
+file(STRINGS pyproject.toml version REGEX "^version = " LIMIT_COUNT 1)
+string(REGEX MATCH "[0-9]+(\\.[0-9]+)*" version "${version}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pyproject.toml)
+project(nnshim VERSION ${version} LANGUAGES C CXX)
 
 option(NNSHIM_PYTHON "Build the Python module" OFF)
 option(NNSHIM_TESTS "Build the C++ tests, examples and benchmarks" OFF)

@@ -1,4 +1,5 @@
-nnshim_headers(doctest doctest/doctest.h . https://github.com/doctest/doctest/archive/refs/tags/v2.4.11.tar.gz)
+nnshim_headers(doctest doctest/doctest.h . https://github.com/doctest/doctest/archive/refs/tags/v2.4.11.tar.gz
+               632ed2c05a7f53fa961381497bf8069093f0d6628c5f26286161fbd32a560186)
 
 add_library(nnshim_test_main OBJECT main.cpp)
 target_link_libraries(nnshim_test_main PUBLIC nnshim_doctest Threads::Threads)
