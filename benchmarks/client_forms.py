@@ -19,7 +19,7 @@ FORMS = {
     "NHWC float32": {},
     "NCHW float32": {"nchw": True},
     "NHWC float16": {"dtype": "float16"},
-    "weights as inputs": {"weights_are_inputs": True},
+    "Weights as inputs": {"weights_are_inputs": True},
 }
 
 
@@ -58,8 +58,9 @@ def main() -> None:
     runs = {name: prepare(**form) for name, form in FORMS.items()}
     rounds = [[min(timeit.repeat(run, number=1, repeat=5)) for run in runs.values()] for _ in range(10)]
     best = np.min(rounds, axis=0)
+    print("| Form | ms |\n| --- | ---: |")
     for name, seconds in zip(runs, best, strict=True):
-        print(f"{name:20}{seconds * 1e3:8.2f} ms{seconds / best[0]:8.2f}")
+        print(f"| {name} | {seconds * 1e3:.2f} |")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ ANeuralNetworksExecution* bind(ANeuralNetworksCompilation* compilation) {
   return execution;
 }
 
-void report(const char* label, const auto& work) {
+void report(const char* shape, const char* label, const auto& work) {
   constexpr int kRepeats = 10'000;
   std::array<double, 21> batches{};
   for (double& batch : batches) {
@@ -61,23 +61,24 @@ void report(const char* label, const auto& work) {
     batch = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / kRepeats;
   }
   std::sort(batches.begin(), batches.end());
-  std::printf("  %-28s %.2f us\n", label, batches[batches.size() / 2]);
+  std::printf("| %s | %s | %.2f |\n", shape, label, batches[batches.size() / 2]);
 }
 
 }  // namespace
 
 int main() {
+  std::puts("| Shape | Calls | Microseconds |\n| --- | --- | ---: |");
   for (const uint32_t elements : {kElements, 0U}) {
-    std::puts(elements == 0 ? "shape given by each execution" : "shape fixed in the model");
+    const char* shape = elements == 0 ? "Given by each execution" : "Fixed in the model";
     ANeuralNetworksCompilation* compilation = compile_add(elements);
-    report("create, bind, compute, free", [&] {
+    report(shape, "Create, bind, compute, free", [&] {
       ANeuralNetworksExecution* execution = bind(compilation);
       check(ANeuralNetworksExecution_compute(execution));
       ANeuralNetworksExecution_free(execution);
     });
     ANeuralNetworksExecution* reusable = bind(compilation);
     check(ANeuralNetworksExecution_setReusable(reusable, true));
-    report("compute a reusable one", [&] { check(ANeuralNetworksExecution_compute(reusable)); });
+    report(shape, "Compute a reusable execution", [&] { check(ANeuralNetworksExecution_compute(reusable)); });
     ANeuralNetworksExecution_free(reusable);
     ANeuralNetworksCompilation_free(compilation);
   }

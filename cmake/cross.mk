@@ -5,7 +5,6 @@ CROSS_PACKAGES := g++-aarch64-linux-gnu qemu-user clang libc++-dev libc++abi-dev
 ARM_CORES ?= cortex-a53 neoverse-n1 max,sve=off,pauth-impdef=on
 ON_EACH_CORE = printf '%s\n' $(ARM_CORES) | xargs --verbose --max-procs=0 --replace=CORE
 ARM_ROOT := $(CURDIR)/build/arm64-root
-NNSHIM_TEST_DATA ?= ../shared
 
 .PHONY: build-arm test-arm conformance-arm simulate-arm test-libcxx
 
@@ -30,8 +29,8 @@ $(ARM_ROOT)/unpacked:
 ARM_LIBRARIES := $(ARM_ROOT)/usr/lib/aarch64-linux-gnu
 conformance-arm: build-arm $(ARM_ROOT)/unpacked
 	$(ON_EACH_CORE) qemu-aarch64 -cpu CORE -L $(ARM_ROOT) \
-	  -E LD_LIBRARY_PATH=$(ARM_LIBRARIES)/blas:$(ARM_LIBRARIES)/lapack $(ARM_ROOT)/usr/bin/python3 \
-	  $(NNSHIM_TEST_DATA)/tools/nnapi_cts.py build/aarch64/cpp/capi/libneuralnetworks.so --entry sl --device nnshim-cpu
+	  -E LD_LIBRARY_PATH=$(ARM_LIBRARIES)/blas:$(ARM_LIBRARIES)/lapack -E PYTHONPATH=tests $(ARM_ROOT)/usr/bin/python3 \
+	  -m conformance build/aarch64/cpp/capi/libneuralnetworks.so --entry sl --device nnshim-cpu
 
 simulate-arm:
 	$(NEED) llvm-22

@@ -1,13 +1,10 @@
 """Fixtures and settings that all tests share."""
 
-import os
 import signal
-from pathlib import Path
 
+import outside_data
 import pytest
 from hypothesis import HealthCheck, settings
-
-ROOT = Path(__file__).resolve().parents[1]
 
 # A shell ignores SIGINT in a job that it starts with `&`, and children inherit that. The tests of Ctrl-C need it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -18,13 +15,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def _find_or_skip(part):
+    return outside_data.find(part) or pytest.skip(outside_data.why_missing(part))
+
+
 @pytest.fixture(scope="session")
 def shared():
-    """The folder of real models, conformance cases and judges, which is not part of the repository."""
-    path = Path(os.environ.get("NNSHIM_TEST_DATA", ROOT.parent / "shared")).resolve()  # some tests change folder
-    if not (path / "models").is_dir():
-        reason = f"no test data in {path}; set NNSHIM_TEST_DATA"
-        if os.environ.get("CI"):
-            pytest.fail(reason)
-        pytest.skip(reason)
-    return path
+    """The folder of outside test data."""
+    return _find_or_skip("models").parent
+
+
+@pytest.fixture(scope="session")
+def cts():
+    """The folder of Android's conformance cases."""
+    return _find_or_skip("cts")

@@ -1,17 +1,10 @@
 """Android's conformance cases, one of each form, converted to files and run from those."""
 
-import importlib
-
 import nnshim
 import pytest
+from conformance.accuracy import compare
+from conformance.cases import load_cases
 from nnshim import OperandCode, OperationCode, _core
-
-
-@pytest.fixture(scope="module")
-def cts(shared):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(shared / "tools")
-        return importlib.import_module("nnapi_cts")
 
 
 def build(case):
@@ -33,10 +26,10 @@ def build(case):
 
 
 @pytest.fixture(scope="module")
-def converted(cts, shared, tmp_path_factory):
+def converted(cts, tmp_path_factory):
     """Each case that a file can hold, with that file and its inputs."""
     forms = {}
-    for case in cts.load_cases(shared / "cts"):
+    for case in load_cases(cts):
         skipped = case.expect_failure or case.referenced or case.relaxed or "_as_internal" in case.name
         if not skipped and all(operand.data for operand in case.inputs):
             operands = tuple((x.type, len(x.dims), x.lifetime[:8]) for x in case.main.operands)
@@ -53,17 +46,17 @@ def converted(cts, shared, tmp_path_factory):
     return found
 
 
-def test_they_pass_here(cts, converted):
-    faults = {case.name: cts.compare(case, nnshim.compile(path).run(*inputs)) for case, path, inputs in converted}
+def test_they_pass_here(converted):
+    faults = {case.name: compare(case, nnshim.compile(path).run(*inputs)) for case, path, inputs in converted}
     assert {name: fault for name, fault in faults.items() if fault} == {}
 
 
-def test_they_pass_in_arm_nn_unless_we_say_why_not(armnn, cts, converted):
+def test_they_pass_in_arm_nn_unless_we_say_why_not(armnn, converted):
     faults = {}
     for case, path, inputs in converted:
         if not _core.armnn_caveats(nnshim.load(path).core):
             try:
-                faults[case.name] = cts.compare(case, armnn.run(path, inputs))
+                faults[case.name] = compare(case, armnn.run(path, inputs))
             except armnn.OracleError as error:
                 faults[case.name] = str(error)
     assert "signal 8" in faults.pop("div_int32_by_zero")  # that depends on the data, so we cannot foresee it

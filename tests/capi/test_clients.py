@@ -12,24 +12,25 @@ import pytest
 HEADER = Path(__file__).parents[2] / "cpp/capi/include/nnshim/NeuralNetworks.h"
 
 
-def output_of(*command):
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+def output_of(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-2000:]
     return result.stdout
 
 
-def judge(shared, tool, *options):
-    """The last line of a tool's verdict on the library."""
-    return output_of(sys.executable, shared / "tools" / tool, nnshim.library_path(), *options).splitlines()[-1]
+def conformance(cases, *options):
+    """The last line of the runner's verdict on the library."""
+    command = sys.executable, "-m", "conformance", nnshim.library_path(), cases, *options
+    return output_of(*command, cwd=Path(__file__).parents[1]).splitlines()[-1]
 
 
-def test_every_conformance_case_passes(shared):
-    assert judge(shared, "nnapi_cts.py").endswith(" passed, 0 failed, 0 skipped")
+def test_every_conformance_case_passes(cts):
+    assert conformance(cts).endswith(" passed, 0 failed, 0 skipped")
 
 
 @pytest.mark.parametrize("device", ["nnshim-cpu", "nnapi-reference"])
-def test_a_device_passes_every_valid_case_and_declines_no_other(shared, device):
-    cases = json.loads(judge(shared, "nnapi_cts.py", "--device", device, "--json"))["cases"]
+def test_a_device_passes_every_valid_case_and_declines_no_other(cts, device):
+    cases = json.loads(conformance(cts, "--device", device, "--json"))["cases"]
     others = [case for case in cases if case["status"] != "passed"]
     assert all(case["status"] == "unsupported" and "invalid" in case["name"] for case in others), others
 
@@ -43,8 +44,8 @@ def test_a_device_passes_every_valid_case_and_declines_no_other(shared, device):
         "--mode reusable --entry sl --memory --device nnshim-cpu",
     ],
 )
-def test_conformance_cases_pass_in_every_mode(shared, options):
-    assert " 0 failed" in judge(shared, "nnapi_cts.py", shared / "cts/V1_3", *options.split())
+def test_conformance_cases_pass_in_every_mode(cts, options):
+    assert " 0 failed" in conformance(cts / "V1_3", *options.split())
 
 
 def test_the_library_exports_the_header_and_the_table_and_nothing_else():

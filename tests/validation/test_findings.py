@@ -1,11 +1,9 @@
 """The feature levels and the reasons that reports are made of."""
 
-import importlib.util
-import sys
-
 import nnshim
 import numpy as np
 import pytest
+from conformance.cases import load_cases
 from nnshim import ElementType, _core
 from nnshim import OperandCode as Code
 from validation.operands import SIGNATURES, Type, accepts, build, findings, type_of
@@ -155,13 +153,9 @@ def test_nnapi_refuses_some_things_only_when_compiling(name, inputs, output, mes
     assert not refusals[True]
 
 
-def test_levels_agree_with_the_conformance_cases(shared, monkeypatch):
-    spec = importlib.util.spec_from_file_location("nnapi_cts", shared / "tools/nnapi_cts.py")
-    cts = importlib.util.module_from_spec(spec)
-    monkeypatch.setitem(sys.modules, spec.name, cts)
-    spec.loader.exec_module(cts)
+def test_levels_agree_with_the_conformance_cases(cts):
     wrong = {}
-    for case in cts.load_cases(shared / "cts"):
+    for case in load_cases(cts):
         if not case.feature_level or case.expect_failure or case.referenced or "_as_" in case.name:
             continue
         model = _core.Model("nnapi")

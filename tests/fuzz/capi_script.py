@@ -1,10 +1,10 @@
-"""Write Android's conformance cases as scripts for capi_fuzzer:  capi_seeds.py TEST_DATA OUT_DIR"""
+"""Writes a conformance case as a script of calls for capi_fuzzer."""
 
 import enum
 import math
 import struct
-import sys
-from pathlib import Path
+
+from conformance.codes import OPERATION_CODES, TYPE_CODES
 
 Call = enum.IntEnum(
     "Call",
@@ -26,8 +26,8 @@ def passed(data):
 
 
 class Script:
-    def __init__(self, cts, case, dynamic):
-        self.cts, self.case, self.dynamic = cts, case, dynamic
+    def __init__(self, case, dynamic):
+        self.case, self.dynamic = case, dynamic
         self.calls = list(NO_SWAPS)
         self.models = 1
         self.build(case.main)
@@ -44,7 +44,7 @@ class Script:
             computed = operand.lifetime in ("SUBGRAPH_OUTPUT", "TEMPORARY_VARIABLE")
             dims = [] if self.dynamic and computed else operand.dims
             quantization = struct.pack("<fi", operand.scale, operand.zero_point)
-            self.calls += [Call.ADD_OPERAND, self.cts.TYPE_CODES[operand.type], *quantization, *counted(dims)]
+            self.calls += [Call.ADD_OPERAND, TYPE_CODES[operand.type], *quantization, *counted(dims)]
             if scales := operand.channel_scales:
                 packed = struct.pack(f"<{len(scales)}f", *scales)
                 self.calls += [Call.SET_SCALES, index, operand.channel_dim, *counted(packed[:128])]
@@ -53,7 +53,7 @@ class Script:
             elif not computed and operand.lifetime != "SUBGRAPH_INPUT":
                 self.calls += [Call.SET_VALUE, index, *passed(operand.data)]
         for operation in graph.operations:
-            code = self.cts.OPERATION_CODES[operation.type]
+            code = OPERATION_CODES[operation.type]
             self.calls += [Call.ADD_OPERATION, code, *counted(operation.inputs), *counted(operation.outputs)]
         self.calls += [Call.IDENTIFY, *counted(graph.inputs), *counted(graph.outputs), Call.FINISH, self.case.relaxed]
         self.models += 1
@@ -74,23 +74,3 @@ def is_small(case):
         for graph in case.subgraphs
         for operand in graph.operands
     )
-
-
-def main(data, out):
-    sys.path.append(str(data / "tools"))
-    import nnapi_cts
-
-    # One case for each way of calling each operation.
-    distinct = {
-        (*case.operations, len(case.main.operations[-1].inputs), len(case.inputs) > 1, case.outputs[0].type): case
-        for case in nnapi_cts.load_cases()
-        if is_small(case)
-    }
-    out.mkdir(parents=True, exist_ok=True)
-    for number, case in enumerate(distinct.values()):
-        dynamic = number % 4 != 0 and not case.referenced
-        (out / case.name).write_bytes(bytes(Script(nnapi_cts, case, dynamic).calls))
-
-
-if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""Compares nnshim with LiteRT on whole models."""
