@@ -11,11 +11,19 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/platform_[a-z]+\\.cpp$")
-add_library(neuralnetworks SHARED ${sources} platform_${platform}.cpp)
+# All but the platform's file, which tests choose for themselves.
+add_library(nnshim_capi OBJECT ${sources})
+target_include_directories(nnshim_capi PUBLIC include)
+target_link_libraries(nnshim_capi PUBLIC nnshim_core)
+
+add_library(neuralnetworks SHARED platform_${platform}.cpp)
 add_library(nnshim::neuralnetworks ALIAS neuralnetworks)
 set_target_properties(neuralnetworks PROPERTIES OUTPUT_NAME ${file_name})
 target_include_directories(neuralnetworks PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(neuralnetworks PRIVATE nnshim_core $<$<BOOL:${ANDROID}>:log nativewindow>)
+target_link_libraries(neuralnetworks PRIVATE nnshim_capi)
+if(ANDROID)
+  target_link_libraries(neuralnetworks PRIVATE binder_ndk log nativewindow)
+endif()
 
 # -Bsymbolic keeps the table pointing at our functions in a process that has another NNAPI loaded.
 set(version_script ${CMAKE_CURRENT_BINARY_DIR}/exports.map)

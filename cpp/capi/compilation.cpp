@@ -1,15 +1,12 @@
 #include "capi/compilation.h"
 
-#include <unistd.h>
-
 #include <atomic>
 #include <utility>
 
-#include "armnn/armnn.h"
 #include "capi/clock.h"
 #include "capi/guard.h"
 #include "capi/model.h"
-#include "runtime/static_graph.h"
+#include "capi/trace.h"
 
 namespace nnshim::capi {
 namespace {
@@ -28,17 +25,6 @@ class FailingProgram : public Program {
  private:
   std::string reason_;
 };
-
-// A dump is an aid, so the compilation goes on without it.
-void dump(const nnapi::Model& model, const CompileOptions& options, const std::filesystem::path& path) {
-  try {
-    std::filesystem::create_directories(path.parent_path());
-    armnn::save(to_graph(model, options), path);
-    log(LogLevel::kInfo, "wrote ", path.string());
-  } catch (const std::runtime_error& error) {
-    log(LogLevel::kWarning, "cannot write ", path.string(), ": ", error.what());
-  }
-}
 
 }  // namespace
 
@@ -82,6 +68,12 @@ int Compilation::finish(const char* function) {
 
 void Compilation::build(const std::shared_ptr<const nnapi::Model>& model) {
   const DriverOptions driver = read_driver_options();
+  trace_file_ = driver.trace_file;
+  const Trace trace(trace_file_);
+  const Trace::Slice slice(trace, "nnshim compile model ", id_);
+  client_ = Client::calling();
+  const MemoryBudget::Scope paid = client_.pay();
+
   const DeviceSet devices = devices_.value_or(DeviceSet::all());
   for (uint32_t i = 0; i < model->operations().size(); ++i) {
     if (devices.bars(*model, i, driver))
@@ -90,7 +82,7 @@ void Compilation::build(const std::shared_ptr<const nnapi::Model>& model) {
   const CompileOptions options{.backends = devices.backends(driver), .threads = low_power_ ? 1 : driver.threads};
   log(LogLevel::kInfo, "compiling ", model->operations().size(), " operations for ", subject_.devices,
       "; first backend ", options.backends.front()->name(), ", threads ", options.threads);
-  if (!driver.dump_dir.empty()) dump(*model, options, driver.dump_dir / str("model-", getpid(), "-", id_, ".armnn"));
+  if (!driver.dump_dir.empty()) dump_.emplace(driver, id_).write_model(*model, options);
   try {
     program_ = compile(model, options);
   } catch (const Error& error) {

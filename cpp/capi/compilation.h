@@ -5,8 +5,10 @@
 #include <memory>
 #include <vector>
 
+#include "capi/client.h"
 #include "capi/device.h"
 #include "capi/diagnostics.h"
+#include "capi/dump.h"
 #include "capi/operand_type.h"
 #include "runtime/program.h"
 
@@ -32,6 +34,10 @@ class Compilation {
   const nnapi::OperandType& type_of(Side side, int64_t index) const;
   const Program& program() const { return *program_; }
   const Subject& subject() const { return subject_; }
+  // Whoever finished the compilation answers for its executions too, on whichever thread they run.
+  const Client& client() const { return client_; }
+  const std::string& trace_file() const { return trace_file_; }
+  const std::optional<Dump>& dump() const { return dump_; }
 
  private:
   void build(const std::shared_ptr<const nnapi::Model>& model);
@@ -43,6 +49,9 @@ class Compilation {
   std::vector<nnapi::OperandType> inputs_;
   std::vector<nnapi::OperandType> outputs_;
   Subject subject_;
+  Client client_;
+  std::string trace_file_;
+  std::optional<Dump> dump_;
   std::shared_ptr<const Program> program_;
 };
 

@@ -82,7 +82,26 @@ void read_unsupported(const std::string& value, DriverOptions& options) {
 
 void read_dump_dir(const std::string& value, DriverOptions& options) { options.dump_dir = value; }
 
-// The log reads its own level; this is where a wrong one is reported.
+uint32_t read_count(const std::string& value) {
+  const std::optional<uint32_t> count = to_number(value);
+  if (!count) fail(ErrorKind::kInvalid, "expected a whole number");
+  return *count;
+}
+
+void read_dump_runs(const std::string& value, DriverOptions& options) { options.dump_runs = read_count(value); }
+
+void read_trace_file(const std::string& value, DriverOptions& options) { options.trace_file = value; }
+
+// 0 lifts the limit.
+uint64_t chosen_limit(std::string_view option, uint64_t unit, uint64_t otherwise) {
+  const std::optional<uint32_t> count = to_number(look_up(option).value);
+  if (!count) return otherwise;
+  return *count == 0 ? Limits::kNone : *count * unit;
+}
+
+// The limits and the log's level are read where they apply; this is where a wrong one is reported.
+void check_limit(const std::string& value, DriverOptions& /*options*/) { read_count(value); }
+
 void check_log_level(const std::string& value, DriverOptions& /*options*/) {
   require(to_log_level(value).has_value(), "expected one of ", names(LogLevel{}));
 }
@@ -93,15 +112,20 @@ struct Option {
 };
 
 constexpr std::string_view kLogLevel = "log_level";
+constexpr std::string_view kMemoryLimit = "memory_limit_mb";
+constexpr std::string_view kFenceTimeout = "fence_timeout_ms";
 constexpr std::array kOptions{
-    Option{"backends", read_backends}, Option{"threads", read_threads},    Option{"unsupported", read_unsupported},
-    Option{"dump_dir", read_dump_dir}, Option{kLogLevel, check_log_level},
+    Option{"backends", read_backends}, Option{"threads", read_threads},     Option{"unsupported", read_unsupported},
+    Option{"dump_dir", read_dump_dir}, Option{"dump_runs", read_dump_runs}, Option{"trace_file", read_trace_file},
+    Option{kMemoryLimit, check_limit}, Option{kFenceTimeout, check_limit},  Option{kLogLevel, check_log_level},
 };
 
 }  // namespace
 
 DriverOptions read_driver_options() {
-  DriverOptions options{.backends = {&find_backend("cpu"), &reference_backend()}, .threads = default_threads()};
+  DriverOptions options{.backends = {&find_backend("cpu"), &reference_backend()},
+                        .threads = default_threads(),
+                        .trace_file = platform::default_trace_file()};
   for (const Option& option : kOptions) {
     const Setting setting = look_up(option.name);
     if (setting.value.empty()) continue;
@@ -115,5 +139,10 @@ DriverOptions read_driver_options() {
 }
 
 LogLevel chosen_log_level() { return to_log_level(look_up(kLogLevel).value).value_or(LogLevel::kWarning); }
+
+Limits chosen_limits(const Limits& defaults) {
+  return {.memory_bytes = chosen_limit(kMemoryLimit, uint64_t{1} << 20, defaults.memory_bytes),
+          .fence_nanoseconds = chosen_limit(kFenceTimeout, 1'000'000, defaults.fence_nanoseconds)};
+}
 
 }  // namespace nnshim::capi

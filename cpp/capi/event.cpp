@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "capi/guard.h"
@@ -23,14 +24,16 @@ int duplicate(int fd) {
   return copy;
 }
 
-void wait_for_fence(int fd) {
-  pollfd request{.fd = fd, .events = POLLIN, .revents = 0};
-  while (poll(&request, 1, /*timeout=*/-1) < 0) {
-    if (errno != EINTR && errno != EAGAIN)
-      fail(ErrorKind::kSystem, "waiting for a fence failed: ", last_system_error());
-  }
+// Gives up early if a signal arrives. Throws if the fence fails.
+bool signals_within(int fence, std::chrono::milliseconds timeout) {
+  pollfd request{.fd = fence, .events = POLLIN, .revents = 0};
+  const int ready = poll(&request, 1, static_cast<int>(timeout.count()));
+  if (ready < 0 && errno != EINTR && errno != EAGAIN)
+    fail(ErrorKind::kSystem, "waiting for a fence failed: ", last_system_error());
+  if (ready <= 0) return false;
   if ((request.revents & POLLIN) == 0 || (request.revents & POLLERR) != 0)
     fail(ErrorKind::kSystem, "a fence ended in an error");
+  return true;
 }
 
 }  // namespace
@@ -42,9 +45,23 @@ ANeuralNetworksEvent::~ANeuralNetworksEvent() {
   if (fence_ >= 0) close(fence_);
 }
 
+bool ANeuralNetworksEvent::ends_within(uint64_t timeout, Clock::time_point start) const {
+  // A longer wait is made of several, since a clock cannot hold every timeout.
+  constexpr uint64_t kLongestWait = std::chrono::nanoseconds(std::chrono::hours(1)).count();
+  while (true) {
+    const uint64_t left = timeout - std::min(timeout, nanoseconds_since(start));
+    const auto wait =
+        std::chrono::ceil<std::chrono::milliseconds>(std::chrono::nanoseconds(std::min(left, kLongestWait)));
+    // Threads may wait at once, each on a copy of its own.
+    const bool ended =
+        fence_ >= 0 ? signals_within(fence_, wait)
+                    : !result_.valid() || std::shared_future(result_).wait_for(wait) == std::future_status::ready;
+    if (ended || left == 0) return ended;
+  }
+}
+
 int ANeuralNetworksEvent::wait() const {
-  if (fence_ >= 0) wait_for_fence(fence_);
-  // Threads may wait at once, each on a copy of its own.
+  ends_within(UINT64_MAX, Clock::now());
   return result_.valid() ? std::shared_future(result_).get() : ANEURALNETWORKS_NO_ERROR;
 }
 

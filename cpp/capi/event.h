@@ -5,6 +5,8 @@
 
 #include <future>
 
+#include "capi/clock.h"
+
 struct ANeuralNetworksEvent {
  public:
   // One that has happened.
@@ -16,6 +18,8 @@ struct ANeuralNetworksEvent {
   ANeuralNetworksEvent& operator=(const ANeuralNetworksEvent&) = delete;
   ~ANeuralNetworksEvent();
 
+  // Waits until `timeout` nanoseconds after `start` at most. If true, wait() will not block.
+  bool ends_within(uint64_t timeout, nnshim::capi::Clock::time_point start) const;
   // Gives the computation's result code. Throws if the fence fails.
   int wait() const;
   // A new descriptor, or -1 if this is not a fence.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "capi/event.h"
 #include "capi/guard.h"
 
 namespace nnshim::capi {
@@ -38,7 +39,8 @@ void Execution::bind(Side side, int32_t index, const ANeuralNetworksOperandType*
   about(side, index, [&] {
     Binding binding = describe(side, index, type);
     require_null_or_sized(buffer.data(), buffer.size(), "the buffer");
-    binding.buffer = buffer;
+    binding.data = buffer.data();
+    binding.length = buffer.size();
     accept(side, index, std::move(binding));
   });
 }
@@ -47,7 +49,8 @@ void Execution::bind(Side side, int32_t index, const ANeuralNetworksOperandType*
                      size_t offset, size_t length) {
   about(side, index, [&] {
     Binding binding = describe(side, index, type);
-    binding.buffer = memory->region({compilation_->id(), side, static_cast<uint32_t>(index)}, offset, length);
+    binding.offset = offset;
+    binding.length = memory->region_length({compilation_->id(), side, static_cast<uint32_t>(index)}, offset, length);
     if (memory->domain()) binding.type.shape = merge(memory->domain()->type.shape, binding.type.shape);
     binding.memory = std::move(memory);
     accept(side, index, std::move(binding));
@@ -69,15 +72,15 @@ void Execution::accept(Side side, int32_t index, Binding binding) {
   const nnapi::OperandType& type = binding.type;
   const bool is_static = type.is_static();
   require(is_static || side == Side::kOutput || binding.is_omitted(), type, " needs a type that gives every dimension");
-  if (is_static && binding.buffer.data() != nullptr) {
+  const bool has_length = binding.memory ? !binding.memory->is_opaque() : binding.data != nullptr;
+  if (is_static && has_length) {
     const size_t bytes = byte_size(type);
-    const size_t length = binding.buffer.size();
+    const size_t length = binding.length;
     require(length >= bytes, type, " takes ", bytes, " bytes, not ", length);
     require(length == bytes || padded_, type, " takes ", bytes, " bytes, not ", length, ", and padding is not enabled");
   }
   if (side == Side::kInput) {
-    arguments_[index] =
-        binding.is_omitted() ? Argument{.omitted = true} : Argument{type.shape.value(), binding.buffer.data()};
+    arguments_[index] = binding.is_omitted() ? Argument{.omitted = true} : Argument{type.shape.value(), binding.data};
   }
   bindings(side)[index] = std::move(binding);
   has_bindings_ = true;
@@ -119,12 +122,13 @@ int Execution::run(const char* function, const Fence* fence) {
   running_since_ = claimed_at_;
   const int result = guard(
       [&] {
-        if (fence == nullptr) return compute(0);
-        fence->wait();
-        running_since_ = Clock::now();
-        return compute(fence->timeout);
+        const Trace trace(compilation_->trace_file());
+        const Trace::Slice slice(trace, "nnshim execute model ", compilation_->id());
+        if (fence != nullptr) await(*fence, trace);
+        return compute(run_options(fence != nullptr ? fence->timeout : 0, trace));
       },
       function);
+  open_memories_.clear();
 
   for (const Binding& output : outputs_) {
     if (output.memory) output.memory->set_filled(result == ANEURALNETWORKS_NO_ERROR);
@@ -140,19 +144,41 @@ int Execution::run(const char* function, const Fence* fence) {
   return result;
 }
 
-void Execution::check_memories() {
-  for (const Side side : kSides) {
+void Execution::await(const Fence& fence, const Trace& trace) {
+  const Trace::Slice slice(trace, "wait for fences");
+  const Client& client = compilation_->client();
+  const uint64_t timeout =
+      std::min(settings_.timeout != 0 ? settings_.timeout : Limits::kNone, client.limits().fence_nanoseconds);
+  for (const ANeuralNetworksEvent* event : fence.events) {
+    if (!event->ends_within(0, claimed_at_)) {
+      const std::shared_ptr<void> waiting = client.start_waiting();
+      if (!event->ends_within(timeout, claimed_at_))
+        fail(ErrorKind::kDeadline, "a dependency has not finished within the timeout of ", timeout, " ns");
+    }
+    if (event->wait() != ANEURALNETWORKS_NO_ERROR) fail(ErrorKind::kSystem, "a dependency failed");
+  }
+  running_since_ = Clock::now();
+}
+
+void Execution::open_memories() {
+  // Outputs come first, so that a memory with both is opened for writing.
+  for (const Side side : {Side::kOutput, Side::kInput}) {
     for (size_t i = 0; i < bindings(side).size(); ++i) {
-      const Memory* memory = bindings(side)[i].memory.get();
+      Binding& binding = bindings(side)[i];
+      const Memory* memory = binding.memory.get();
       if (memory == nullptr) continue;
-      if (memory->is_opaque())
-        refuse(ANEURALNETWORKS_UNMAPPABLE, side, " ", i, " is a hardware buffer, but not a BLOB");
       require(side == Side::kOutput || memory->is_filled(), "the memory of input ", i, " has not been written");
+      auto open = std::find_if(open_memories_.begin(), open_memories_.end(),
+                               [&](const auto& entry) { return entry.first == memory; });
+      if (open == open_memories_.end())
+        open = open_memories_.emplace(open, memory, memory->open(side == Side::kOutput));
+      binding.data = open->second.get() + binding.offset;
+      if (side == Side::kInput) arguments_[i].data = binding.data;
     }
   }
 }
 
-int Execution::compute(uint64_t timeout_after_wait) {
+RunOptions Execution::run_options(uint64_t timeout_after_wait, const Trace& trace) const {
   RunOptions options{.loop_timeout = settings_.loop_timeout};
   if (settings_.timeout != 0 || timeout_after_wait != 0) {
     options.poll = [this, timeout_after_wait] {
@@ -164,8 +190,22 @@ int Execution::compute(uint64_t timeout_after_wait) {
       check(running_since_, timeout_after_wait);
     };
   }
+  if (trace.is_on()) {
+    options.around_step = [&trace](std::string_view label, FunctionRef<void()> run_step) {
+      const Trace::Slice slice(trace, label);
+      run_step();
+    };
+  }
+  return options;
+}
+
+int Execution::compute(const RunOptions& options) {
+  const MemoryBudget::Scope paid = compilation_->client().pay();
+  const std::optional<uint32_t> dumped_run = compilation_->dump() ? compilation_->dump()->next_run() : std::nullopt;
   try {
-    check_memories();
+    open_memories();
+    // Before the run, so that one that fails or crashes can be repeated.
+    dump(dumped_run, Side::kInput);
     compilation_->program().run(
         arguments_, [this](size_t index, const TensorType& type) { return place(index, type); }, options);
   } catch (const Error& error) {
@@ -173,8 +213,20 @@ int Execution::compute(uint64_t timeout_after_wait) {
     if (error.kind() == ErrorKind::kDeadline) throw;
     refuse(ANEURALNETWORKS_OP_FAILED, error.what());
   }
+  dump(dumped_run, Side::kOutput);
   const bool all_fit = std::all_of(outputs_.begin(), outputs_.end(), [](const Binding& output) { return output.fits; });
   return all_fit ? ANEURALNETWORKS_NO_ERROR : ANEURALNETWORKS_OUTPUT_INSUFFICIENT_SIZE;
+}
+
+void Execution::dump(std::optional<uint32_t> run, Side side) {
+  const std::optional<Dump>& files = compilation_->dump();
+  if (!run || !files) return;
+  for (size_t i = 0; i < bindings(side).size(); ++i) {
+    const Binding& binding = bindings(side)[i];
+    if (binding.is_omitted() || !binding.fits) continue;
+    const Shape& shape = side == Side::kInput ? arguments_[i].shape : binding.shape;
+    files->write_tensor(*run, side, i, {binding.type.element(), shape}, binding.data);
+  }
 }
 
 void* Execution::place(size_t index, const TensorType& type) {
@@ -183,10 +235,10 @@ void* Execution::place(size_t index, const TensorType& type) {
   if (output.is_omitted()) return nullptr;
   require(output.type.admits(type.shape), "output ", index, " came out as ", type.shape, ", but was set as ",
           output.type);
-  output.fits = type.bytes() <= output.buffer.size();
-  if (output.fits) return output.buffer.data();
+  output.fits = type.bytes() <= output.length;
+  if (output.fits) return output.data;
   log(LogLevel::kWarning, "output ", index, " is ", type, ", which takes ", type.bytes(), " bytes, not ",
-      output.buffer.size());
+      output.length);
   return nullptr;
 }
 

@@ -11,6 +11,7 @@
 #include "capi/clock.h"
 #include "capi/compilation.h"
 #include "capi/memory.h"
+#include "capi/trace.h"
 
 namespace nnshim::capi {
 
@@ -27,19 +28,22 @@ class Execution {
   struct Binding {
     bool is_set = false;
     nnapi::OperandType type = {};
-    std::span<std::byte> buffer = {};  // null if the operand is left out
+    // Null if the operand is left out. In a memory, it is known only while a computation has that open.
+    std::byte* data = nullptr;
+    size_t length = 0;
     std::shared_ptr<Memory> memory = nullptr;
+    size_t offset = 0;
 
     // What the last computation found, for an output.
     Shape shape = {};
     bool fits = true;
 
-    bool is_omitted() const { return buffer.data() == nullptr && !memory; }
+    bool is_omitted() const { return data == nullptr && !memory; }
   };
 
-  // What a fenced computation does first, and its timeout from then on.
+  // What a fenced computation waits for, and its timeout from then on.
   struct Fence {
-    FunctionRef<void()> wait;
+    std::span<const ANeuralNetworksEvent* const> events;
     uint64_t timeout;
   };
 
@@ -73,8 +77,12 @@ class Execution {
   void check_complete(ExecutionMode mode);
   // A memory from a description holds one tensor, so an execution that writes it can use it for nothing else.
   void check_sole_use(size_t output) const;
-  void check_memories();
-  int compute(uint64_t timeout_after_wait);
+  void await(const Fence& fence, const Trace& trace);
+  // Each is opened once, however many operands lie in it, and after the fences: only then is a hardware buffer fresh.
+  void open_memories();
+  RunOptions run_options(uint64_t timeout_after_wait, const Trace& trace) const;
+  int compute(const RunOptions& options);
+  void dump(std::optional<uint32_t> run, Side side);
   void* place(size_t index, const TensorType& type);
 
   std::shared_ptr<const Compilation> compilation_;
@@ -87,6 +95,7 @@ class Execution {
 
   // Whoever moves it to kComputing owns the members below, and the outputs' findings.
   std::atomic<State> state_ = State::kPreparing;
+  std::vector<std::pair<const Memory*, Access>> open_memories_;
   ExecutionMode mode_ = ExecutionMode::kUnknown;
   int result_ = ANEURALNETWORKS_NO_ERROR;
   Clock::time_point claimed_at_;

@@ -148,12 +148,7 @@ int ANeuralNetworksExecution_startComputeWithDependencies(ANeuralNetworksExecuti
     for (const ANeuralNetworksEvent* dependency : awaited) need(dependency, "a dependency");
     if (duration != 0) target.compilation().require_single_device();
 
-    const auto wait = [&] {
-      for (const ANeuralNetworksEvent* dependency : awaited) {
-        if (dependency->wait() != ANEURALNETWORKS_NO_ERROR) fail(ErrorKind::kSystem, "a dependency failed");
-      }
-    };
-    const Execution::Fence fence{wait, duration};
+    const Execution::Fence fence{awaited, duration};
     target.claim(ExecutionMode::kFenced);
     const int result = target.run(function, &fence);
     if (result == ANEURALNETWORKS_NO_ERROR) *event = new ANeuralNetworksEvent();

@@ -4,6 +4,7 @@
 #include <new>
 #include <system_error>
 
+#include "base/memory_budget.h"
 #include "capi/log.h"
 
 namespace nnshim::capi {
@@ -42,6 +43,8 @@ int report_exception(const char* function) noexcept {
     return report(function, refused.code(), refused.what());
   } catch (const Error& error) {
     return report(function, code_of(error.kind()), error.what());
+  } catch (const OverBudget& refusal) {
+    return report(function, ANEURALNETWORKS_OUT_OF_MEMORY, refusal.what());
   } catch (const std::bad_alloc&) {
     return report(function, ANEURALNETWORKS_OUT_OF_MEMORY, "out of memory");
   } catch (const std::exception& exception) {

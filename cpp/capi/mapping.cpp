@@ -10,6 +10,10 @@
 
 namespace nnshim::capi {
 
+Mapping map_bytes(Access bytes, size_t size) {
+  return {.size = size, .open = [bytes = std::move(bytes)](bool /*to_write*/) { return bytes; }};
+}
+
 Mapping map_descriptor(int fd, size_t offset, size_t size, int protection) {
   require((protection & ~(PROT_READ | PROT_WRITE)) == 0, "protection ", protection,
           " has more than PROT_READ and PROT_WRITE");
@@ -26,11 +30,11 @@ Mapping map_descriptor(int fd, size_t offset, size_t size, int protection) {
   if (start == MAP_FAILED) {
     refuse(ANEURALNETWORKS_UNMAPPABLE, "descriptor ", fd, " cannot be mapped: ", last_system_error());
   }
-  return {.data = static_cast<std::byte*>(start) + lead,
-          .size = size,
-          .readable = (protection & PROT_READ) != 0,
-          .writable = (protection & PROT_WRITE) != 0,
-          .owner = {start, [length](void* mapped) { munmap(mapped, length); }}};
+  const auto unmap = [start, length](std::byte* /*data*/) { munmap(start, length); };
+  Mapping mapping = map_bytes({static_cast<std::byte*>(start) + lead, unmap}, size);
+  mapping.readable = (protection & PROT_READ) != 0;
+  mapping.writable = (protection & PROT_WRITE) != 0;
+  return mapping;
 }
 
 }  // namespace nnshim::capi

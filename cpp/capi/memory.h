@@ -6,7 +6,6 @@
 #include <memory>
 #include <optional>
 #include <set>
-#include <span>
 
 #include "capi/mapping.h"
 #include "capi/operand_type.h"
@@ -35,12 +34,15 @@ class Memory {
 
   const std::optional<Domain>& domain() const { return domain_; }
 
-  // These check a client's request for a part of the memory.
+  // These check a client's request for a part of the memory. A region starts at `offset`, and this gives its length.
   Bytes constant(size_t offset, size_t length) const;
+  size_t region_length(const Role& role, size_t offset, size_t length) const;
+
+  Access open(bool to_write) const;
   std::span<std::byte> region(const Role& role, size_t offset, size_t length) const;
 
   // An image in a hardware buffer can be bound, but its layout is the vendor's secret.
-  bool is_opaque() const { return mapping_.data == nullptr; }
+  bool is_opaque() const { return mapping_.open == nullptr; }
 
   // A domain's memory holds nothing until it is written, nor after a failed attempt.
   bool is_filled() const { return !domain_ || filled_; }
@@ -49,7 +51,7 @@ class Memory {
   void copy_from(const Memory& source);
 
  private:
-  std::span<std::byte> slice(Side side, size_t offset, size_t length) const;
+  void check_region(Side side, size_t offset, size_t length) const;
 
   Mapping mapping_;
   std::optional<Domain> domain_;

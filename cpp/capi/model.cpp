@@ -2,10 +2,12 @@
 
 #include <vector>
 
+#include "capi/client.h"
 #include "capi/device.h"
 #include "capi/guard.h"
 #include "capi/memory.h"
 #include "capi/operand_type.h"
+#include "capi/trace.h"
 #include "runtime/survey.h"
 
 using namespace nnshim;
@@ -115,6 +117,7 @@ int ANeuralNetworksModel_setOperandValue(ANeuralNetworksModel* model, int32_t in
     // An OEM scalar may have any length, and is never read.
     if (type_of(target, index).code == nnapi::OperandCode::kOemScalar) length = std::min<size_t>(length, 1);
     check_value_length(target, index, length);
+    const MemoryBudget::Scope paid = Client::calling().pay();
     // NNAPI lets a large value be borrowed, but under Android's shim an execution can outlive the buffer.
     target.set_constant(index, Bytes::copy_of(buffer, length));
   });
@@ -126,6 +129,7 @@ int ANeuralNetworksModel_setOperandValueFromMemory(ANeuralNetworksModel* model, 
     const Memory& source = *need(memory, "memory").shared;
     nnapi::Model& target = need(model, "model").editable();
     check_value_length(target, index, length);
+    const MemoryBudget::Scope paid = Client::calling().pay();
     const Bytes value = source.constant(offset, length);
     target.set_constant(index, is_weights(type_of(target, index), length) ? value : Bytes::copy_of(value));
   });
@@ -178,6 +182,9 @@ int ANeuralNetworksModel_getSupportedOperationsForDevices(const ANeuralNetworksM
     const DeviceSet set = DeviceSet::of(devices, device_count);
     const nnapi::Model& subject = *model->finished();
     const DriverOptions options = read_driver_options();
+    const Trace trace(options.trace_file);
+    const Trace::Slice slice(trace, "nnshim support query");
+    const MemoryBudget::Scope paid = Client::calling().pay();
     const Survey found = survey(subject, {.backends = set.backends(options)});
     for (uint32_t i = 0; i < found.operations.size(); ++i) {
       const bool barred = set.bars(subject, i, options);

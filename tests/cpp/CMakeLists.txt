@@ -19,8 +19,7 @@ function(nnshim_test_program name folder library)
 endfunction()
 
 nnshim_test_program(core_tests . nnshim_core)
-# These see only what a client sees.
-nnshim_test_program(capi_tests capi neuralnetworks)
+add_subdirectory(capi)
 
 if(NOT (CMAKE_CROSSCOMPILING OR SKBUILD OR NNSHIM_SANITIZE))
   add_test(NAME installed_example

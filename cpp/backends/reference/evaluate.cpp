@@ -4,6 +4,7 @@
 
 #include "backends/reference/families.h"
 #include "backends/shared/storage.h"
+#include "base/memory_budget.h"
 
 namespace nnshim::reference {
 
@@ -15,6 +16,11 @@ void run_layer(const Layer& layer, const OperandTypes& types, const KernelContex
     for (const std::optional<TensorType>& input : types.inputs) inputs.push_back(input.value());
     return run_storage_layer(layer, inputs, types.outputs[0], context);
   }
+  // The kernels work on copies of their tensors, in doubles.
+  int64_t numbers = 0;
+  for (const std::optional<TensorType>& input : types.inputs) numbers += input ? input->elements() : 0;
+  for (const TensorType& output : types.outputs) numbers += output.elements();
+  const std::shared_ptr<void> copies = MemoryBudget::charge(numbers * sizeof(double));
   for (const auto run : kFamilies) {
     if (run(layer, Operands(types, context))) return;
   }

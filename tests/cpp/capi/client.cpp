@@ -1,9 +1,12 @@
 #include "client.h"
 
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cmath>
 #include <cstdlib>
+#include <fstream>
 
 namespace client {
 
@@ -154,6 +157,15 @@ int Execution::output(int32_t index, Floats& values, const ANeuralNetworksOperan
   return sl.ANeuralNetworksExecution_setOutput(*this, index, type, values.data(), std::span(values).size_bytes());
 }
 
+int Execution::compute_after(const Fence& fence) const {
+  const Event dependency(sl.ANeuralNetworksEvent_createFromSyncFenceFd, fence);
+  const ANeuralNetworksEvent* awaited = dependency;
+  ANeuralNetworksEvent* done = nullptr;
+  const int result = sl.ANeuralNetworksExecution_startComputeWithDependencies(*this, &awaited, 1, 0, &done);
+  sl.ANeuralNetworksEvent_free(done);
+  return result;
+}
+
 Sum::Sum(const Compilation& compilation) : Execution(compilation) {
   OK(input(0, a));
   OK(input(1, b));
@@ -173,7 +185,24 @@ Descriptor::Descriptor(int fd) : fd_(fd) { REQUIRE(fd >= 0); }
 
 Descriptor::~Descriptor() { close(fd_); }
 
-SharedFile::SharedFile(size_t size) : Descriptor(memfd_create("test", 0)), size_(size) {
+Fence::Fence() : Descriptor(eventfd(0, 0)) {}
+
+void Fence::signal() const { eventfd_write(*this, 1); }
+
+Folder::Folder() : path(std::filesystem::temp_directory_path() / ("nnshim test " + std::to_string(getpid()))) {}
+
+const std::filesystem::path& Folder::make() const {
+  std::filesystem::create_directory(path);
+  return path;
+}
+
+std::string read_text(const std::filesystem::path& path) {
+  std::ifstream file(path);
+  return {std::istreambuf_iterator(file), {}};
+}
+
+// Android's C library has memfd_create() only from API level 30.
+SharedFile::SharedFile(size_t size) : Descriptor(static_cast<int>(syscall(SYS_memfd_create, "test", 0))), size_(size) {
   REQUIRE(ftruncate(*this, static_cast<off_t>(size)) == 0);
 }
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include <cstddef>
+#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
@@ -102,6 +103,8 @@ Compilation compile(const Model& model, std::string_view device_name = "nnshim-c
 Compilation compile_for_any_device(const Model& model);
 std::vector<bool> supported(const Model& model, size_t operations, std::string_view device_name = "nnshim-cpu");
 
+class Fence;
+
 class Execution : public Owned<ANeuralNetworksExecution> {
  public:
   explicit Execution(const Compilation& compilation) : Owned(sl.ANeuralNetworksExecution_create, compilation) {}
@@ -109,6 +112,7 @@ class Execution : public Owned<ANeuralNetworksExecution> {
   int input(int32_t index, const Floats& values, const ANeuralNetworksOperandType* type = nullptr);
   int output(int32_t index, Floats& values, const ANeuralNetworksOperandType* type = nullptr);
   int compute() { return sl.ANeuralNetworksExecution_compute(*this); }
+  int compute_after(const Fence& fence) const;
 };
 
 // An execution of adder(), ready to compute.
@@ -136,6 +140,30 @@ class Descriptor {
  private:
   int fd_;
 };
+
+// Becomes readable when it is signalled, as a sync fence does.
+class Fence : public Descriptor {
+ public:
+  Fence();
+
+  void signal() const;
+};
+
+// A temporary folder, which does not exist at first.
+struct Folder {
+  Folder();
+  Folder(const Folder&) = delete;
+  Folder& operator=(const Folder&) = delete;
+  ~Folder() { std::filesystem::remove_all(path); }
+
+  const std::filesystem::path& make() const;
+  auto files() const { return std::distance(std::filesystem::directory_iterator(path), {}); }
+
+  std::filesystem::path path;
+};
+
+// Empty if there is no such file.
+std::string read_text(const std::filesystem::path& path);
 
 // A file in memory, as ashmem is.
 class SharedFile : public Descriptor {

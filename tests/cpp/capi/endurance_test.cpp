@@ -15,7 +15,11 @@ using namespace client;
 namespace {
 
 struct Usage {
+#ifdef __ANDROID__
+  size_t heap_bytes = mallinfo().uordblks;
+#else
   size_t heap_bytes = mallinfo2().uordblks;
+#endif
   ptrdiff_t mappings = count_lines("/proc/self/maps");
   ptrdiff_t descriptors = count_entries("/proc/self/fd");
   ptrdiff_t threads = count_entries("/proc/self/task");

@@ -5,6 +5,7 @@
 #include <array>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 
 #include "capi/cores.h"
 #include "client.h"
@@ -15,12 +16,19 @@ namespace fs = std::filesystem;
 
 namespace {
 
-struct Folder {
-  fs::path path = fs::temp_directory_path() / ("nnshim test " + std::to_string(getpid()));
-
-  ~Folder() { fs::remove_all(path); }
-  auto files() const { return std::distance(fs::directory_iterator(path), {}); }
-};
+// The slices in a file of trace markers, such as "a(b()c())". Digits are left out.
+std::string slices(const fs::path& file) {
+  const std::string process = "|" + std::to_string(getpid());
+  std::istringstream markers(read_text(file));
+  std::string nested;
+  for (std::string line; std::getline(markers, line);) {
+    const bool begins = line.starts_with("B" + process + "|");
+    CHECK((begins || line == "E" + process));
+    nested += begins ? line.substr(process.size() + 2) + "(" : ")";
+  }
+  std::erase_if(nested, [](char c) { return c >= '0' && c <= '9'; });
+  return nested;
+}
 
 }  // namespace
 
@@ -55,6 +63,9 @@ TEST_CASE("a wrong value is logged by name, and the default stands") {
                               {"NNSHIM_BACKENDS", "gpu"},
                               {"NNSHIM_BACKENDS", ","},
                               {"NNSHIM_UNSUPPORTED", "ADD,CONV"},
+                              {"NNSHIM_DUMP_RUNS", "all"},
+                              {"NNSHIM_MEMORY_LIMIT_MB", "1G"},
+                              {"NNSHIM_FENCE_TIMEOUT_MS", "-1"},
                               {"NNSHIM_LOG_LEVEL", "loud"}}) {
     const Log log;
     const Option option(setting[0], setting[1]);
@@ -83,10 +94,48 @@ TEST_CASE("each compiled model is dumped, if the format can hold it") {
   CHECK(log.text() == Contains("WHILE"));
 }
 
+TEST_CASE("a dump or a trace that cannot be written spoils nothing") {
+  const Log log;
+  const Folder folder;
+  const fs::path file = folder.make() / "file";
+  std::ofstream(file) << "not a folder";
+  const Option dump("NNSHIM_DUMP_DIR", file / "dump");
+  const Option runs("NNSHIM_DUMP_RUNS", "1");
+  const Option trace("NNSHIM_TRACE_FILE", file / "trace");
+  CHECK(run(compile(adder()), {{1, 2}, {10, 20}}) == kSum);
+  CHECK(log.text() == Contains("run-0-output-0.npy"));
+  CHECK(log.text() == Contains("cannot write trace markers"));
+}
+
+TEST_CASE("trace markers nest, and close when an execution fails") {
+  const Log log;
+  const Folder folder;
+  const fs::path file = folder.make() / "markers";
+  const Option option("NNSHIM_TRACE_FILE", file);
+  supported(adder(), 1);
+  const Compilation compilation = compile(adder(), "nnapi-reference");
+  OK(Sum(compilation).compute());
+  const Sum late(compilation);
+  OK(ANeuralNetworksExecution_setTimeout(late, 1));
+  GIVES(MISSED_DEADLINE_TRANSIENT, late.compute_after(Fence()));
+  CHECK(slices(file) ==
+        "nnshim support query()nnshim compile model ()nnshim execute model (ElementwiseBinary())"
+        "nnshim execute model (wait for fences())");
+}
+
+TEST_CASE("a program can set a memory limit for itself") {
+  const Log log;
+  const Option limit("NNSHIM_MEMORY_LIMIT_MB", "1");
+  Model model;
+  const Floats weights(200'000);
+  model.constant({200'000}, weights);
+  GIVES(OUT_OF_MEMORY, ANeuralNetworksModel_setOperandValue(model, model.operand(floats({200'000})), weights.data(),
+                                                            weights.size() * sizeof(float)));
+}
+
 TEST_CASE("a cache directory is left alone, whatever it holds") {
   const Folder folder;
-  fs::create_directory(folder.path);
-  std::ofstream(folder.path / "stale") << "garbage";
+  std::ofstream(folder.make() / "stale") << "garbage";
   const std::array<uint8_t, ANEURALNETWORKS_BYTE_SIZE_OF_CACHE_TOKEN> token{};
   for (const int32_t activation : {ANEURALNETWORKS_FUSED_NONE, ANEURALNETWORKS_FUSED_RELU6}) {
     const Compilation compilation = unfinished_compilation(adder(floats({1}), activation));

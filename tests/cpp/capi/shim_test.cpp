@@ -160,12 +160,12 @@ TEST_CASE("shim: only the short output is called short, and its true shape is gi
 TEST_CASE("shim: a fenced execution reads its input after the fence, and is done when the call returns") {
   const Request request(prepare(kWeights));
   OK(sl.ANeuralNetworksExecution_setMeasureTiming(request, true));
-  const Descriptor fence(eventfd(0, 0));
+  const Fence fence;
   const Event dependency(sl.ANeuralNetworksEvent_createFromSyncFenceFd, Descriptor(dup(fence)));
   const auto producer = std::async(std::launch::async, [&] {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
     request.fill(9);
-    eventfd_write(fence, 1);
+    fence.signal();
   });
 
   const ANeuralNetworksEvent* awaited = dependency;
@@ -201,6 +201,14 @@ TEST_CASE("shim: a fence that can never be signalled fails the execution") {
         sl.ANeuralNetworksExecution_startComputeWithDependencies(Request(prepare(kWeights)), &awaited, 1, 0, &done));
   GIVES(BAD_DATA, sl.ANeuralNetworksEvent_createFromSyncFenceFd(-1, &done));
   GIVES(BAD_DATA, sl.ANeuralNetworksEvent_createFromSyncFenceFd(1'000'000, &done));
+}
+
+TEST_CASE("shim: the deadline ends the wait for a fence that is never signalled") {
+  const Log log;
+  const Request request(prepare(kWeights));
+  OK(sl.ANeuralNetworksExecution_setTimeout(request, 5'000'000));
+  GIVES(MISSED_DEADLINE_TRANSIENT, request.compute_after(Fence()));
+  CHECK(log.text() == doctest::Contains("a dependency has not finished"));
 }
 
 TEST_CASE("diagnostics describe each compilation and execution") {

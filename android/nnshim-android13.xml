@@ -3,5 +3,6 @@
         <name>android.hardware.neuralnetworks</name>
         <version>4</version>
         <fqname>IDevice/nnshim-cpu</fqname>
+        <fqname>IDevice/nnshim-gpu</fqname>
     </hal>
 </manifest>

@@ -1,0 +1,7 @@
+<manifest version="1.0" type="device">
+    <hal format="aidl">
+        <name>android.hardware.neuralnetworks</name>
+        <fqname>IDevice/nnshim-cpu</fqname>
+        <fqname>IDevice/nnshim-gpu</fqname>
+    </hal>
+</manifest>

@@ -1,0 +1,5 @@
+#pragma once
+
+#include <sys/types.h>
+
+uid_t AIBinder_getCallingUid();

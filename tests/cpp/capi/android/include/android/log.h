@@ -1,0 +1,11 @@
+#pragma once
+
+enum android_LogPriority {
+  ANDROID_LOG_DEBUG = 3,
+  ANDROID_LOG_INFO,
+  ANDROID_LOG_WARN,
+  ANDROID_LOG_ERROR,
+  ANDROID_LOG_SILENT = 8
+};
+
+int __android_log_write(int priority, const char* tag, const char* text);
