@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import outside_data
 
-DECODE_POSITION = 100
+CONTEXT_TOKENS = 16
+FIRST_TOKEN = 1000
 
 
 def make_input(detail: dict[str, Any], rng: np.random.Generator) -> np.ndarray:
@@ -28,11 +29,22 @@ def make_input(detail: dict[str, Any], rng: np.random.Generator) -> np.ndarray:
     return np.ascontiguousarray(np.rint(unit * 255) - (128 if dtype == np.int8 else 0), dtype)
 
 
-def decode_input(name: str, detail: dict[str, Any], rng: np.random.Generator) -> np.ndarray:
-    """For a language model that is part of the way through a text."""
-    shape, dtype = tuple(detail["shape"]), detail["dtype"]
-    if name == "input_pos":
-        return np.full(shape, DECODE_POSITION, dtype)
-    if name == "mask":
-        return np.where(np.arange(shape[-1]) <= DECODE_POSITION, 0, -np.inf).astype(dtype) + np.zeros(shape, dtype)
-    return (rng.integers(1000, 20000, shape) if name == "tokens" else rng.normal(0, 0.5, shape)).astype(dtype)
+def decode_inputs(runner: Any, count: int) -> list[list[np.ndarray]]:
+    """Successive calls of a language model's signature runner as it generates text, with inputs in order of name.
+
+    The cache must be the model's own: on a random one, rounding alone changes the logits beyond recognition.
+    """
+    inputs = {name: np.zeros(d["shape"], d["dtype"]) for name, d in sorted(runner.get_input_details().items())}
+    samples, token = [], FIRST_TOKEN
+    for position in range(CONTEXT_TOKENS + count):
+        inputs["tokens"] = np.full_like(inputs["tokens"], token)
+        inputs["input_pos"] = np.full_like(inputs["input_pos"], position)
+        if "mask" in inputs:
+            inputs["mask"] = np.full_like(inputs["mask"], -np.inf)
+            inputs["mask"][..., : position + 1] = 0
+        if position >= CONTEXT_TOKENS:
+            samples.append(list(inputs.values()))
+        outputs = runner(**inputs)
+        token = outputs.pop("logits").argmax()
+        inputs |= outputs
+    return samples

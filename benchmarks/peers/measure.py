@@ -15,7 +15,8 @@ from peers.timing import first_result, race, turn
 from peers.workload import Workload
 
 TWO_THREADS_FROM_MS = 1  # of LiteRT's time; on a quicker model a second thread gains little
-FAR_BEHIND = 1.5  # a mode that takes this many times the best one's time drops out
+FAR_BEHIND = 3  # a mode drops out if its first turn takes this many times the best one's
+FINALISTS = 3
 
 
 class Pair(NamedTuple):
@@ -46,19 +47,19 @@ def measure(path: Path, seconds: float, decodes: bool = False) -> Result:
         judge = Judge(workload)
         if mismatch := judge.mismatch(workload.nnshim()):
             return Result(path, mismatch)
-        modes = _quickest_modes(workload, judge)
-        result.latency_ms[1] = _latency(workload, modes, 1, seconds)
+        modes = _finalists(workload, _contenders(workload, judge), 1, seconds)
+        result.latency_ms[1] = _latency(workload, modes[0], 1, seconds)
         if result.latency_ms[1].litert >= TWO_THREADS_FROM_MS:
-            result.latency_ms[2] = _latency(workload, modes, 2, seconds)
+            result.latency_ms[2] = _latency(workload, _finalists(workload, modes, 2, seconds)[0], 2, seconds)
         if not decodes:
-            _add_costs(result, workload, modes)
+            _add_costs(result, workload, modes, seconds)
     except (nnshim.Error, RuntimeError, ValueError) as error:
         result.failure = str(error)
     return result
 
 
-def _quickest_modes(workload: Workload, judge: Judge) -> list[str]:
-    """Those of LiteRT's modes that give right outputs and are not far behind, the quickest first."""
+def _contenders(workload: Workload, judge: Judge) -> list[str]:
+    """Those of LiteRT's modes that give right outputs and are not far behind."""
     times = {}
     for mode in workload.litert_modes:
         with suppress(RuntimeError, ValueError):  # not every mode runs every model
@@ -74,20 +75,28 @@ def _quickest_modes(workload: Workload, judge: Judge) -> list[str]:
     return modes
 
 
-def _latency(workload: Workload, modes: list[str], threads: int, seconds: float) -> Pair:
-    loaders = {mode: workload.litert(mode, threads) for mode in modes} | {"nnshim": workload.nnshim(threads)}
-    trials = {name: partial(turn, load(), workload.samples) for name, load in loaders.items()}
-    heats = race({mode: trials[mode] for mode in modes}, 2, seconds / 2) if len(modes) > 1 else {modes[0]: 0}
-    best = min(heats, key=heats.__getitem__)
-    final = race({name: trials[name] for name in (best, "nnshim")}, 4, seconds)
-    return Pair(final[best], final["nnshim"])
+def _finalists(workload: Workload, modes: list[str], threads: int, seconds: float) -> list[str]:
+    """The quickest first."""
+    if len(modes) == 1:
+        return modes
+    times = _race(workload, {mode: workload.litert(mode, threads) for mode in modes}, 2, seconds / 2)
+    return sorted(modes, key=times.__getitem__)[:FINALISTS]
 
 
-def _add_costs(result: Result, workload: Workload, modes: list[str]) -> None:
+def _latency(workload: Workload, mode: str, threads: int, seconds: float) -> Pair:
+    loaders = {"litert": workload.litert(mode, threads), "nnshim": workload.nnshim(threads)}
+    return Pair(**_race(workload, loaders, 4, seconds))
+
+
+def _race(workload: Workload, loaders: dict[str, engines.Loader], rounds: int, seconds: float) -> dict[str, float]:
+    return race({name: partial(turn, load(), workload.samples) for name, load in loaders.items()}, rounds, seconds)
+
+
+def _add_costs(result: Result, workload: Workload, modes: list[str], seconds: float) -> None:
     model, sample = nnshim.load(workload.path), workload.samples[0]
     loaders = {mode: workload.litert(mode) for mode in modes}
     loaders |= {"nnshim": workload.nnshim(), "imported": partial(engines.load_nnshim, model, 1)}
-    first = race({name: partial(first_result, load, sample) for name, load in loaders.items()}, 2)
+    first = race({name: partial(first_result, load, sample) for name, load in loaders.items()}, 2, seconds)
     result.first_result_ms = Pair(min(first[mode] for mode in modes), first["nnshim"])
     result.first_result_imported_ms = first["imported"]
     result.peak_megabytes = Pair(

@@ -69,7 +69,9 @@ def _failures(results: Sequence[Result]) -> list[str]:
 
 
 def _rate(result: Result) -> str:
-    return f"{result.macs / result.latency_ms[1].nnshim / 1e6:.0f}"
+    """Blank where the work is in loops, whose MACs are not known before a run."""
+    rate = round(result.macs / result.latency_ms[1].nnshim / 1e6)
+    return str(rate or "")
 
 
 def _compared(ms: Pair | None) -> list[str]:

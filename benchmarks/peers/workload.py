@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from peers import engines
 from peers.engines import Arrays, Loader
-from peers.inputs import decode_input, make_input
+from peers.inputs import decode_inputs, make_input
 
 DECODE = "decode"
 LARGE_FILE_BYTES = 8e6  # a larger model gets fewer samples
@@ -34,11 +34,10 @@ class Workload:
         self.is_quantized = any(tensor.Type() in narrow for tensor in tensors)
 
         rng, draws = np.random.default_rng(0), range(2 if path.stat().st_size > LARGE_FILE_BYTES else 8)
-        interpreter = engines.open_interpreter(path, "builtin")
+        interpreter = engines.open_interpreter(path, "xnnpack" if decodes else "builtin")
         if decodes:
             runner = interpreter.get_signature_runner(DECODE)
-            inputs = sorted(runner.get_input_details().items())
-            self.samples = [[decode_input(name, detail, rng) for name, detail in inputs] for _ in draws]
+            self.samples = decode_inputs(runner, len(draws))
             outputs = [detail for _, detail in sorted(runner.get_output_details().items())]
         else:
             self.samples = [[make_input(detail, rng) for detail in interpreter.get_input_details()] for _ in draws]
