@@ -31,12 +31,20 @@ def _read_tflite(contents: memoryview, signature: str | None, _: Path | None) ->
     return import_model(contents, signature=signature)
 
 
+def _tflite_draft(request: Request) -> Draft[Any]:
+    from nnshim.tflite.fixes.draft import TfliteDraft
+
+    return TfliteDraft(request)
+
+
 def _tflite_delegate(imported: Imported) -> Client:
     from nnshim.clients.tflite_delegate import Delegate
 
     return Delegate(imported.source)
 
 
-FORMATS = (Format("a TFLite model", ".tflite", "nnshim.tflite", rb"....TFL3", _read_tflite, _tflite_delegate),)
+FORMATS = (
+    Format("a TFLite model", ".tflite", "nnshim.tflite", rb"....TFL3", _read_tflite, _tflite_delegate, _tflite_draft),
+)
 # For messages: what a model file may be, and what to convert any other to.
 SUFFIXES = " or ".join(known.suffix for known in FORMATS)

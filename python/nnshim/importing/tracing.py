@@ -16,7 +16,8 @@ _MOST_ELEMENTS_FOLLOWED = 1024
 class Tracer:
     """Follows a sample of each value: its shape when the graph's inputs have theirs, and its data if it is small."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_elements: int = _MOST_ELEMENTS_FOLLOWED) -> None:
+        self._most_elements = most_elements
         self._samples: dict[Value, Value] = {}
         self._is_exact = True  # whether every run has the samples' shapes
         self._options = make_options(["reference"])
@@ -31,7 +32,7 @@ class Tracer:
         results = [value for step in steps for value in step.outputs]
         made = set(results)
         for value in (x for step in steps for x in step.inputs if isinstance(x, Value) and x not in made):
-            if (sample := self._sample(value)) is None:
+            if (sample := self.sample(value)) is None:
                 return
             trial[value] = sample
         # A Model needs an input even if the steps read only constants.
@@ -51,9 +52,9 @@ class Tracer:
             if value.shape is None:
                 value.shape = found.shape if self._is_exact else (UNKNOWN,) * len(found.shape)
 
-    def _sample(self, value: Value) -> Value | None:
+    def sample(self, value: Value) -> Value | None:
         sample = self._samples.get(value, value)
         if not (sample.is_static or sample.omitted) or sample.problem:
             return None
-        is_followed = sample.data is None or sample.data.size <= _MOST_ELEMENTS_FOLLOWED
+        is_followed = sample.data is None or sample.data.size <= self._most_elements
         return replace(sample) if is_followed else sample.like(sample.shape)

@@ -4,7 +4,7 @@ from nnshim.tflite.file import File, Node
 from nnshim.tflite.schema import read_options
 
 # The operators that run subgraphs, with their options and the fields there that hold the subgraphs' indices.
-_CALLERS = {
+CALLERS = {
     "IF": ("If", ("then_graph", "else_graph")),
     "WHILE": ("While", ("cond_graph", "body_graph")),
     "STABLEHLO_COMPOSITE": ("StableHLOComposite", ("decomposition_graph",)),
@@ -18,9 +18,9 @@ def variable_of(handle: Node) -> str:
 
 def callees(node: Node) -> list[int]:
     """The subgraphs that an operator runs."""
-    if node.kind.is_custom or node.kind.name not in _CALLERS:
+    if node.kind.is_custom or node.kind.name not in CALLERS:
         return []
-    table, fields = _CALLERS[node.kind.name]
+    table, fields = CALLERS[node.kind.name]
     options = read_options(table, node.options_code, node.options)
     return [getattr(options, field) for field in fields]
 

@@ -1,0 +1,180 @@
+"""Rules for an operator that stays on the CPU: it must not fail the model, and should not cut it in two."""
+
+from __future__ import annotations
+
+from nnshim.fixing.protocol import Stage
+from nnshim.tflite.edit.editor import Editor
+from nnshim.tflite.edit.graph import Graph, Node, Tensor
+from nnshim.tflite.edit.tidying import has_effects
+from nnshim.tflite.fixes.rule import rule
+from nnshim.tflite.variables import variable_of
+
+# The first version of each operator that the delegate turns down before it tries to build it, where LiteRT has one.
+CPU_VERSIONS = {
+    **dict.fromkeys(
+        [
+            "ABS",
+            "CAST",
+            "COS",
+            "DIV",
+            "EMBEDDING_LOOKUP",
+            "EXP",
+            "FILL",
+            "LEAKY_RELU",
+            "LOG",
+            "LOG_SOFTMAX",
+            "REDUCE_PROD",
+        ],
+        2,
+    ),
+    **dict.fromkeys(
+        [
+            "BIDIRECTIONAL_SEQUENCE_LSTM",
+            "RNN",
+            "SIN",
+            "SQRT",
+            "SQUEEZE",
+            "SUM",
+            "SVDF",
+            "TILE",
+            "UNIDIRECTIONAL_SEQUENCE_RNN",
+        ],
+        2,
+    ),
+    **dict.fromkeys(
+        [
+            "ADD",
+            "ARG_MAX",
+            "ARG_MIN",
+            "AVERAGE_POOL_2D",
+            "BATCH_MATMUL",
+            "BATCH_TO_SPACE_ND",
+            "CONCATENATION",
+            "DEQUANTIZE",
+            "EQUAL",
+            "GATHER",
+            "GREATER_EQUAL",
+            "LESS",
+            "LOGISTIC",
+            "MAX_POOL_2D",
+            "MEAN",
+            "MIRROR_PAD",
+            "NOT_EQUAL",
+            "PACK",
+            "PAD",
+            "PADV2",
+            "QUANTIZE",
+            "REDUCE_MAX",
+            "REDUCE_MIN",
+            "RELU",
+            "RELU6",
+            "RSQRT",
+            "SELECT",
+            "SLICE",
+            "SOFTMAX",
+            "SPACE_TO_BATCH_ND",
+            "SPLIT_V",
+            "STRIDED_SLICE",
+            "TANH",
+            "TOPK_V2",
+            "TRANSPOSE",
+            "UNIDIRECTIONAL_SEQUENCE_LSTM",
+            "UNPACK",
+        ],
+        3,
+    ),
+    **dict.fromkeys(
+        ["DEPTHWISE_CONV_2D", "LSTM", "MAXIMUM", "MINIMUM", "MUL", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"], 4
+    ),
+    **dict.fromkeys(("REVERSE_V2", "SPLIT", "SUB"), 4),
+    "TRANSPOSE_CONV": 5,
+    "CONV_2D": 6,
+    "FULLY_CONNECTED": 6,
+}
+_VARIABLES = ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
+
+
+def _can_retreat(node: Node) -> bool:
+    if node.name == "RESHAPE":
+        return node.output.rank == 0
+    return node.version < CPU_VERSIONS.get(node.name, 0)
+
+
+@rule(
+    "keep-on-cpu",
+    "give it a version that the delegate leaves on the CPU, in place of one that fails the model",
+    None,
+    _can_retreat,
+    needs_shapes=False,
+    stage=Stage.RETREAT,
+)
+def keep_on_cpu(edit: Editor, node: Node) -> None:
+    if node.name == "RESHAPE":  # which has only one version
+        node.name, node.inputs, node.origin, node.stored = "SQUEEZE", node.inputs[:1], None, None
+        node.changes = {"squeeze_dims": []}
+    node.version, node.is_pinned = CPU_VERSIONS[node.name], True
+
+
+def _in_order(graph: Graph) -> list[Node] | None:
+    """Handles and reads first, and assignments last. None if anything else could notice."""
+    uses = [node for node in graph.nodes if node.name in _VARIABLES and not node.is_custom]
+    handles = [node.input().made_by("VAR_HANDLE") for node in uses if node.name in _VARIABLES[2:]]
+    others = [node for node in graph.nodes if node.name not in _VARIABLES or node.is_custom]
+    if None in handles or any(
+        has_effects(n) and (n.callees or any(x.type == "resource" for x in n.given)) for n in others
+    ):
+        return None
+    written: set[str] = set()
+    for node in uses:
+        handle = node.input().made_by("VAR_HANDLE") if node.name in _VARIABLES[2:] else None
+        name = variable_of(handle.stored) if handle and handle.stored else ""
+        if node.name == "ASSIGN_VARIABLE":
+            written.add(name)
+        elif (node.name == "READ_VARIABLE" and name in written) or (node.name == "CALL_ONCE" and written):
+            return None
+    return [n for n in uses if n.name != "ASSIGN_VARIABLE"] + others + [n for n in uses if n.name == "ASSIGN_VARIABLE"]
+
+
+def _cuts_graph(node: Node) -> bool:
+    graph = node.graph
+    if _in_order not in graph.shared:
+        graph.shared[_in_order] = _in_order(graph) not in (None, graph.nodes)
+    return bool(graph.shared[_in_order])
+
+
+def _move_variables(graph: Graph) -> None:
+    graph.nodes = _in_order(graph) or graph.nodes
+
+
+@rule(
+    "variables",
+    "read all variables first, and assign them last",
+    "READ_VARIABLE ASSIGN_VARIABLE",
+    _cuts_graph,
+    needs_shapes=False,
+    stage=Stage.ARRANGE,
+)
+def variables(edit: Editor, node: Node) -> None:
+    node.graph.afterwards[_move_variables] = None
+
+
+def _is_ready_at_start(x: Tensor) -> bool:
+    return x.producer is None or x.producer.is_first
+
+
+def _move_to_front(graph: Graph) -> None:
+    graph.nodes = sorted(graph.nodes, key=lambda node: not node.is_first)
+
+
+@rule(
+    "run-first",
+    "run it before all that NNAPI gets",
+    None,
+    lambda node: not node.is_first and not has_effects(node) and all(map(_is_ready_at_start, node.given)),
+    needs_shapes=False,
+    stage=Stage.ARRANGE,
+)
+def run_first(edit: Editor, node: Node) -> None:
+    """The CPU then has the first turn, so what NNAPI gets no longer starts without this operator's result."""
+    node.is_first = True
+    node.graph.afterwards[_move_to_front] = None
