@@ -36,17 +36,16 @@ def main() -> None:
     paths = parser.parse_args().models
 
     start = time.perf_counter()
-    from nnshim.clients.tflite_delegate import judge
     from nnshim.tflite import import_model
 
     print(f"importing the importer: {1e3 * (time.perf_counter() - start):.1f} ms")
-    print(f"{'model':28}{'operators':>10}{'load ms':>9}{'ms each':>9}{'delegate ms':>13}{'bytes copied':>14}")
+    print(f"{'model':28}{'operators':>10}{'load ms':>9}{'ms each':>9}{'check ms':>10}{'bytes copied':>14}")
     for path in paths:
         data = path.read_bytes()
         imported = import_model(data)
         count, load = len(imported.operators), best_ms(lambda path=path: nnshim.load(path))
-        delegate, copied = best_ms(lambda ops=imported.source: [*map(judge, ops)]), copied_bytes(imported.model, data)
-        print(f"{path.stem:28}{count:10}{load:9.2f}{load / count:9.3f}{delegate:13.2f}{copied:14}")
+        check, copied = best_ms(lambda path=path: nnshim.check(path)), copied_bytes(imported.model, data)
+        print(f"{path.stem:28}{count:10}{load:9.2f}{load / count:9.3f}{check:10.2f}{copied:14}")
 
 
 if __name__ == "__main__":

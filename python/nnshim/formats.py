@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from nnshim.clients.nnapi import DirectClient
 from nnshim.clients.protocol import Client
 from nnshim.fixing.protocol import Draft, Request
 from nnshim.importing.result import Imported
@@ -40,7 +41,7 @@ def _tflite_draft(request: Request) -> Draft[Any]:
 def _tflite_delegate(imported: Imported) -> Client:
     from nnshim.clients.tflite_delegate import Delegate
 
-    return Delegate(imported.source)
+    return Delegate(imported.source) if imported.operators else DirectClient()
 
 
 FORMATS = (

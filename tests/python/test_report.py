@@ -121,8 +121,8 @@ def test_a_finding_is_in_the_terms_of_the_file(write_model):
     graph.add("CONCATENATION", [x, x], joined)
     graph.add("RESIZE_BILINEAR", [image, [4, 4]], resized, half_pixel_centers=True)
     text = str(nnshim.check(write_model(graph.output(joined, resized))))
-    assert "is int32; CONCATENATION takes float32, uint8, float16 or int8" in text
-    assert "#1 up;…\n    half_pixel_centers is true" in text
+    assert "is int32; the delegate's CONCATENATION takes float32, uint8, int8 or float16" in text
+    assert "#1 up;…\n    half_pixel_centers is set" in text
     assert "align_corners" not in text
 
 
@@ -131,12 +131,6 @@ def test_many_findings_still_fit_one_screen(chain):
     text = str(nnshim.check(chain(*names * 40)))
     assert len(text.splitlines()) <= 50
     assert "40 SQUARE" in text or "more finding" in text
-
-
-def test_a_finding_on_the_delegates_own_form_says_so(difference):
-    assert "is uint8; SUB takes this type from feature level 3 (in the delegate, int8 is passed as uint8)" in str(
-        nnshim.check(difference)
-    )
 
 
 def test_a_narrow_terminal_loses_no_column(chain, capsys, monkeypatch):

@@ -97,6 +97,10 @@ def make_parser() -> argparse.ArgumentParser:
     _add_model(check)
     _add_backends(check)
     check.add_argument("--android", metavar="VERSION", help="judge by this version (8.1 or later) or API level")
+    check.add_argument(
+        "--max-partitions", type=int, metavar="N", help="as the app sets it for the delegate (default: 3; 0: no limit)"
+    )
+    check.add_argument("--nnapi-cpu", action="store_true", help="the app lets NNAPI use its own CPU device")
     check.add_argument("--verify", action="store_true", help="compare each layer with the reference backend")
     check.add_argument("--all", action="store_true", help="show every finding")
     check.add_argument("--html", type=Path, metavar="OUT", help="also write a page with the graph")

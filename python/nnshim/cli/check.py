@@ -20,6 +20,8 @@ def main(arguments: Namespace) -> int:
             backends=arguments.backends,
             shapes=dict(arguments.shape),
             signature=arguments.signature,
+            max_partitions=arguments.max_partitions,
+            nnapi_cpu=arguments.nnapi_cpu,
             progress=progress,
         )
         if arguments.html:

@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from nnshim import _core
-from nnshim.errors import Error, LimitError, about
+from nnshim.clients.protocol import App, Configurable
+from nnshim.errors import Error, InvalidError, LimitError, about
 from nnshim.files import Source, as_model
 from nnshim.flexible import has_misfit, is_more_than_batch, workable_shapes
 from nnshim.graph import Graph
@@ -31,20 +32,25 @@ def check(
     backends: Sequence[str] = DEFAULT_BACKENDS,
     shapes: Shapes | None = None,
     signature: str | None = None,
+    max_partitions: int | None = None,
+    nnapi_cpu: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Report:
     """Say who runs each operator and why, and which versions of Android would hand it to NNAPI.
 
     The report is true if nnshim runs every operator; with `android`, if every operator fits that version instead.
+    `max_partitions` (0 for no limit) and `nnapi_cpu` are the options that an app gives the delegate.
     `verify` also runs the model, comparing each layer with the reference backend's, and calls `progress` with the
     layers done and their total.
     """
     level = None if android is None else feature_level_of(android)
+    if max_partitions is not None and max_partitions < 0:
+        raise InvalidError(f"max_partitions is {max_partitions}; expected a positive number, or 0 for no limit")
     model = as_model(source, signature).resized(shapes)
     if isinstance(model, Graph):
         report = _judge_graph(model, backends, shapes)
     else:
-        report = _judge_model(model, backends, shapes)
+        report = _judge_model(model, backends, shapes, App(max_partitions=max_partitions, nnapi_cpu=nnapi_cpu))
 
     if report.runs:
         report = replace(report, obstacle=_memory_obstacle(model, report))
@@ -82,7 +88,7 @@ def _judge_graph(graph: Graph, backends: Sequence[str], shapes: Shapes | None) -
     )
 
 
-def _judge_model(model: Model, backends: Sequence[str], shapes: Shapes | None) -> Report:
+def _judge_model(model: Model, backends: Sequence[str], shapes: Shapes | None, app: App) -> Report:
     inputs, imported = model.inputs, model.imported if isinstance(model, ImportedModel) else None
     expected = model.expected_shapes(shapes)
     options = make_options(backends, shapes=expected)
@@ -102,6 +108,10 @@ def _judge_model(model: Model, backends: Sequence[str], shapes: Shapes | None) -
 
     operators = tuple(ModelRows(model, options.backends, *survey, imported.stand_ins if imported else {}))
     client = model.client()
+    if isinstance(client, Configurable):
+        client.configure(app._replace(input_shapes=tuple(expected[: len(inputs)])))
+    elif app != App():
+        raise InvalidError(f"{model.name} does not reach NNAPI through the delegate, so its options do not apply")
     client.judge(operators)
     return Report(
         name=model.name,
@@ -114,4 +124,6 @@ def _judge_model(model: Model, backends: Sequence[str], shapes: Shapes | None) -
         shapes=tuple(expected[: len(inputs)]),
         notes=(*filter(None, [note]), *(imported.notes if imported else ())),
         obstacle=str(imported.obstacle or "") if imported else "",
+        signature=imported.signature if imported else None,
+        signatures=imported.signatures if imported else (),
     )

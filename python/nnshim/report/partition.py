@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from nnshim.clients.protocol import Client
 from nnshim.findings import Operator
@@ -13,15 +12,11 @@ from nnshim.versions import FEATURE_LEVELS
 
 def android_versions(operators: Sequence[Operator], client: Client) -> tuple[Android, ...]:
     versions: list[Android] = []
-    levels = {finding.level for operator in operators for finding in operator.barriers}
-    levels |= {operator.fits_from for operator in operators}
     for version, level in FEATURE_LEVELS.items():
-        if versions and levels.isdisjoint(range(versions[-1].feature_level + 1, level + 1)):
-            versions.append(replace(versions[-1], version=version, feature_level=level))
-            continue
         fit = [operator for operator in operators if operator.fits(level)]
         outcome = client.partition(operators, level)
         kept = outcome.partitions
+        is_as_before = bool(versions) and versions[-1].partitions == kept
         delegated = [operators[index] for partition in kept for index in partition]
         delegated += [operator for operator in fit if kept and operator.unpacks_weights]
         versions.append(
@@ -29,15 +24,17 @@ def android_versions(operators: Sequence[Operator], client: Client) -> tuple[And
                 version=version,
                 feature_level=level,
                 operators_fit=len(fit),
-                macs_fit=sum(operator.macs for operator in fit),
+                macs_fit=sum(operator.macs for operator in fit) + outcome.inner_macs,
                 partitions_found=outcome.partitions_found,
                 partitions=kept,
                 operators_delegated=len(delegated),
-                macs_delegated=sum(operator.macs for operator in delegated),
-                crossing_bytes=_crossing_bytes(operators, kept),
+                macs_delegated=sum(operator.macs for operator in delegated) + outcome.inner_macs,
+                crossing_bytes=versions[-1].crossing_bytes if is_as_before else _crossing_bytes(operators, kept),
                 failure=outcome.failure,
                 at_fault=outcome.at_fault,
                 note=outcome.note,
+                partition_limit=outcome.partition_limit,
+                inner_partitions=outcome.inner_partitions,
             )
         )
     return tuple(versions)

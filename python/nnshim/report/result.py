@@ -27,6 +27,8 @@ class Android:
     failure: str | None = None  # why the app gets an error, in which case there are no partitions
     at_fault: tuple[int, ...] = ()  # the operators that cause it
     note: str = ""
+    partition_limit: int | None = None  # how many the client keeps
+    inner_partitions: int = 0  # in the subgraphs of loops, branches and composites; `macs_delegated` counts them
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,17 @@ class Report:
     obstacle: str = ""  # what keeps nnshim from running the model, other than its operators
     target: Android | None = None
     verification: Verification | None = None
+    signature: str | None = None  # the one that was judged
+    signatures: tuple[str, ...] = ()  # all that the file has
 
     @property
     def macs(self) -> int:
         return sum(operator.macs for operator in self.operators)
+
+    @property
+    def macs_known(self) -> bool:
+        """False if `macs` leaves some out, such as those of a custom operator or of a loop with no fixed count."""
+        return all(operator.macs_known for operator in self.operators)
 
     @property
     def runs(self) -> bool:
@@ -86,7 +95,9 @@ class Report:
             raise InvalidError(f"{self.name} holds Arm NN layers, not NNAPI operations, so no Android version applies")
         if level is None:
             level = self.android[-1].feature_level if android is None else feature_level_of(android)
-        return all(operator.fits(level) for operator in self.operators)
+        version = [version for version in self.android if version.feature_level <= level][-1:]
+        fails = any(v.failure and (v.feature_level == level or not v.at_fault) for v in version)
+        return not fails and all(operator.fits(level) for operator in self.operators)
 
     def __bool__(self) -> bool:
         verified = self.verification is None or self.verification.mismatch is None
@@ -105,6 +116,9 @@ class Report:
             "ok": bool(self),
             "runs": self.runs,
             "macs": self.macs,
+            "macs_known": self.macs_known,
+            "signature": self.signature,
+            "signatures": self.signatures,
             "inputs": [port.to_dict() for port in self.inputs],
             "outputs": [port.to_dict() for port in self.outputs],
             "shapes": self.shapes,

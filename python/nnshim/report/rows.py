@@ -15,6 +15,11 @@ from nnshim.tensors import describe
 
 _NOT_JUDGED = "it could not be imported, so it counts as not fitting"
 _DTYPE_NAMES = {code: _core.operand_kind(code)[0] for code in _core.OPERAND_CODES.values()}
+_WITH_MACS = {
+    code
+    for name, code in _core.OPERATION_CODES.items()
+    if name in ("IF", "WHILE") or any(part in name for part in ("CONV_", "CONNECTED", "MATMUL", "LSTM", "RNN", "SVDF"))
+}
 
 
 @lru_cache(maxsize=1024)  # a model has few kinds of tensor
@@ -97,6 +102,7 @@ class ModelRows:
             # The table has seen only the placeholder, so its finding says nothing of this operator.
             barriers, declined = (Finding("nnapi", _NOT_JUDGED),), (Finding("importer", str(source.failure)),)
         level = lowest_level(barriers) if barriers else 1
+        is_surveyed = len(operations) == 1 and bool(support.layers)
         return Operator(
             index=source.index,
             name=source.name,
@@ -112,7 +118,13 @@ class ModelRows:
             outputs=tuple(map(self._edge, source.outputs)),
             folded=support.folded,
             deferred=support.deferred,
+            macs_known=not source.failure and (is_surveyed or self._is_light(source)),
         )
+
+    def _is_light(self, source: SourceOperator) -> bool:
+        """Whether those of its operations that the survey could not convert have no MACs at any shape."""
+        unseen = (index for index in source.operations if not self._supports[index].layers)
+        return all(self._model.operation(index).code not in _WITH_MACS for index in unseen)
 
     def _join(self, parts: list[_core.Support]) -> _Joined:
         return _Joined(
@@ -127,4 +139,5 @@ class ModelRows:
     def _edge(self, operand: int) -> Edge:
         if operand in self._stand_ins:
             return Edge(operand, self._stand_ins[operand], 0)
-        return Edge(operand, *_type_and_bytes(_DTYPE_NAMES[self._model.operand(operand).code], self._shapes[operand]))
+        shape = self._shapes[operand]
+        return Edge(operand, *_type_and_bytes(_DTYPE_NAMES[self._model.operand(operand).code], shape), shape)
