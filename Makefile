@@ -131,8 +131,9 @@ build/tflite-venv/installed:
 	$(@D)/bin/pip install --quiet --no-deps numpy==1.19.5 tensorflow-cpu==2.4.2
 	@touch $@
 
-# The delegate sends an int8 sequence LSTM as an operation that NNAPI does not define.
-CLIENT_MODELS = $(filter-out %_lstm_int8.tflite,$(wildcard $(NNSHIM_TEST_DATA)/models/*.tflite))
+# The delegate builds what NNAPI does not allow from two models: an int8 sequence LSTM, and an int32 CONCATENATION.
+CLIENT_MODELS = $(filter-out %/dtln_lstm_int8.tflite %/movenet_lightning_int8.tflite, \
+  $(wildcard $(NNSHIM_TEST_DATA)/models/*.tflite))
 test-tflite-client: build build/models/made
 	@if $(PYTHON38) -V >/dev/null 2>&1; then \
 	  $(MAKE) --no-print-directory build/tflite-venv/installed && PYTHONPATH=tests build/tflite-venv/bin/python \

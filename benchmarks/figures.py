@@ -16,6 +16,7 @@ from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
+import nnshim
 import outside_data
 from peers import chart, tables
 from peers.measure import Result, measure
@@ -42,8 +43,12 @@ def replace_figures(page: str, figures: Mapping[str, str]) -> str:
 
 
 def machine() -> str:
-    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{names[0] if names else platform.machine()}, {len(os.sched_getaffinity(0))} cores"
+    """A virtual machine hides the processor's model, so the family and the widest instruction set are given too."""
+    fields = dict(re.findall(r"^(model name|cpu family)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    family = f" of family {fields['cpu family']}" if "cpu family" in fields else ""
+    widest = next(name for name in nnshim.backends() if name.startswith("cpu:"))
+    cores, name = len(os.sched_getaffinity(0)), fields.get("model name", platform.machine())
+    return f"{cores} cores of {name}{family} (`{widest}`)"
 
 
 def measure_all(paths: list[Path], seconds: float, decodes: bool = False) -> list[Result]:

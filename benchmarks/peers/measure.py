@@ -16,7 +16,7 @@ from peers.workload import Workload
 
 TWO_THREADS_FROM_MS = 1  # of LiteRT's time; on a quicker model a second thread gains little
 FAR_BEHIND = 3  # a mode drops out if its first turn takes this many times the best one's
-FINALISTS = 3
+FINALISTS = 2
 
 
 class Pair(NamedTuple):
@@ -63,9 +63,7 @@ def _contenders(workload: Workload, judge: Judge) -> list[str]:
     times = {}
     for mode in workload.litert_modes:
         with suppress(RuntimeError, ValueError):  # not every mode runs every model
-            run = workload.litert(mode)()
-            run(*workload.samples[0])
-            times[mode] = turn(run, workload.samples)
+            times[mode] = turn(workload.litert(mode)(), workload.samples)
     modes: list[str] = []
     for mode in sorted(times, key=times.__getitem__):
         if modes and times[mode] > FAR_BEHIND * times[modes[0]]:

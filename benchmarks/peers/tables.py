@@ -24,8 +24,10 @@ def summary(results: Sequence[Result], threads: int = 1, from_ms: float = 0) -> 
 
 
 def whole_models(results: Sequence[Result]) -> str:
-    lines = [f"- One thread: {summary(results)}.", f"- Two threads: {summary(results, 2)}."]
+    lines = [f"- One thread: {summary(results)}."]
     timed = [result for result in results if not result.failure]
+    if any(2 in result.latency_ms for result in timed):
+        lines.append(f"- Two threads: {summary(results, 2)}.")
     if sum(result.latency_ms[1].litert >= SLOW_MS for result in timed) > 2:
         lines.append(f"- Two threads, where LiteRT takes {SLOW_MS} ms or more on one: {summary(results, 2, SLOW_MS)}.")
     latency = _table(

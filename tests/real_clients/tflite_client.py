@@ -7,8 +7,8 @@ TensorFlow's Linux wheels hold the delegate up to 2.4, and in 2.4.4 the CPU's ui
     runtime  The delegate asks nothing, and hands over every node that it can express.
 
 A case fails if no node is delegated, and is skipped if 2.4.2 cannot run the model on the CPU. Two kinds of model cannot
-be tested so: one with an int8 sequence LSTM, for which the delegate sends an operation that NNAPI does not define, and
-one whose output is a quantized ARG_MAX.
+be tested so: one from which the delegate builds an operation that NNAPI does not allow, and one whose output is
+a quantized ARG_MAX.
 """
 
 from __future__ import annotations
