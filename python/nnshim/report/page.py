@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from xml.etree.ElementTree import Element, tostring
 
-from nnshim.report.drawing import draw, drawn_operators, placement
+from nnshim.report.drawing import AT_FAULT, FINE, LEFT_OUT, REFUSED, draw, drawn_operators, first_view
 from nnshim.report.markup import asset, tag
 from nnshim.report.result import Report
-from nnshim.report.summary import GROUPS_SHOWN, Group, Section, headline, mention, sections
+from nnshim.report.summary import GROUPS_SHOWN, Group, Section, headline, mention, preamble, sections
 from nnshim.text import count, printable
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
@@ -41,7 +41,7 @@ def _summary(report: Report, drawn: set[int]) -> Element:
     return tag(
         "div",
         tag("h1", printable(report.name)),
-        tag("p", headline(report), class_="note"),
+        *(tag("p", line, class_="note") for line in (headline(report), *preamble(report))),
         *(_section(section, drawn) for section in sections(report)),
         class_="nnshim-summary",
     )
@@ -73,6 +73,7 @@ def _finding(group: Group, drawn: set[int]) -> Element:
         "div",
         tag("p", tag("b", group.outcome, class_=group.tone), f": {group.names}"),
         tag("p", group.reason),
+        *([tag("p", group.cost, class_="note")] if group.cost else []),
         *([tag("p", tag("b", "Fix: "), group.fix)] if group.fix else []),
         tag("p", *links, class_="note"),
         class_=f"finding {group.tone}-edge",
@@ -80,22 +81,38 @@ def _finding(group: Group, drawn: set[int]) -> Element:
 
 
 def _graph(report: Report, drawn: set[int]) -> Element:
-    used = sorted({operator.backend for operator in report.operators}, key=(*report.backends, None).index)
-    legend = [tag("span", backend or "not run", class_=f"key {placement(report, backend)}") for backend in used]
-    if report.android:
-        options = [
-            tag("option", version.version, **({"selected": ""} if version.feature_level == report.level else {}))
-            for version in report.android
-        ]
-        legend.append(tag("label", "Tabs number the NNAPI partitions on Android ", tag("select", *options)))
-    hints = ["Choose an operator to see its reasons."]
-    if report.android:
-        hints.append("A red tab marks one that this version refuses; a grey one fits, but is not delegated.")
+    hints = ["Choose an operator to see its reasons.", "Drag to move, and hold Ctrl and scroll to zoom."]
     if len(drawn) < len(report.operators):
-        hints.append(f"The graph shows {len(drawn):,} of {len(report.operators):,}, and none that is free in a run.")
+        hints.append(
+            f"The graph shows {len(drawn):,} of {len(report.operators):,}, and none that only unpacks weights."
+        )
+    overview = tag("canvas", class_="overview", aria_label="Overview of the whole graph")
     return tag(
         "main",
-        tag("nav", *legend),
-        tag("div", draw(report), class_="canvas"),
+        _controls(report),
+        _legend("android", {"1": "delegated", LEFT_OUT: "fits, on the CPU", REFUSED: "refused", AT_FAULT: "at fault"}),
+        _legend("backends", {FINE: report.backends[0], REFUSED: "a slower backend", AT_FAULT: "not run"}),
+        tag("div", tag("div", draw(report), class_="canvas"), overview, class_="stage"),
         tag("aside", "\n".join(hints), aria_live="polite"),
     )
+
+
+def _controls(report: Report) -> Element:
+    views = [*(f"Android {version.version}" for version in report.android), "nnshim's backends"]
+    options = [tag("option", view) for view in views]
+    options[first_view(report)].set("selected", "")
+    return tag(
+        "nav",
+        tag("select", *options, aria_label="Colour by"),
+        tag("button", "Next problem", id="next"),
+        tag("input", type="search", placeholder="Search: GELU, #12, int64", aria_label="Search the operators"),
+        tag("output"),
+        tag("button", "\N{MINUS SIGN}", id="out", aria_label="Zoom out"),
+        tag("button", "+", id="in", aria_label="Zoom in"),
+        tag("button", "Fit", id="fit", title="Fit the graph's width"),
+    )
+
+
+def _legend(view: str, meanings: dict[str, str]) -> Element:
+    keys = (tag("span", meaning, class_="key", data_tab=tab) for tab, meaning in meanings.items())
+    return tag("div", *keys, class_="legend", id=f"{view}-legend")

@@ -104,9 +104,13 @@ class Report:
         return verified and (self.fits(level=self.target.feature_level) if self.target else self.runs)
 
     @property
+    def judged(self) -> Android:
+        """The version that the report is about: the target, or else the latest."""
+        return self.target or self.android[-1]
+
+    @property
     def level(self) -> int:
-        """The feature level that the report is about: the target's, or else the latest."""
-        return (self.target or self.android[-1]).feature_level if self.android else 0
+        return self.judged.feature_level if self.android else 0
 
     def to_dict(self) -> dict[str, Any]:
         """What `nnshim check --json` prints."""

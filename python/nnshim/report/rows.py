@@ -100,7 +100,8 @@ class ModelRows:
         barriers, declined = _barriers(findings) if findings else (), _declined(support)
         if source.failure:
             # The table has seen only the placeholder, so its finding says nothing of this operator.
-            barriers, declined = (Finding("nnapi", _NOT_JUDGED),), (Finding("importer", str(source.failure)),)
+            barriers = (Finding("nnapi", _NOT_JUDGED, id="not-imported"),)
+            declined = (Finding("importer", str(source.failure), id=f"{source.name}/{type(source.failure).__name__}"),)
         level = lowest_level(barriers) if barriers else 1
         is_surveyed = len(operations) == 1 and bool(support.layers)
         return Operator(

@@ -13,11 +13,13 @@ from nnshim.clients.tflite_delegate.graph import Graph, Node
 from nnshim.clients.tflite_delegate.planning import Plan, Planner
 from nnshim.clients.tflite_delegate.work import Work
 from nnshim.findings import Finding, Operator, lowest_level
+from nnshim.text import count
 from nnshim.tflite.scope import Op
 from nnshim.tflite.variables import callees
 
 # The default of the delegate's `max_number_delegated_partitions`.
 _MOST_PARTITIONS = 3
+_MOST_NAMED = 3
 _LEVELS = range(1, _core.HIGHEST_FEATURE_LEVEL + 1)
 
 
@@ -60,10 +62,9 @@ class Delegate:
     def partition(self, operators: Sequence[Operator], level: int) -> Outcome:
         plan = self._plans[self._main][level]
         if faults := [(graph, index, fault) for graph, index, fault in self._faults if fault.bars(level)]:
-            at_fault = {index if graph == self._main else self._callers.get(graph) for graph, index, _ in faults}
-            graph, index, fault = faults[0]
-            failure = f"{self._mention(graph, index)}: {fault.statement}"
-            return Outcome((), plan.partitions_found, failure, tuple(sorted(i for i in at_fault if i is not None)))
+            callers = {index if graph == self._main else self._callers.get(graph) for graph, index, _ in faults}
+            at_fault = tuple(sorted(index for index in callers if index is not None))
+            return Outcome((), plan.partitions_found, self._failure(faults), at_fault, "", self._limit or None)
 
         kept = (tuple(i for i in partition if not operators[i].unpacks_weights) for partition in plan.partitions)
         inner = {graph: self._plans[graph][level].partitions for graph in self._callers}
@@ -72,9 +73,9 @@ class Delegate:
         calls = (node for node in self._graphs[self._main].nodes if callees(node.stored)) if inner else ()
         note = plan.note
         if not note and 0 < self._limit < plan.partitions_found:
+            kept_count = count(self._limit, "partition")
             note = (
-                f"TFLite delegates only the {self._limit} partitions that have the most operators. "
-                "An app can raise that limit: see --max-partitions."
+                f"TFLite keeps only the {kept_count} with the most operators; an app can raise that (--max-partitions)."
             )
         return Outcome(
             partitions=tuple(filter(None, kept)),
@@ -96,6 +97,14 @@ class Delegate:
             if finding.fatal:
                 self._faults.append((index, node, finding))
         return barriers
+
+    def _failure(self, faults: list[tuple[int, int, Finding]]) -> str:
+        first, *others = dict.fromkeys(self._mention(graph, index) for graph, index, _ in faults)
+        text = f"{first}: {faults[0][2].statement}"
+        if others:
+            more = f" and {len(others) - _MOST_NAMED:,} more" if len(others) > _MOST_NAMED else ""
+            text += f". Also at fault: {', '.join(others[:_MOST_NAMED])}{more}"
+        return text
 
     def _mention(self, graph: int, index: int) -> str:
         text = f"#{index} {self._graphs[graph].nodes[index].stored.kind.name}"

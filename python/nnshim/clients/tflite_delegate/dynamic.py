@@ -47,7 +47,7 @@ _TYPES_WITHOUT_SIZE = ("resource", "string", "variant")
 _COMPUTED_EARLY = ("BROADCAST_ARGS", "CONCATENATION", "GATHER", "MUL", "RANGE", "RESHAPE", "STRIDED_SLICE", "TILE")
 _MOST_MULTIPLIED_EARLY = 8
 
-_RULE = "so the output is dynamic-sized, and TFLite refuses the delegate"
+_RULE = "TFLite refuses the delegate for a file with any dynamic-sized tensor"
 
 
 def dynamic_outputs(graph: Graph, graphs: Sequence[Graph]) -> Iterator[tuple[int, Finding]]:
