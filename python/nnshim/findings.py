@@ -20,6 +20,7 @@ class Finding(NamedTuple):
     id: str = ""  # of the rule, the same whatever the operator and its values
     since: int = 1  # the first feature level at which it arises
     fatal: bool = False  # the app gets an error, where otherwise the operator stays on the CPU
+    mended_by: str = ""  # the id of the rule by which `nnshim fix` would rewrite the operator, if it has one
 
     def bars(self, level: int) -> bool:
         return self.since <= level and (self.level is None or self.level > level)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from nnshim.clients.nnapi import DirectClient
 from nnshim.clients.protocol import Client
-from nnshim.fixing.protocol import Draft, Request
+from nnshim.fixing.protocol import Draft, Request, Rule
 from nnshim.importing.result import Imported
 
 
@@ -21,6 +21,8 @@ class Format(NamedTuple):
     read: Callable[[memoryview, str | None, Path | None], Imported]  # given the contents, a signature and the path
     client: Callable[[Imported], Client]  # through which apps run such a file on NNAPI
     draft: Callable[[Request], Draft[Any]] | None = None  # opens such a file for `fix`
+    # Given some operators and a feature level, the rule by which `fix` would mend each that it can.
+    remedies: Callable[[Imported, Collection[int], int], Mapping[int, Rule[Any]]] | None = None
 
     def recognises(self, contents: memoryview) -> bool:
         return re.match(self.start, contents[:64], re.DOTALL) is not None
@@ -38,6 +40,13 @@ def _tflite_draft(request: Request) -> Draft[Any]:
     return TfliteDraft(request)
 
 
+def _tflite_remedies(imported: Imported, operators: Collection[int], level: int) -> Mapping[int, Rule[Any]]:
+    from nnshim.tflite.fixes import remedies
+
+    context = imported.source[0].scope.context
+    return remedies(context.file, context.main_graph, operators, level)
+
+
 def _tflite_delegate(imported: Imported) -> Client:
     from nnshim.clients.tflite_delegate import Delegate
 
@@ -45,7 +54,16 @@ def _tflite_delegate(imported: Imported) -> Client:
 
 
 FORMATS = (
-    Format("a TFLite model", ".tflite", "nnshim.tflite", rb"....TFL3", _read_tflite, _tflite_delegate, _tflite_draft),
+    Format(
+        "a TFLite model",
+        ".tflite",
+        "nnshim.tflite",
+        rb"....TFL3",
+        _read_tflite,
+        _tflite_delegate,
+        _tflite_draft,
+        _tflite_remedies,
+    ),
 )
 # For messages: what a model file may be, and what to convert any other to.
 SUFFIXES = " or ".join(known.suffix for known in FORMATS)

@@ -30,8 +30,8 @@ def test_rank_5_runs_but_does_not_fit_nnapi(chain):
     assert not report.fits()
     (entry,) = json.loads(json.dumps(report.to_dict()))["operations"]
     assert (entry["index"], entry["name"], entry["feature_level"]) == (0, "LOGISTIC", None)
-    assert "nnapi: input 0 (input) is rank 5; LOGISTIC takes rank 1 to 4 (fix: merge" in " ".join(entry["reasons"])
-    for part in ("#0 y0", "input 0 (input) is rank 5", "takes rank 1 to 4", "fix: merge dimensions"):
+    assert "nnapi: input 0 (input) is rank 5; LOGISTIC takes rank 1 to 4 (fix: " in " ".join(entry["reasons"])
+    for part in ("#0 y0", "input 0 (input) is rank 5", "takes rank 1 to 4", "merge dimensions"):
         assert part in str(report)
 
 
@@ -131,6 +131,53 @@ def test_many_findings_still_fit_one_screen(chain):
     text = str(nnshim.check(chain(*names * 40)))
     assert len(text.splitlines()) <= 50
     assert "40 SQUARE" in text or "more finding" in text
+
+
+def test_the_text_leads_with_an_error_and_gives_each_operator_one_finding(chain):
+    report = nnshim.check(chain("LOGISTIC", "TANH", "CEIL", shape=(1, 3, 2, 2, 2)), android=11)
+    assert report.target.failure.startswith("#0 LOGISTIC: input 0 (input) is rank 5")
+    assert "Also at fault: #1 TANH" in report.target.failure
+    assert json.loads(json.dumps(report.to_dict()))["android"][3]["failure"] == report.target.failure
+    lines = str(report).splitlines()
+    assert lines[2].endswith("No: the app gets an error on Android 11.")
+    headings = [line.split(", #")[0].strip() for line in lines if line.startswith(("  fails", "  stays"))]
+    assert headings == ["fails the model: 1 LOGISTIC, 1 TANH, such as #0 y0", "stays on the CPU: 1 CEIL"]
+
+
+def test_causes_rank_by_the_work_that_they_keep_off_nnapi(write_model):
+    """The CEILs have no MACs, and there are more ROUNDs. But only the CEILs cut products off."""
+    graph = tflite.Graph()
+    x = graph.input(tflite.Tensor("float32", [1, 4]))
+    for name in ["ROUND"] * 9 + ["FULLY_CONNECTED", "CEIL"] * 4:
+        weights = [[[1.0] * 4] * 4, None] if name == "FULLY_CONNECTED" else []
+        x = graph.add(name, [x, *weights], tflite.Tensor("float32", [1, 4]))
+    text = str(nnshim.check(write_model(graph.output(x))))
+    assert text.index("4 CEIL") < text.index("keeps about 25% of the MACs") < text.index("9 ROUND")
+
+
+def test_no_share_is_claimed_of_unknown_work(write_model):
+    graph = tflite.Graph()
+    x = graph.input(tflite.Tensor("float32", [1, 2]))
+    x = graph.add("FULLY_CONNECTED", [x, [[1.0, 2.0]], None], tflite.Tensor("float32", [1, 1]))
+    text = str(nnshim.check(write_model(graph.output(graph.add("Mystery", [x], replace(x), custom=b"")))))
+    assert "at least 2 MACs" in text
+    assert "%" not in text
+
+
+def test_advice_by_hand_is_only_for_what_fix_cannot_mend(chain):
+    path = chain("SQUARE", "FlexErf")
+    square, flex = (operator.barriers[0] for operator in nnshim.check(path).operators)
+    assert square.mended_by
+    assert square.fix.startswith("`nnshim fix` can")
+    assert (flex.mended_by, "SELECT_TF_OPS" in flex.fix) == ("", True)
+    assert "has a rewrite for 1 of 2 findings" in str(nnshim.check(path))
+    assert "nnshim fix" not in str(nnshim.check(path, remedies=False)) + str(nnshim.check(path, android=9))
+
+
+def test_lines_are_short(shared):
+    for name in ("selfie_segmentation_f16", "movenet_lightning_int8"):
+        text = terminal.plain_text(nnshim.check(shared / "models" / f"{name}.tflite"), everything=True)
+        assert max(len(line) for line in text.splitlines() if line.startswith(" ")) <= 110
 
 
 def test_a_narrow_terminal_loses_no_column(chain, capsys, monkeypatch):

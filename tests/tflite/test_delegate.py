@@ -98,7 +98,8 @@ def test_equal_partitions_rank_as_in_gnu_sort():
 
 def fault_in_a_small_partition():
     graph = chain(*["RELU", "RELU", "CEIL"] * 3)
-    graph.output(graph.add("LOGISTIC", [graph.add("RESHAPE", [graph.outputs[0], [1, 1, 1, 1, 2]], floats(1, 1, 1, 1, 2))], floats(1, 1, 1, 1, 2)))  # fmt: skip  # noqa: E501
+    x = graph.add("RESHAPE", [graph.outputs[0], [1, 1, 1, 1, 2]], floats(1, 1, 1, 1, 2))
+    graph.output(graph.add("LOGISTIC", [x], floats(1, 1, 1, 1, 2)))
     return write(graph)
 
 
@@ -247,6 +248,8 @@ def test_a_fault_in_another_signature_fails_this_one():
     report = nnshim.check(two_signatures(), android=13)
     assert (report.signature, report.signatures) == ("decode", ("decode", "encode"))
     assert "of signature 'encode'" in report.target.failure
+    assert "This is the signature 'decode'; the file also has 'encode'" in str(report)
+    assert "At fault is #0 TANH of signature 'encode'" in str(report)
     assert not report
 
 

@@ -10,15 +10,13 @@ from numbers import Real
 from nnshim.errors import InvalidError, UnsupportedError
 from nnshim.files import Source, parse, read
 from nnshim.fixing.comparing import Baseline, Comparison
-from nnshim.fixing.protocol import Request
+from nnshim.fixing.protocol import OLDEST_ANDROID, Request
 from nnshim.fixing.result import Change, Fixed, Leftover
 from nnshim.fixing.search import Attempt, Search
 from nnshim.fixing.version import Setting, Version, target_of
 from nnshim.imported_model import ImportedModel
 from nnshim.options import Shapes
 from nnshim.versions import FEATURE_LEVELS, feature_level_of
-
-_OLDEST = "10"
 
 
 def fix(
@@ -42,8 +40,8 @@ def fix(
     """
     android = next(reversed(FEATURE_LEVELS)) if android is None else android
     level = feature_level_of(android)
-    if level < FEATURE_LEVELS[_OLDEST]:
-        raise InvalidError(f"fix rewrites models for Android {_OLDEST} and later, not {android}")
+    if level < FEATURE_LEVELS[OLDEST_ANDROID]:
+        raise InvalidError(f"fix rewrites models for Android {OLDEST_ANDROID} and later, not {android}")
     if tolerance is not None and not (isinstance(tolerance, Real) and 0 < float(tolerance) < math.inf):
         raise InvalidError(f"expected a tolerance above 0, such as 0.01, not {tolerance!r}")
     announce = progress or (lambda step: None)

@@ -8,6 +8,8 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+OLDEST_ANDROID = "10"  # for which rules are written
+
 Node = TypeVar("Node")  # an operator, as the format's draft holds it
 InputShapes = tuple[tuple[int, ...], ...]
 

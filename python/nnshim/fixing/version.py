@@ -42,7 +42,7 @@ class Version:
         first = ImportedModel(setting.name, setting.format, setting.format.read(memoryview(data), main, setting.path))
         self.models = {main: first} | {name: first.of_signature(name) for name in others if name is not None}
         self.reports = {
-            name: check(model, android=setting.android, shapes=setting.shapes[name])
+            name: check(model, android=setting.android, shapes=setting.shapes[name], remedies=False)
             for name, model in self.models.items()
         }
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -59,12 +59,14 @@ def android_causes(report: Report) -> list[Cause]:
 def _gather(entries: Iterable[tuple[Operator, Finding]]) -> list[Cause]:
     members: defaultdict[object, dict[int, tuple[Operator, Finding]]] = defaultdict(dict)
     for operator, finding in entries:
-        key = finding.by, finding.id or finding.rule, finding.fatal, finding.level
+        key = finding.by, finding.id or finding.rule, finding.fatal, finding.level, bool(finding.mended_by)
         members[key].setdefault(operator.index, (operator, finding))
     causes = []
     for found in members.values():
-        operators = [operator for operator, _ in found.values()]
-        causes.append(Cause(next(iter(found.values()))[1], operators, _macs(operators)))
+        ((usual_fix, _),) = Counter(finding.fix for _, finding in found.values()).most_common(1)
+        listed = sorted(found.values(), key=lambda entry: entry[1].fix != usual_fix)
+        operators = [operator for operator, _ in listed]
+        causes.append(Cause(listed[0][1], operators, _macs(operators)))
     return causes
 
 
@@ -75,7 +77,8 @@ def _macs_lost(report: Report, cause: Cause) -> int:
         return cause.macs_lost
     others = set(range(len(operators))) - {operator.index for operator in cause.operators}
     dropped = sorted(take_turns(operators, others), key=len, reverse=True)[limit:]
-    return cause.macs_lost + _macs([operators[index] for partition in dropped for index in partition])
+    lost = cause.macs_lost + _macs([operators[index] for partition in dropped for index in partition])
+    return min(lost, report.macs - report.judged.macs_delegated)
 
 
 def _macs(operators: Sequence[Operator]) -> int:

@@ -10,6 +10,7 @@ from nnshim import _core
 from nnshim.clients.protocol import App, Configurable
 from nnshim.errors import Error, InvalidError, LimitError, about
 from nnshim.files import Source, as_model
+from nnshim.fixing.protocol import OLDEST_ANDROID
 from nnshim.flexible import has_misfit, is_more_than_batch, workable_shapes
 from nnshim.graph import Graph
 from nnshim.imported_model import ImportedModel
@@ -34,12 +35,14 @@ def check(
     signature: str | None = None,
     max_partitions: int | None = None,
     nnapi_cpu: bool = False,
+    remedies: bool = True,
     progress: Callable[[int, int], None] | None = None,
 ) -> Report:
     """Say who runs each operator and why, and which versions of Android would hand it to NNAPI.
 
     The report is true if nnshim runs every operator; with `android`, if every operator fits that version instead.
     `max_partitions` (0 for no limit) and `nnapi_cpu` are the options that an app gives the delegate.
+    With `remedies`, each finding that `nnshim.fix` has a rule for says so, in place of advice to follow by hand.
     `verify` also runs the model, comparing each layer with the reference backend's, and calls `progress` with the
     layers done and their total.
     """
@@ -57,6 +60,8 @@ def check(
     if level is not None:
         report.fits(level=level)  # raises for a Graph
         report = replace(report, target=next(version for version in report.android if version.feature_level == level))
+    if remedies and isinstance(model, ImportedModel):
+        _add_remedies(model, report)
     if verify and report.runs:
         from nnshim.report.verify import verify_model
 
@@ -64,6 +69,20 @@ def check(
         with about("cannot verify"):
             report = replace(report, verification=verify_model(model, report.backends, judged, progress))
     return report
+
+
+def _add_remedies(model: ImportedModel, report: Report) -> None:
+    level, rules = report.level, {}
+    left_out = [operator.index for operator in report.operators if not operator.fits(level)]
+    if left_out and model.format.remedies and level >= feature_level_of(OLDEST_ANDROID):
+        with suppress(Error):  # a file may be too damaged to rewrite, and still be judged
+            rules = dict(model.format.remedies(model.imported, left_out, level))
+    for index, rule in rules.items():
+        operator, fix = report.operators[index], f"`nnshim fix` can {rule.sentence}"
+        operator.barriers = tuple(
+            finding._replace(fix=fix, mended_by=rule.id) if finding.bars(level) else finding
+            for finding in operator.barriers
+        )
 
 
 def _memory_obstacle(model: Model | Graph, report: Report) -> str:

@@ -105,7 +105,7 @@ def _controls(report: Report) -> Element:
         "nav",
         tag("select", *options, aria_label="Colour by"),
         tag("button", "Next problem", id="next"),
-        tag("input", type="search", placeholder="Search: GELU, #12, int64", aria_label="Search the operators"),
+        tag("input", type="search", placeholder="Search, or #12", aria_label="Search the operators"),
         tag("output"),
         tag("button", "\N{MINUS SIGN}", id="out", aria_label="Zoom out"),
         tag("button", "+", id="in", aria_label="Zoom in"),

@@ -178,6 +178,11 @@ def _android(report: Report) -> Section:
         notes.insert(0, plainly(f"At fault is {judged.failure}."))
     if judged.inner_partitions:
         notes.append(f"Inside its subgraphs, {count(judged.inner_partitions, 'more partition')} would be delegated.")
+    barred = [cause for cause in causes if cause.example.bars(report.level)]
+    if mended := sum(bool(cause.example.mended_by) for cause in barred):
+        notes.append(
+            f"`nnshim fix` has a rewrite for {mended:,} of {count(len(barred), 'finding')} on Android {judged.version}."
+        )
     header = ["Android", "level", "ops fit", "MACs fit", "partitions", "MACs delegated", "crossing"]
     groups = [_android_group(report, cause) for cause in causes]
     return Section(question, *_android_answer(report), header, rows, groups, [*filter(None, dict.fromkeys(notes))])

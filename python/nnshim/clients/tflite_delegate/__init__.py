@@ -52,7 +52,7 @@ class Delegate:
 
         work = Work(self._graphs)
         for operator, node, found in zip(operators, self._graphs[self._main].nodes, barriers, strict=True):
-            operator.barriers = tuple(finding._replace(fix=advice(finding, node)) for finding in found)
+            operator.barriers = tuple(f._replace(fix=f.fix or advice(f, node)) for f in found)
             operator.fits_from = lowest_level(found) if found else 1
             operator.unpacks_weights = node.widens_float16_weights or node.name == "DENSIFY"
             if not operator.macs_known:
@@ -95,7 +95,7 @@ class Delegate:
         for node, finding in (*dynamic_outputs(graph, self._graphs), *_over_levels(plans)):
             barriers[node] = [*barriers[node], finding]
             if finding.fatal:
-                self._faults.append((index, node, finding))
+                self._faults.append((index, node, finding._replace(fix=advice(finding, graph.nodes[node]))))
         return barriers
 
     def _failure(self, faults: list[tuple[int, int, Finding]]) -> str:

@@ -24,7 +24,7 @@ _ADVICE = {
     "sparse": "convert the model without sparse weights",
     "type/int16": _INT8,
     "type/int4": "quantize the weights to 8 bits",
-    "type/int64": "use int32, starting with the model's inputs",
+    "type/int64": "compute it in int32",
     "unmapped/ADD_N": "use a chain of ADDs",
     "unmapped/CEIL": "use -floor(-x)",
     "unmapped/Convolution2DTransposeBias": "use the builtin TRANSPOSE_CONV, which takes a bias",
@@ -41,6 +41,8 @@ _ADVICE = {
 def advice(finding: Finding, node: Node) -> str:
     if finding.id.startswith("unmapped/Flex"):
         return "it is one of TensorFlow's own: replace it, so that the model converts without SELECT_TF_OPS"
-    if finding.id == "constant" and node.name == "TRANSPOSE_CONV" and "filter" in finding.operand:
+    if finding.id == "type/int64" and not any(x.type == "int64" and not x.is_constant for x in node.tensors()):
+        return "give it int32 parameters"
+    if finding.id == "constant" and "filter" in finding.operand:
         return "store the filter as float32, or quantize the activations too"
     return _ADVICE.get(finding.id, "")

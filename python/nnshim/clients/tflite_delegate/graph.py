@@ -84,6 +84,9 @@ class Node:
     def tensors(self) -> list[Tensor]:
         return [*filter(None, self.inputs), *self.outputs]
 
+    def place_of(self, tensor: Tensor) -> str:
+        return f"input {self.inputs.index(tensor)}" if tensor in self.inputs else f"output {self.outputs.index(tensor)}"
+
     def options(self, table: str) -> SimpleNamespace:
         if self._options is None:
             self._options = read_options(table, self.stored.options_code, self.stored.options)

@@ -45,7 +45,7 @@ class Operation(NamedTuple):
 class BuildError(UnsupportedError):
     """The delegate gives up on an operator that it has already accepted."""
 
-    def __init__(self, rule_id: str, operand: str, value: str, rule: str) -> None:
+    def __init__(self, rule_id: str, operand: Tensor | str, value: str, rule: str) -> None:
         super().__init__(rule)
         self.rule_id, self.operand, self.value = rule_id, operand, value
 
@@ -74,16 +74,16 @@ def describe(
     """`int8` is the type for an int8 tensor with one scale; `widen` is for float16, and `as_vector` for rank 0."""
     kind = "int8" if hybrid and tensor.type == "uint8" else tensor.type
     if kind != "int8" and kind not in _CODES:
-        raise BuildError(
-            f"type/{kind}", "a tensor", kind, "the delegate accepts the operator, but NNAPI lacks the type"
-        )
+        raise BuildError(f"type/{kind}", tensor, kind, "the delegate accepts the operator, but NNAPI lacks the type")
     shape = open_shape(tensor.shape) or ((1,) if as_vector else None)
     if tensor.is_constant and shape is None:
-        raise BuildError("scalar", "a constant", "rank 0", "the delegate hands it over without a shape")
+        raise BuildError("scalar", tensor, "a constant of rank 0", "the delegate hands it over without a shape")
     if tensor.is_constant and 0 in tensor.shape:
-        raise BuildError("empty", "a constant", "empty", "NNAPI reads a size of 0 as unknown, which no constant has")
+        raise BuildError(
+            "empty", tensor, "an empty constant", "the delegate hands it over, and NNAPI has no such thing"
+        )
     if tensor.stored.sparsity:
-        raise BuildError("sparse", "a constant", "sparse", "the delegate hands it over as if it were dense")
+        raise BuildError("sparse", tensor, "sparse", "the delegate hands it over as if it were dense")
 
     if kind == "int8":
         quantization = tensor.stored.quantization
@@ -102,7 +102,7 @@ def describe(
 def intermediate(like: Tensor, shape: Sequence[int], int8: OperandCode = INT8) -> Operand:
     """A result that stays within NNAPI."""
     if like.type not in ("float32", "uint8", "int8"):
-        raise BuildError(f"type/{like.type}", "a tensor", like.type, "the delegate cannot make an intermediate of it")
+        raise BuildError(f"type/{like.type}", like, like.type, "the delegate cannot make an intermediate of it")
     code = int8 if like.type == "int8" else _CODES[like.type]
     shift = 128 if like.type == "int8" and int8 == UINT8 else 0
     return Operand(code, None, like.scale, like.zero_point + shift).with_shape(shape)

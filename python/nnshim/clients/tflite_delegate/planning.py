@@ -162,7 +162,8 @@ def _lower_and_ask(builder: Builder, node: Node) -> list[Finding]:
     try:
         lower(builder, node)
     except BuildError as error:
-        return [_fault(error.rule_id, error.reason)._replace(operand=error.operand, value=error.value)]
+        operand = error.operand if isinstance(error.operand, str) else node.place_of(error.operand)
+        return [_fault(error.rule_id, error.reason)._replace(operand=operand, value=error.value)]
     except Error as error:
         return [_fault("malformed", f"the delegate cannot build it: {error}")]
     return [finding for operation in builder.operations for finding in objections(operation)]
