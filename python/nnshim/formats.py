@@ -35,9 +35,10 @@ def _read_tflite(contents: memoryview, signature: str | None, _: Path | None) ->
 
 
 def _tflite_draft(request: Request) -> Draft[Any]:
+    from nnshim.clients.tflite_delegate.inner import left_out
     from nnshim.tflite.fixes.draft import TfliteDraft
 
-    return TfliteDraft(request)
+    return TfliteDraft(request, left_out)
 
 
 def _tflite_remedies(imported: Imported, operators: Collection[int], level: int) -> Mapping[int, Rule[Any]]:

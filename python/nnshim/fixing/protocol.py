@@ -65,6 +65,9 @@ class Draft(Protocol[Node]):
     def operators(self, signature: str | None) -> Sequence[Node]:
         """Those of the file as last written, or else as read, numbered as a report numbers them."""
 
+    def inner_troubles(self, *, only_failures: bool = False) -> Sequence[Node]:
+        """The operators that NNAPI does not get in the bodies of loops and branches, which no report lists."""
+
     def makers(self, node: Node) -> Collection[str]:
         """The ids of the rules that led to this operator."""
 

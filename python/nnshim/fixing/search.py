@@ -63,9 +63,12 @@ class Search:
             if best is None or version.score > best.version.score:
                 best = now
             for stage in Stage:
-                places = version.troubles(only_failures=stage is Stage.RETREAT)
-                offered = [rule for rule in rules if rule.stage is stage]
-                applied = [self._mend(nodes[place[0]][place[1]], place, offered, now) for place in places]
+                offered, only_failures = [rule for rule in rules if rule.stage is stage], stage is Stage.RETREAT
+                places = version.troubles(only_failures=only_failures)
+                applied = [self._mend(nodes[place[0]][place[1]], offered, now, place) for place in places]
+                if not any(applied):  # or else the bodies may be about to go
+                    inner = draft.inner_troubles(only_failures=only_failures)
+                    applied = [self._mend(node, offered, now) for node in inner]
                 if any(applied):
                     break
             else:
@@ -78,7 +81,9 @@ class Search:
     def _written(self, draft: Draft[Any]) -> Version:
         return Version(self.original.setting, draft.write())
 
-    def _mend(self, node: object, place: Place, rules: Sequence[Rule[Any]], attempt: Attempt) -> Rule[Any] | None:
+    def _mend(
+        self, node: object, rules: Sequence[Rule[Any]], attempt: Attempt, place: Place | None = None
+    ) -> Rule[Any] | None:
         for rule in rules:
             if not rule.applies(node):
                 continue
@@ -87,7 +92,8 @@ class Search:
                     raise DeclinedError(f"given a tolerance, fix would {rule.sentence}")
                 rule.apply(node)
             except DeclinedError as reason:
-                attempt.declined.setdefault(place, str(reason))
+                if place:
+                    attempt.declined.setdefault(place, str(reason))
             else:
                 return rule
         return None

@@ -53,7 +53,9 @@ class Version:
     def troubles(self, *, only_failures: bool = False) -> Iterator[tuple[str | None, int]]:
         """The signature and index of each operator that NNAPI does not get."""
         for name, report in self.reports.items():
-            indices = target_of(report).at_fault if only_failures else left_out(report)
+            target = target_of(report)
+            is_spoilt = target.partitions_found and not target.partitions and not target.failure  # by one of them
+            indices = target.at_fault if only_failures and not is_spoilt else left_out(report)
             yield from ((name, index) for index in sorted(indices))
 
 
@@ -74,5 +76,6 @@ def _score(report: Report) -> Score:
     shares = [sum(work[index] for index in partition) / sum(work) for partition in target.partitions]
     if target.failure:
         return Score(0, 0, 0, 0, 0)
-    largest, delegated = round(max(shares, default=0), _SHARE_DIGITS), round(sum(shares), _SHARE_DIGITS)
+    total = target.macs_delegated / report.macs if report.macs else sum(shares)
+    largest, delegated = round(max(shares, default=0), _SHARE_DIGITS), round(total, _SHARE_DIGITS)
     return Score(1, largest, delegated, -target.partitions_found, -len(left_out(report)))

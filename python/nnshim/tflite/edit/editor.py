@@ -98,6 +98,8 @@ class Editor:
                 return x
         if x.is_constant and not (x.is_by_channel or x.is_blockwise or x.is_sparse):
             return self.model.once((x, shape), 0, lambda: Tensor(x.type, shape, x.name, x.quantization, x.data))
+        if not shape:  # the delegate cannot pass RESHAPE an empty shape
+            return self.op("SQUEEZE", [x], x, shape, squeeze_dims=tuple(range(x.rank)))
         return self.op("RESHAPE", [x, np.array(shape, np.int32)], x, shape)
 
     def finish(self, results: Sequence[Tensor]) -> None:

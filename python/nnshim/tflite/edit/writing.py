@@ -108,7 +108,7 @@ class _Tables:
         self._tensor_numbers: dict[Graph, dict[Tensor, int]] = {}
 
     def buffer(self, data: memoryview | None) -> int:
-        if not data:
+        if data is None:
             return 0
         number = self._buffer_numbers.setdefault(address(data), len(self.buffers))
         if number == len(self.buffers):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 
 from nnshim.fixing.protocol import DeclinedError, Request
@@ -14,38 +14,52 @@ from nnshim.tflite.file import File
 from nnshim.tflite.fixes import RULES
 from nnshim.tflite.fixes.ranks import sink_scalars
 
+# Given a file, some of its subgraphs and a feature level: the subgraph and index of each operator that NNAPI does not
+# get, and whether it fails the model.
+Judge = Callable[[File, Iterable[int], int], Iterable[tuple[int, int, bool]]]
+
 
 class TfliteDraft:
     rules = RULES
 
-    def __init__(self, request: Request) -> None:
-        file = File(request.contents)
-        self._model = model = Model(file, request.level, self._settle)
+    def __init__(self, request: Request, judge: Judge) -> None:
+        self._written, self._judge = File(request.contents), judge
+        self._model = model = Model(self._written, request.level, self._settle)
         self._writer = Writer(model, request.contents)
-        self._graphs = {name: model.graph(file.signatures[name].graph if name else 0) for name in request.shapes}
-        self.is_quantized = any(x.quantization or x.blocks for graph in self._writer.graphs for x in graph.tensors)
+        self._graphs = self._writer.graphs  # as the file was last written
+        signatures = self._written.signatures
+        self._entries = {name: model.graph(0 if name is None else signatures[name].graph) for name in request.shapes}
+        self.is_quantized = any(x.quantization or x.blocks for graph in self._graphs for x in graph.tensors)
         self.notes: Sequence[str] = ()
-        for name, graph in self._graphs.items():
-            graph.input_shapes = request.shapes[name]
+        self._judged = [graph.nodes for graph in self._graphs]
+        for graph in self._graphs:
+            graph.input_shapes = tuple(x.shape for x in graph.inputs if x.is_static)
             mark_foldable(graph)
-            graph.is_settled = has_sure_shapes(graph) and name not in request.shapes_given
-        for name in request.shapes_given:
-            self._graphs[name].afterwards[self._settle] = None
+            graph.is_settled = has_sure_shapes(graph)
+        for name, graph in self._entries.items():
+            graph.input_shapes = request.shapes[name]
+            if name in request.shapes_given:
+                graph.afterwards[self._settle] = None
 
     def operators(self, signature: str | None) -> Sequence[Node]:
-        return self._graphs[signature].nodes
+        return self._entries[signature].nodes
+
+    def inner_troubles(self, *, only_failures: bool = False) -> Sequence[Node]:
+        entries = set(self._entries.values())
+        inner = [index for index, graph in enumerate(self._graphs) if graph not in entries]
+        found = self._judge(self._written, inner, self._model.level) if inner else ()
+        return [self._judged[graph][index] for graph, index, fails in found if fails or not only_failures]
 
     def makers(self, node: Node) -> Collection[str]:
         return node.makers
 
     def write(self) -> bytes:
-        for graph in self._graphs.values():
-            with suppress(DeclinedError):
-                for step in graph.afterwards:
+        for graph in self._graphs:
+            for step in (*graph.afterwards, sink_scalars):
+                graph.shared.clear()  # each starts over from the first operator
+                with suppress(DeclinedError):
                     step(graph)
             graph.afterwards.clear()
-            if graph.is_settled:
-                sink_scalars(graph)
             tidy(graph)
             mark_foldable(graph)
             for node in graph.nodes:
@@ -54,13 +68,17 @@ class TfliteDraft:
         self.notes = [
             f"The metadata {name!r} is dropped, as it numbers the old graph." for name in self._writer.dropped_metadata
         ]
-        return self._writer.write()
+        data = self._writer.write()
+        self._written, self._graphs = File(memoryview(data)), self._writer.kept_graphs()
+        self._judged = [graph.nodes for graph in self._graphs]
+        return data
 
     def _settle(self, graph: Graph) -> None:
         if len(graph.input_shapes) < len(graph.inputs):
-            raise DeclinedError("that takes the shapes of the model's inputs, which the file leaves open")
-        for each in self._graphs.values():
+            raise DeclinedError("that takes the shapes of its graph's inputs, which the file leaves open")
+        for each in self._graphs:
             tidy(each)
         mark_foldable(graph, hopeful=True)
-        written = File(memoryview(self._writer.write()))
-        settle(graph, written, self._writer.kept_graphs().index(graph))
+        if graph not in (kept := self._writer.kept_graphs()):
+            raise DeclinedError("nothing calls its graph any more")
+        settle(graph, File(memoryview(self._writer.write())), kept.index(graph))

@@ -28,17 +28,35 @@ def bias_for(edit: Editor, x: Tensor, weights: Tensor, given: Tensor | None, cha
     return constant(stored(given).reshape(channels) if given else np.zeros(channels, np.int32), quantization=scales)
 
 
-def _is_by_channel(node: Node) -> bool:
+def _is_beyond_dense(node: Node) -> bool:
+    """NNAPI's FULLY_CONNECTED has no scales by channel, and the delegate's versions no zero point for hybrid data."""
     weights = node.input(1)
-    is_plain = weights.type == "int8" and weights.is_constant and not node.option("weights_format")
-    return is_plain and weights.is_by_channel and node.input().type == node.output.type in ("int8", "float32")
+    if (
+        weights.type != "int8"
+        or not weights.is_constant
+        or weights.quantization is None
+        or node.option("weights_format")
+    ):
+        return False
+    is_asymmetric = is_hybrid(node) and node.option("asymmetric_quantize_inputs") and weights.shape[0] > 1
+    return (weights.is_by_channel or is_asymmetric) and node.input().type == node.output.type in ("int8", "float32")
 
 
-@rule("dense-as-conv", "compute FULLY_CONNECTED by channel as a 1x1 CONV_2D", "FULLY_CONNECTED", _is_by_channel)
+def _by_channel(quantization: Quantization, units: int) -> Quantization:
+    """LiteRT's hybrid CONV_2D gives its data a zero point only if the scales differ, if just in the last place."""
+    scales = np.broadcast_to(quantization.scales, units).copy()
+    if (scales == scales[0]).all():
+        scales[0] = np.nextafter(scales[0], np.float32(0))
+    return Quantization.of(scales)
+
+
+@rule("dense-as-conv", "compute a quantized FULLY_CONNECTED as a 1x1 CONV_2D", "FULLY_CONNECTED", _is_beyond_dense)
 def dense_as_conv(edit: Editor, node: Node) -> Tensor:
     x, weights = node.input(), as_int8(edit.model, node.input(1))
     units, depth = weights.shape
     weights.shape = (units, 1, 1, depth)
+    if is_hybrid(node) and weights.quantization:
+        weights.quantization = _by_channel(weights.quantization, units)
     # A hybrid kernel rounds each item of a batch with a scale of its own, as FULLY_CONNECTED does each row.
     rows = (x.size // depth, 1, 1) if is_hybrid(node) else (1, x.size // depth, 1)
     operands = [edit.reshape(x, (*rows, depth)), weights, bias_for(edit, x, weights, node.optional(2), units)]

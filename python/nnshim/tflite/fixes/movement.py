@@ -28,14 +28,17 @@ def _is_detour(node: Node) -> bool:
     x, y = node.input(), node.output
     if not keeps_element(node):
         return False
-    is_plain = node.name != "RESHAPE" or (node.optional(1) is None and y.rank > 0)
-    return x.shape == y.shape or (is_plain and y.rank > 0) or (x.producer is not None and x.rank > MAX_RANK >= y.rank)
+    if y.rank == 0 and x.rank:
+        return node.name == "RESHAPE"
+    has_no_shape = node.name != "RESHAPE" or node.optional(1) is None
+    return x.shape == y.shape or has_no_shape or (x.producer is not None and x.rank > MAX_RANK >= y.rank)
 
 
 @rule("reshape", "reshape in one step, with RESHAPE", RESHAPES, _is_detour)
 def reshape(edit: Editor, node: Node) -> Tensor:
     result = edit.reshape(node.input(), node.output.shape)
-    if node.name == "RESHAPE" and node.optional(1) and result.producer and result.producer.given[:1] == [node.input()]:
+    made = result.producer
+    if made and made.name == node.name and made.given[:1] == [node.input()] and node.optional(1):
         raise DeclinedError("its input has to keep its rank")
     return result
 
@@ -124,13 +127,3 @@ def mirror_pad(edit: Editor, node: Node) -> Tensor:
         if widths.any():
             x = moving.gather(edit, x, axis, np.pad(np.arange(x.shape[axis]), widths, mode))  # type: ignore[call-overload]
     return x
-
-
-def _joins_nothing(node: Node) -> bool:
-    return any(x.size == 0 for x in node.given) and node.output.size > 0 and not node.option("activation")
-
-
-@rule("empty-parts", "leave the empty inputs out of CONCATENATION", "CONCATENATION", _joins_nothing)
-def empty_parts(edit: Editor, node: Node) -> Tensor:
-    y = node.output
-    return moving.concatenate(edit, [x for x in node.given if x.size], axis_of(node.option("axis"), y.rank), y)

@@ -94,24 +94,15 @@ CPU_VERSIONS = {
 _VARIABLES = ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
 
 
-def _can_retreat(node: Node) -> bool:
-    if node.name == "RESHAPE":
-        return node.output.rank == 0
-    return node.version < CPU_VERSIONS.get(node.name, 0)
-
-
 @rule(
     "keep-on-cpu",
     "give it a version that the delegate leaves on the CPU, in place of one that fails the model",
-    None,
-    _can_retreat,
+    CPU_VERSIONS,
+    lambda node: node.version < CPU_VERSIONS[node.name],
     needs_shapes=False,
     stage=Stage.RETREAT,
 )
 def keep_on_cpu(edit: Editor, node: Node) -> None:
-    if node.name == "RESHAPE":  # which has only one version
-        node.name, node.inputs, node.origin, node.stored = "SQUEEZE", node.inputs[:1], None, None
-        node.changes = {"squeeze_dims": []}
     node.version, node.is_pinned = CPU_VERSIONS[node.name], True
 
 

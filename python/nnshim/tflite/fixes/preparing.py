@@ -34,3 +34,18 @@ fold = Rule("fold", "compute now what depends only on shapes and constants", _is
 )
 def version(edit: Editor, node: Node) -> None:
     node.version = lowest_version(node) or node.version
+
+
+def _is_flexible(node: Node) -> bool:
+    return not node.graph.is_settled and not node.input().is_static
+
+
+@rule(
+    "shapes",
+    "fix the input shapes, as TFLite would size its output at run time",
+    "SLICE TOPK_V2",
+    _is_flexible,
+    needs_shapes=False,
+)
+def shapes(edit: Editor, node: Node) -> None:
+    edit.model.settle(edit.graph)

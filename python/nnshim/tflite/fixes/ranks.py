@@ -167,12 +167,12 @@ def scalar(edit: Editor, node: Node) -> Tensor | list[Tensor]:
 
 
 def _reads_reshaped_scalar(node: Node) -> bool:
-    return any(x.rank == 0 and x.made_by(*RESHAPES) for x in node.given)
+    return any(x.rank == 0 and (made := x.made_by(*RESHAPES)) and made.makers for x in node.given)
 
 
 def sink_scalars(graph: Graph) -> None:
-    """The delegate cannot reshape to a scalar, so whatever reads one that a rule has made takes it at rank 1."""
-    for node in list(graph.current_nodes()):
+    """Few operators take a scalar on every Android, so whatever reads one that a rule has made takes it at rank 1."""
+    for node in list(graph.current_nodes()) if graph.is_settled else ():
         if node.is_custom or node.is_pinned or not _reads_reshaped_scalar(node):
             continue
         if not all(x.is_static and not x.is_by_channel for x in node.operands):

@@ -17,7 +17,7 @@ from nnshim.tflite.edit.constants import (
     widened,
 )
 from nnshim.tflite.edit.converting import as_int32
-from nnshim.tflite.edit.editor import FLOAT, Editor
+from nnshim.tflite.edit.editor import FLOAT, Editor, Operand
 from nnshim.tflite.edit.graph import Node, Quantization, Tensor
 from nnshim.tflite.edit.moving import gather
 from nnshim.tflite.edit.versions import data_index, lowest_version
@@ -27,6 +27,7 @@ _NARROW = ("int4", "int8", "uint8")
 _RECURRENT = """BIDIRECTIONAL_SEQUENCE_LSTM LSTM RNN SVDF UNIDIRECTIONAL_SEQUENCE_LSTM UNIDIRECTIONAL_SEQUENCE_RNN"""
 _WEIGHTED = "BATCH_MATMUL CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED TRANSPOSE_CONV"
 _SIGNED_FROM_LEVEL = 4
+_LEAST_SPAN = 2.0**-14  # float16 holds it, so a row of zeros is safe from 0 / 0 on any driver
 
 
 def _codes(edit: Editor, weights: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -123,9 +124,28 @@ def _has_blocks(node: Node) -> bool:
     return node.output.type == "float32" and node.input(1).is_blockwise and is_readable(node.input(1))
 
 
-@rule("blocks", "widen weights that are quantized in blocks to float32", _WEIGHTED, _has_blocks, needs_shapes=False)
-def blocks(edit: Editor, node: Node) -> list[Tensor]:
-    return _replace_inputs(edit, node, {node.input(1): as_real(edit, node.input(1))})
+def _rounded(edit: Editor, x: Tensor) -> Tensor:
+    """Each row in 255 steps from its least element to its greatest, with one of them at 0."""
+    ends = (edit.op(name, [x, [1]], x, (x.shape[0], 1), keep_dims=True) for name in ("REDUCE_MAX", "REDUCE_MIN"))
+    high, low = (edit.map(name, end, 0) for name, end in zip(("MAXIMUM", "MINIMUM"), ends, strict=True))
+    span = edit.map("MAXIMUM", edit.map("SUB", high, low), _LEAST_SPAN)
+    steps = edit.map("FLOOR", edit.map("ADD", edit.map("MUL", edit.map("DIV", x, span), 255), 0.5))
+    return edit.map("MUL", steps, edit.map("MUL", span, 1 / 255))
+
+
+@rule(
+    "blocks",
+    "widen weights that are quantized in blocks, and round the data as LiteRT does",
+    "FULLY_CONNECTED",
+    _has_blocks,
+)
+def blocks(edit: Editor, node: Node) -> Tensor:
+    """That rounding moves a transformer's outputs by several percent, so the results would not be the same without."""
+    units, depth = node.input(1).shape
+    x = _rounded(edit, edit.reshape(node.input(), (-1, depth)))
+    operands: list[Operand] = [x, as_real(edit, node.input(1)), node.optional(2) or np.zeros(units, np.float32)]
+    (y,) = edit.again(operands, [node.output.like((x.shape[0], units))], keep_num_dims=False)
+    return edit.reshape(y, node.output.shape)
 
 
 def _hybrid_weights(node: Node) -> list[Tensor]:
@@ -152,6 +172,8 @@ def float_weights(edit: Editor, x: Tensor) -> Tensor:
     """For an operator on float data."""
     if x.type not in _NARROW:
         return x
+    if x.is_blockwise:
+        return as_real(edit, x)
     return widened(edit.model, x, is_signed=not (x.quantization and x.quantization.zero_points.any()))
 
 
