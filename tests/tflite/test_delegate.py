@@ -5,9 +5,11 @@ import random
 import nnshim
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 from nnshim.clients.tflite_delegate.ranking import largest_first
 from nnshim.clients.tflite_delegate.validation import NEWEST_VERSIONS
 from nnshim.tflite.operators import BUILTINS
+from tflite_cases import graphs
 from tflite_cases.delegate import CASES, FILTER, IMAGE, RANK_5, STRIDES, file_of, ints, ones, uint8
 from tflite_cases.graphs import floats
 from tflite_writer import Graph, Tensor, constant, write
@@ -183,6 +185,30 @@ def test_float16_weights_are_not_restored_for_a_dropped_partition():
     assert len(latest(with_half_weights("ADD", blocks=4), max_partitions=4).partitions) == 4
 
 
+def with_sparse_weights(name):
+    graph = Graph()
+    x = graph.add("RELU", [graph.input(floats(*IMAGE))], floats(*IMAGE))
+    shape, options = (FILTER, STRIDES) if name == "CONV_2D" else ((2, 8), {})
+    layout = schema.SparsityParametersT([*range(len(shape))], [], [schema.DimensionMetadataT(0, n) for n in shape])
+    weights = graph.add("DENSIFY", [ones(*shape, sparsity=layout)], floats(*shape))
+    y = graph.add(name, [x, weights, ones(2)], floats(*IMAGE if options else (1, 2)), **options)
+    return graph.output(y)
+
+
+def test_sparse_weights_are_expanded_only_for_a_convolution():
+    assert latest(write(with_sparse_weights("CONV_2D"))).partitions == ((0, 2),)
+    assert latest(write(with_sparse_weights("FULLY_CONNECTED"))).at_fault == (2,)
+
+
+def test_a_densify_apart_from_its_reader_gets_a_warning():
+    graph = with_sparse_weights("CONV_2D")
+    assert not latest(write(graph)).note
+    inputs = graph.operators[2][2]
+    inputs[0] = graph.add("CEIL", [inputs[0]], floats(*IMAGE))
+    graph.operators[2:] = reversed(graph.operators[2:])
+    assert "wrong" in latest(write(graph)).note
+
+
 # Dynamic-sized tensors
 
 
@@ -225,6 +251,12 @@ def test_a_loop_counts_each_pass_and_its_body_is_delegated():
     report = nnshim.check(loop(), android=13)
     assert (report.macs, report.macs_known) == (5 * 16, True)
     assert (report.target.partitions, report.target.inner_partitions, report.target.macs_delegated) == ((), 2, 80)
+
+
+def test_a_loop_that_grows_a_tensor_fails():
+    report = nnshim.check(graphs.growing_loop(), android=13)
+    assert "dynamic/control-flow" in rules(report.operators[report.target.at_fault[0]])
+    assert not latest(graphs.branch()).failure
 
 
 def test_a_loop_with_no_fixed_count_has_unknown_work():

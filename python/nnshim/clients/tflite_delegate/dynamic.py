@@ -87,7 +87,11 @@ def _why_dynamic(node: Node, early: set[Tensor], graphs: Sequence[Graph]) -> tup
     if name == "READ_VARIABLE" and not all(y.stored.shape for y in node.outputs):
         return "scalar", "the variable", "rank 0"
     if name in ("IF", "WHILE") and _changes_shapes(node, graphs):
-        return "control-flow", "an output's shape", "decided by the path taken"
+        return (
+            "control-flow",
+            "an output's shape",
+            "changed by the loop" if name == "WHILE" else "not the same in both branches",
+        )
 
     for position, role in _SHAPING_INPUTS.get(name, {}).items():
         x = node.optional(position)

@@ -47,6 +47,11 @@ class Tensor:
             raise InvalidError(f'tensor "{self.stored.name}" has {count} elements; expected a few')
         return tuple(np.frombuffer(data, dtype, count).tolist())
 
+    def integers(self) -> tuple[int, ...]:
+        if self.type.startswith("float"):
+            raise InvalidError(f'tensor "{self.stored.name}" is {self.type}; expected integers')
+        return tuple(map(int, self.numbers()))
+
     def size(self, axis: int) -> int:
         if not -self.rank <= axis < self.rank:
             raise InvalidError(f'tensor "{self.stored.name}" has no axis {axis}')
@@ -130,8 +135,8 @@ class Graph:
 
 
 def _tensor(source: stored.Tensor, shape: tuple[int, ...] | None) -> Tensor:
-    # A buffer that is there makes a constant, even if it is empty.
-    is_constant = (source.data is not EMPTY or source.is_external) and not source.is_variable
+    has_buffer = bool(source.data) or (source.data is not EMPTY and 0 in source.shape)  # it may be there, and empty
+    is_constant = (has_buffer or source.is_external) and not source.is_variable
     tensor = Tensor(source, source.type, declared_shape(source) if shape is None else shape, is_constant)
     if (quantization := source.quantization) and quantization.is_affine:
         tensor.scale_count = len(quantization.scales) // 4

@@ -16,20 +16,19 @@ from nnshim.clients.tflite_delegate.operands import (
     scalar,
     vector,
 )
-from nnshim.clients.tflite_delegate.validation import is_grouped
+from nnshim.clients.tflite_delegate.validation import COMPARISONS, is_grouped
 from nnshim.codes import OperandCode
 from nnshim.errors import InvalidError
 from nnshim.importing.values import FLOAT16, FLOAT32, INT8, INT16, INT32, SYMMETRIC_INT8, UINT8, from_front
 
-_COMPARISONS = "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL"
-_TAKE_SCALARS = frozenset(f"ADD DIV LEAKY_RELU MAXIMUM MINIMUM MUL POW PRELU SUB {_COMPARISONS}".split())
+_TAKE_SCALARS = frozenset(f"ADD DIV LEAKY_RELU MAXIMUM MINIMUM MUL POW PRELU SUB {COMPARISONS}".split())
 # Before feature level 4, these get their int8 tensors as uint8.
 _SHIFT_INT8 = frozenset(
     f"""ADD ARG_MAX ARG_MIN AVERAGE_POOL_2D BATCH_TO_SPACE_ND CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE
     EXPAND_DIMS FULLY_CONNECTED GATHER HARD_SWISH L2_NORMALIZATION LEAKY_RELU LOGISTIC MAXIMUM MAX_POOL_2D MEAN MINIMUM
     MUL PAD PADV2 PRELU REDUCE_MAX REDUCE_MIN RELU RELU6 RELU_N1_TO_1 RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR
     SELECT SLICE SOFTMAX SPACE_TO_BATCH_ND SPACE_TO_DEPTH STRIDED_SLICE SUB TANH TILE TOPK_V2 TRANSPOSE
-    {_COMPARISONS}""".split()
+    {COMPARISONS}""".split()
 )
 _HYBRID_WEIGHTS = {"CONV_2D": 1, "FULLY_CONNECTED": 1, "LSTM": 2}
 _NNAPI_NAMES = {
@@ -84,7 +83,7 @@ class Site:
         """An input of one element, as a scalar."""
         x = self.node.input(position)
         if x.is_constant:
-            return scalar((int if code == OperandCode.INT32 else float)(x.numbers()[0]))
+            return scalar(x.integers()[0] if code == OperandCode.INT32 else float(x.numbers()[0]))
         # Where the tensor has an operand already, NNAPI gets that in the scalar's place.
         return self.builder.operands.setdefault(x, Operand(code, ()))
 
@@ -216,7 +215,6 @@ def _lstm(site: Site) -> None:
     if site.builder.level >= 4 and site.node.input().type == "int8":
         return _quantized_lstm(site)
     tensors = site.optional_inputs(20)
-    # The delegate dequantizes the layer norms at their places in TFLite's list, where NNAPI's has the options.
     inputs = [tensors[0], *site.dequantized(tensors[1:18]), *tensors[18:]]
     inputs += site.options("LSTM", "activation cell_clip proj_clip") + _layer_norms(site)
     return site.add(inputs, Operand(FLOAT32, (-1, -1)), _state(site, 18), _state(site, 19))
@@ -351,7 +349,7 @@ def _quantize(site: Site) -> None:
 
 def _axes(site: Site) -> Operand:
     axes = site.node.input(1)
-    return site.input(1) if axes.shape else vector(axes.numbers()) if axes.is_constant else Operand(INT32, (1,))
+    return site.input(1) if axes.shape else vector(axes.integers()) if axes.is_constant else Operand(INT32, (1,))
 
 
 def _reduction(site: Site) -> None:
@@ -397,7 +395,7 @@ def _fill(site: Site) -> None:
 
 
 def _resize(site: Site) -> None:
-    is_bilinear, size = site.node.name == "RESIZE_BILINEAR", site.node.input(1).numbers()
+    is_bilinear, size = site.node.name == "RESIZE_BILINEAR", site.node.input(1).integers()
     if len(size) != 2:
         raise InvalidError(f"its size has {len(size)} elements")
     flags = site.options(

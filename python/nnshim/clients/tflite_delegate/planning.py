@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from nnshim.clients.partitioning import alternate
@@ -24,6 +24,7 @@ _ORDER = "side effects"  # read and written by each operator that has any, so th
 _NO_INPUT = "every input of its partition is a constant, and the delegate cannot allocate an empty pool for them"
 _NO_OUTPUT = "its partition gives nothing that is used, and NNAPI needs an output"
 _NOT_EXPANDED = "the delegate expands sparse weights only as a CONV_2D's filter, so nothing gives it a value"
+_NEVER_EXPANDED = "The results would be wrong: a partition takes in a DENSIFY, and never computes it for its reader."
 _NOT_RESTORED = "the delegate takes away its DEQUANTIZE, and then leaves it on the CPU for the limit on partitions"
 
 
@@ -44,6 +45,8 @@ class Planner:
         self._graph, self._limit, self._nnapi_cpu = graph, max_partitions, nnapi_cpu
         # An operator is judged, and handed over, with float16 weights in place of their DEQUANTIZE.
         self._widening = {node.index for node in graph.nodes if node.widens_float16_weights}
+        # For these, the delegate adds no operation: they are to give a CONV_2D its sparse filter.
+        self._unpacking = {n.index for n in graph.nodes if n.name == "DENSIFY" or n.widens_float16} - self._widening
         halves = {y: graph.nodes[i].input() for i in self._widening for y in graph.nodes[i].outputs}
         self._nodes = [node.reading(halves) for node in graph.nodes] if halves else graph.nodes
         self.refusals = [[] if n.index in self._widening else refusals(n, not nnapi_cpu) for n in self._nodes]
@@ -101,6 +104,9 @@ class Planner:
             found = _partitions(nodes, kept)
         for partition in found:  # from here on, what a driver declines fails the compilation
             plan.findings += [(i, f._replace(fatal=True)) for i, f in self._build(partition, level)]
+            members = set(partition)
+            if any(self._leaves(self._nodes[index], members) for index in members & self._unpacking):
+                plan.note = _NEVER_EXPANDED
         plan.partitions = found
         return plan
 
@@ -110,12 +116,13 @@ class Planner:
         for partition in partitions:
             findings = self._build(partition, level)
             plan.findings += findings
-            unpacks = any(self._is_unpacker(self._nodes[index]) for index in partition) if findings else False
+            unpacks = bool(findings) and not self._unpacking.isdisjoint(partition)
             declined.update(partition if unpacks else (index for index, _ in findings))
         return declined
 
-    def _is_unpacker(self, node: Node) -> bool:
-        return node.name == "DENSIFY" or (node.widens_float16 and node.index not in self._widening)
+    def _leaves(self, node: Node, partition: Container[int]) -> bool:
+        """Whether the graph's outputs, or an operator outside the partition, need one of its results."""
+        return any(reader not in partition for y in node.outputs for reader in self._readers.get(y, ()))
 
     def _build(self, partition: Partition, level: int) -> list[tuple[int, Finding]]:
         key = partition, self._form(level)
@@ -129,19 +136,18 @@ class Planner:
         for node in map(self._nodes.__getitem__, partition):
             if node.index in self._widening:
                 builder.operand(node.input(), as_vector=True, widen=True)
-            elif self._is_unpacker(node):
+            elif node.index in self._unpacking:
                 builder.unpacked.update(dict.fromkeys(node.outputs, node))
             else:
                 working.append(node)
-
-        def leaves(node: Node) -> bool:
-            return any(reader not in members for y in node.outputs for reader in self._readers.get(y, ()))
 
         findings = []
         for node in working:
             for finding in _lower_and_ask(builder, node):
                 # Android overwrites the quantization that a result declares, unless it is an output of the model.
-                is_overwritten = finding.id == "quantization-scale" and not finding.fatal and not leaves(node)
+                is_overwritten = (
+                    finding.id == "quantization-scale" and not finding.fatal and not self._leaves(node, members)
+                )
                 if not is_overwritten:
                     findings.append((node.index, finding))
             if builder.unpacked and any(x in builder.unpacked and x in builder.operands for x in node.inputs):
@@ -152,7 +158,7 @@ class Planner:
         made = {y for node in working for y in node.outputs}
         if not any(x not in made and not x.is_constant and 0 not in x.shape for x in builder.operands):
             findings.append((partition[0], _fault("constant-partition", _NO_INPUT)))
-        elif not any(leaves(node) or any(x and x.stored.is_variable for x in node.inputs) for node in working):
+        elif not any(self._leaves(node, members) or _has_state(node) for node in working):
             findings.append((partition[0], _fault("unused-partition", _NO_OUTPUT)))
         return findings
 
@@ -185,6 +191,10 @@ def _partitions(nodes: Sequence[Node], chosen: set[int]) -> tuple[Partition, ...
         ),
         chosen,
     )
+
+
+def _has_state(node: Node) -> bool:
+    return any(x and x.stored.is_variable for x in node.inputs)
 
 
 def _has_side_effects(node: Node) -> bool:
