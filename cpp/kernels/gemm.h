@@ -60,7 +60,7 @@ struct PanelSource {
   int runs = 0;
   int run_length = 0;
 
-  const std::byte* bias = nullptr;  // float or int32; may be null
+  const std::byte* bias = nullptr;  // in the format of the sums; may be null
   const float* scales = nullptr;    // null for plain sums
   int32_t input_zero = 0;
 };
@@ -75,6 +75,7 @@ struct Operands {
 };
 
 inline constexpr Operands kFloatOperands{Format::kFloat32, Format::kFloat32, Format::kFloat32};
+inline constexpr Operands kHalfOperands{Format::kFloat16, Format::kFloat16, Format::kFloat16};
 inline constexpr Operands kByteOperands{Format::kInt8, Format::kInt8, Format::kInt32};
 
 struct Gemm {

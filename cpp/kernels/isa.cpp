@@ -44,7 +44,9 @@ std::vector<Isa> supported_isas() {
 #else
 
 std::vector<Isa> supported_isas() {
-  const bool dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+  // Dot products and float16 arithmetic came together, with Armv8.2.
+  constexpr unsigned long kBoth = HWCAP_ASIMDDP | HWCAP_FPHP | HWCAP_ASIMDHP;
+  const bool dot = (getauxval(AT_HWCAP) & kBoth) == kBoth;
   std::vector<Isa> isas;
   if (dot && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0) isas.push_back(Isa::kNeonI8mm);
   if (dot) isas.push_back(Isa::kNeonDot);

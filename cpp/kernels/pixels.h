@@ -10,7 +10,7 @@ namespace nnshim::kernels {
 struct PixelKernels {
   // Re-encodes `count` elements, and touches nothing past them.
   void (*recode)(const std::byte* from, Encoding from_encoding, std::byte* to, Encoding to_encoding, ptrdiff_t count);
-  // Re-encodes pixels as floats, and pads each to whole vectors with whatever follows it.
+  // Pads each pixel to whole vectors with whatever follows it. Bytes become floats.
   void (*spread)(const std::byte* from, Encoding from_encoding, ptrdiff_t channels, std::byte* to, ptrdiff_t to_stride,
                  ptrdiff_t pixels);
   // Re-encodes a row of 8-bit pixels as a plane for each vector of channels, padding likewise.

@@ -1,6 +1,8 @@
 // Holds the cpu backend's convolutions and products to the reference, and its fusions to the unfused graph.
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/linear/matrix.h"
+#include "base/half.h"
+#include "kernels/halves.h"
 #include "random_network.h"
 
 namespace nnshim::test {
@@ -157,6 +159,123 @@ TEST_CASE("each kind of convolution agrees with the reference") {
     net.finish(convolution(net, x, static_cast<Kind>(net.between(0, 5)), layout));
     check_against_reference(net, dtype);
   }
+}
+
+// The largest error, as a share of NNAPI's tolerance for relaxed and float16 results. NaN if there is one.
+double share_of_relaxed_tolerance(std::vector<double> actual, std::vector<double> expected) {
+  REQUIRE(actual.size() == expected.size());
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const double allowed = 5 * 0x1p-10 * (1 + std::abs(expected[i]));
+    actual[i] /= allowed;
+    expected[i] /= allowed;
+  }
+  return largest_difference(actual, expected);
+}
+
+std::vector<double> run_relaxed(const RandomNetwork& net, const Backend* backend, int threads = 1) {
+  return net.run({backend}, threads, /*relaxed=*/true);
+}
+
+void check_relaxed(const RandomNetwork& net) {
+  INFO(net.description());
+  const std::vector<double> expected = net.run({&reference_backend()});
+  for (const Backend* backend : cpu_backends().subspan(1)) {
+    INFO(backend->name());
+    CHECK(share_of_relaxed_tolerance(run_relaxed(net, backend), expected) <= 1);
+  }
+}
+
+bool has_float16_arithmetic() { return kernels::computes_in_halves(kernels::supported_isas().front()); }
+
+bool are_all_halves(const std::vector<double>& numbers) {
+  return std::all_of(numbers.begin(), numbers.end(),
+                     [](double x) { return static_cast<float>(Half(static_cast<float>(x))) == x; });
+}
+
+TEST_CASE("relaxed convolutions and products are within the relaxed tolerance") {
+  for (unsigned seed = 0; seed < 210; ++seed) {
+    CAPTURE(seed);
+    RandomNetwork net(seed);
+    if (seed % 7 == 6) {
+      net.finish(product(net, DType::kFloat32));
+    } else {
+      const Shape image{net.pick({1, 1, 2}), net.between(1, 12), net.between(1, 19), awkward_channels(net)};
+      net.finish(convolution(net, net.input({ElementType{}, image}), static_cast<Kind>(seed % 7)));
+    }
+    check_relaxed(net);
+  }
+}
+
+TEST_CASE("deep sums are within the relaxed tolerance") {
+  for (const int64_t depth : {32, 33, 256, 260, 520, 1152, 4608, 20001}) {
+    for (const DType dtype : {DType::kFloat32, DType::kFloat16}) {
+      CAPTURE(depth);
+      RandomNetwork net(depth);
+      // The results have a variance of 1.
+      const ValueId x = net.input({{dtype}, {13, depth}}, 3);
+      net.finish(weighted(net, FullyConnected{true, true}, x, {40, depth}, 0, true));
+      check_relaxed(net);
+    }
+  }
+}
+
+TEST_CASE("a long sum of like terms does not stall in float16") {
+  RandomNetwork net(0);
+  const TensorType row{ElementType{}, {1, 60000}};
+  net.finish(net.add(FullyConnected{false, true}, {net.uniform_input(row, 0.1), net.uniform_constant(row, 0.3)}, {}));
+  check_relaxed(net);
+}
+
+TEST_CASE("relaxed chains are within the relaxed tolerance, on any number of threads") {
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    RandomNetwork net(seed);
+    build_chain(net, DType::kFloat32, seed % 6 == 0 ? 100 : 20);
+    INFO("seed ", seed, ":\n", net.description());
+    const Backend* backend = cpu_backends().front();
+    const std::vector<double> result = run_relaxed(net, backend);
+    CHECK(share_of_relaxed_tolerance(result, net.run({backend})) <= 1);
+    CHECK(largest_difference(result, run_relaxed(net, backend, 3)) == 0);
+  }
+}
+
+TEST_CASE("pooling and element-wise layers after a relaxed convolution stay in float16") {
+  using enum BinaryOperation;
+  for (unsigned seed = 0; seed < 48; ++seed) {
+    CAPTURE(seed);
+    RandomNetwork net(seed);
+    const Shape image{1, net.between(4, 9), net.between(4, 9), net.between(1, 20)};
+    const Convolution2d pointwise{.stride = {1, 1}, .layout = Layout::kNhwc};
+    ValueId x =
+        weighted(net, pointwise, net.input({ElementType{}, image}), {net.between(1, 20), 1, 1, image[3]}, 0, false);
+    const Pooling2d pooling{.kind = seed % 2 == 0 ? PoolKind::kMax : PoolKind::kAverage,
+                            .pads = {1, 0, 0, 1},
+                            .window = {net.between(2, 3), net.between(2, 3)},
+                            .stride = {net.between(1, 2), 1},
+                            .layout = Layout::kNhwc};
+    x = net.add(pooling, {x}, {});
+    const ValueId clamped = net.add(Activation{ActivationFunction::kBoundedRelu, 0.3F, -0.2F}, {x}, {});
+    const ValueId other = net.one_in(2) ? clamped : net.constant({ElementType{}, {net.type(x).shape[3]}});
+    const Layer binary =
+        net.one_in(6) ? Layer(Prelu{}) : ElementwiseBinary{net.pick({kAdd, kSub, kMul, kMaximum, kMinimum})};
+    x = net.add(binary, {x, other}, {});
+    net.finish(net.one_in(2) ? x : net.add(Activation{ActivationFunction::kRelu}, {x}, {}));
+    check_relaxed(net);
+    if (has_float16_arithmetic()) CHECK(are_all_halves(run_relaxed(net, cpu_backends().front())));
+  }
+}
+
+TEST_CASE("float16 arithmetic needs leave, and constants that fit it") {
+  const auto build = [](double offset) {
+    RandomNetwork net(0);
+    const ValueId x = weighted(net, FullyConnected{true, true}, net.input({ElementType{}, {8, 32}}), {16, 32}, 0, true);
+    net.finish(
+        net.add(ElementwiseBinary{BinaryOperation::kSub}, {x, net.uniform_constant({ElementType{}, {1}}, offset)}, {}));
+    return net;
+  };
+  const Backend* cpu = cpu_backends().front();
+  CHECK(are_all_halves(run_relaxed(build(1), cpu)) == has_float16_arithmetic());
+  CHECK(largest_difference(build(1).run({cpu}), build(1).run({&reference_backend()})) <= 1e-5);
+  check_relaxed(build(1e9));
 }
 
 TEST_CASE("the largest 8-bit sums of a 3x3 convolution are exact") {

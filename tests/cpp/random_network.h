@@ -70,7 +70,7 @@ class RandomNetwork {
   const std::string& description() const { return description_; }
 
   // The last output, as stored. The buffers are exact in size, for a sanitizer to watch.
-  std::vector<double> run(Backends backends, int threads = 1) const {
+  std::vector<double> run(Backends backends, int threads = 1, bool relaxed = false) const {
     std::vector<std::vector<std::byte>> memory;
     std::vector<Argument> arguments;
     for (const auto& [type, data] : inputs_) {
@@ -81,7 +81,7 @@ class RandomNetwork {
       void* address = memory.emplace_back(type.bytes(), std::byte{0xFF}).data();
       return index + 1 == graph_.outputs().size() ? last = address : address;
     };
-    compile(graph_, {std::move(backends), threads})->run(arguments, place, {});
+    compile(graph_, {std::move(backends), threads, relaxed})->run(arguments, place, {});
     return read_stored(type(graph_.outputs().back().value), last);
   }
 

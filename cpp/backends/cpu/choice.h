@@ -1,7 +1,7 @@
 // Choosing a kernel is the support check: `select` gives either the way to emit a node's steps or a reason.
 //
 // A node gets here in plain form (see legalize.h): images are NHWC, and the only layers that see float16 are Cast,
-// Dequantize and those that just move elements.
+// Dequantize, those that just move elements, and those that narrowing.h has given it to.
 #pragma once
 
 #include <functional>

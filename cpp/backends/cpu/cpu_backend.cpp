@@ -5,6 +5,7 @@
 #include "backends/cpu/elementwise/elementwise.h"
 #include "backends/cpu/legalize.h"
 #include "backends/cpu/linear/planner.h"
+#include "backends/cpu/narrowing.h"
 #include "backends/cpu/select.h"
 #include "graph/rewrite.h"
 
@@ -62,8 +63,12 @@ class CpuBackend final : public Backend {
     }
   }
 
-  std::optional<Graph> rewrite(const Graph& graph, const Target& /*target*/) const override {
-    return legalize(graph, [&](NodeView node) { return !refusal(node, isa_.value()); });
+  std::optional<Graph> rewrite(const Graph& graph, const Target& target) const override {
+    const kernels::Isa isa = isa_.value();
+    std::optional<Graph> legal = legalize(graph, [&](NodeView node) { return !refusal(node, isa); });
+    if (!may_narrow(graph, target, isa)) return legal;
+    std::optional<Graph> narrowed = narrow(legal ? *legal : graph, target, isa);
+    return std::move(narrowed ? narrowed : legal);
   }
 
   std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs, const Target& target,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/epilogue.h"
-#include "kernels/simd/simd.h"
+#include "kernels/simd/reals.h"
 
 namespace nnshim::kernels {
 
@@ -14,7 +14,7 @@ struct TileChannels {
 
 // A tile that has been put in memory, with the addresses of its pixels.
 struct SpilledTile {
-  const float* sums;
+  const float* sums;  // or halves, if the output is
   int pixels;
   int vectors;
   std::byte* const* outputs;
@@ -31,12 +31,11 @@ void finish_spilled<Isa::NNSHIM_ISA>(const Epilogue& epilogue, const SpilledTile
 
 namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
 
-HWY_INLINE Vec<float> load_floats(const std::byte* from) {
-  return hn::LoadU(kF32, reinterpret_cast<const float*>(from));
-}
+HWY_INLINE Vec<float> load_floats(const std::byte* from) { return load_reals<Vec<float>>(from); }
 
-HWY_INLINE Vec<float> clamp(Vec<float> x, const Range& range) {
-  return clamp(x, hn::Set(kF32, range.low), hn::Set(kF32, range.high));
+template <class V>
+HWY_INLINE V clamp(V x, const Range& range) {
+  return clamp(x, all_lanes<V>(range.low), all_lanes<V>(range.high));
 }
 
 // The numbers as they are in memory, with no zero taken off.
@@ -79,37 +78,37 @@ HWY_INLINE void with_width(Format format, auto visit) {
   }
 }
 
-// Lanes past `channels` are zero.
-HWY_INLINE Vec<float> keep_first(int channels, Vec<float> x) {
-  return hn::IfThenElseZero(hn::FirstN(kF32, channels < kLanes ? channels : kLanes), x);
+template <class V>
+HWY_INLINE V hard_swish(const Epilogue& epilogue, V x) {
+  const V gate = mul_add(x, all_lanes<V>(epilogue.slope), all_lanes<V>(epilogue.gain / 2));
+  return x * clamp(gate, Range{0, epilogue.gain});
 }
 
-HWY_INLINE Vec<float> hard_swish(const Epilogue& epilogue, Vec<float> x) {
-  const Vec<float> gate = hn::MulAdd(x, hn::Set(kF32, epilogue.slope), hn::Set(kF32, epilogue.gain / 2));
-  return hn::Mul(x, clamp(gate, hn::Zero(kF32), hn::Set(kF32, epilogue.gain)));
-}
-
-HWY_INLINE Vec<float> prelu(const Epilogue& epilogue, Vec<float> x, int channel) {
-  const Vec<float> slopes = hn::LoadU(kF32, epilogue.slopes + channel);
-  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, hn::Zero(kF32)), slopes, hn::Set(kF32, epilogue.gain)));
+template <class V>
+HWY_INLINE V prelu(const Epilogue& epilogue, V x, int channel) {
+  return x * if_negative(x, from_floats<V>(epilogue.slopes + channel), all_lanes<V>(epilogue.gain));
 }
 
 #define NNSHIM_EACH_OF_TILE                                   \
   NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) \
       NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector)
 
-template <int kPixels, int kVectors>
-HWY_INLINE void clamp(Vec<float> (&tile)[kPixels][kVectors], const Range& range) {
-  const Vec<float> low = hn::Set(kF32, range.low);
-  const Vec<float> high = hn::Set(kF32, range.high);
-  NNSHIM_EACH_OF_TILE tile[pixel][vector] = clamp(tile[pixel][vector], low, high);
+template <class V, int kPixels, int kVectors>
+HWY_INLINE void clamp(V (&tile)[kPixels][kVectors], const Range& range) {
+  const V low = all_lanes<V>(range.low);
+  if (range.high == __builtin_inff()) {
+    NNSHIM_EACH_OF_TILE tile[pixel][vector] = at_least(tile[pixel][vector], low);
+  } else {
+    const V high = all_lanes<V>(range.high);
+    NNSHIM_EACH_OF_TILE tile[pixel][vector] = clamp(tile[pixel][vector], low, high);
+  }
 }
 
-template <int kPixels, int kVectors, class Places>
-HWY_INLINE void spill(const Epilogue& epilogue, Vec<float> (&tile)[kPixels][kVectors], const Places& places,
+template <class V, int kPixels, int kVectors, class Places>
+HWY_INLINE void spill(const Epilogue& epilogue, V (&tile)[kPixels][kVectors], const Places& places,
                       TileChannels channels) {
   HWY_ALIGN float spilled[kPixels][kVectors][kLanes];
-  NNSHIM_EACH_OF_TILE hn::Store(tile[pixel][vector], kF32, spilled[pixel][vector]);
+  NNSHIM_EACH_OF_TILE store_reals(tile[pixel][vector], reinterpret_cast<std::byte*>(spilled[pixel][vector]));
   std::byte* outputs[kPixels];
   const std::byte* residuals[kPixels];
   for (int pixel = 0; pixel < kPixels; ++pixel) {
@@ -129,17 +128,23 @@ HWY_INLINE void store(const Places& places, ptrdiff_t vector_stride, auto result
   }
 }
 
-template <int kPixels, int kVectors, class Places>
-HWY_INLINE void finish_floats(const Epilogue& epilogue, Vec<float> (&tile)[kPixels][kVectors], const Places& places,
+template <class V, int kPixels, int kVectors, class Places>
+HWY_INLINE void finish_floats(const Epilogue& epilogue, V (&tile)[kPixels][kVectors], const Places& places,
                               TileChannels channels) {
+  constexpr int kWidth = kLanesOf<V>;
   if (epilogue.clamps) clamp(tile, epilogue.range);
   if (epilogue.residual_channels > 0) {
-    NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
-      const int left = epilogue.residual_channels - channels.first - vector * kLanes;
-      if (left <= 0) break;
-      NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
-        const Vec<float> other = load_floats(places.residual(pixel) + vector * sizeof(Vec<float>));
-        tile[pixel][vector] = hn::Add(tile[pixel][vector], keep_first(left, other));
+    const auto residual = [&](int pixel, int vector)
+                              NNSHIM_INLINE { return load_reals<V>(places.residual(pixel) + vector * sizeof(V)); };
+    const int left = epilogue.residual_channels - channels.first;
+    if (left >= kVectors * kWidth) {
+      NNSHIM_EACH_OF_TILE tile[pixel][vector] = tile[pixel][vector] + residual(pixel, vector);
+    } else {
+      NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
+        if (left <= vector * kWidth) break;
+        NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
+          tile[pixel][vector] = tile[pixel][vector] + keep_first(left - vector * kWidth, residual(pixel, vector));
+        }
       }
     }
     if (epilogue.clamps_sum) clamp(tile, epilogue.sum_range);
@@ -147,13 +152,16 @@ HWY_INLINE void finish_floats(const Epilogue& epilogue, Vec<float> (&tile)[kPixe
   if (epilogue.activation == FusedActivation::kHardSwish) {
     NNSHIM_EACH_OF_TILE tile[pixel][vector] = hard_swish(epilogue, tile[pixel][vector]);
   } else if (epilogue.activation == FusedActivation::kPrelu) {
-    NNSHIM_EACH_OF_TILE tile[pixel][vector] = prelu(epilogue, tile[pixel][vector], channels.first + vector * kLanes);
+    NNSHIM_EACH_OF_TILE tile[pixel][vector] = prelu(epilogue, tile[pixel][vector], channels.first + vector * kWidth);
   }
-  if (channels.count < kVectors * kLanes) [[unlikely]] {
-    spill(epilogue, tile, places, channels);
-  } else {
-    store<float, kPixels, kVectors>(places, sizeof(Vec<float>),
-                                    [&](int pixel, int vector) { return tile[pixel][vector]; });
+  if (channels.count < kVectors * kWidth) [[unlikely]] {
+    return spill(epilogue, tile, places, channels);
+  }
+  NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
+    std::byte* to = places.output(pixel);
+    NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
+      store_reals(tile[pixel][vector], to + vector * sizeof(V));
+    }
   }
 }
 

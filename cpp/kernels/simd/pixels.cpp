@@ -43,16 +43,22 @@ void spread_from(const std::byte* from, int32_t from_zero, ptrdiff_t channels, s
   for (; pixels > 0; --pixels, from += channels * size_of(kFrom), to += to_stride) {
     for (ptrdiff_t channel = 0; channel < channels; channel += kLanes) {
       const Vec<float> x = load_as_floats(kFrom, from + channel * size_of(kFrom));
-      hn::StoreU(kFrom == Format::kFloat32 ? x : hn::Sub(x, zero), kF32, reinterpret_cast<float*>(to) + channel);
+      hn::StoreU(hn::Sub(x, zero), kF32, reinterpret_cast<float*>(to) + channel);
     }
+  }
+}
+
+// Floats and halves keep their form.
+void spread_reals(const std::byte* from, ptrdiff_t bytes, std::byte* to, ptrdiff_t to_stride, ptrdiff_t pixels) {
+  for (; pixels > 0; --pixels, from += bytes, to += to_stride) {
+    for (ptrdiff_t at = 0; at < bytes; at += sizeof(Vec<float>)) store_reals(load_floats(from + at), to + at);
   }
 }
 
 void spread(const std::byte* from, Encoding encoding, ptrdiff_t channels, std::byte* to, ptrdiff_t to_stride,
             ptrdiff_t pixels) {
-  const auto kernel = encoding.format == Format::kFloat32 ? spread_from<Format::kFloat32>
-                      : encoding.format == Format::kInt8  ? spread_from<Format::kInt8>
-                                                          : spread_from<Format::kUInt8>;
+  if (!is_byte(encoding.format)) return spread_reals(from, channels * size_of(encoding.format), to, to_stride, pixels);
+  const auto kernel = encoding.format == Format::kInt8 ? spread_from<Format::kInt8> : spread_from<Format::kUInt8>;
   kernel(from, encoding.zero, channels, to, to_stride, pixels);
 }
 

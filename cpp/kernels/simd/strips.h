@@ -14,7 +14,7 @@ constexpr int kWidestStrip = 8;
 using Strip = void (*)(const DepthwiseBand& band, int x, int spacing);
 
 // Under dilation, the columns that lie a dilation apart share inputs, so they go in one strip.
-void convolve_strips(const DepthwiseBand& band, const Strip (&strips)[kWidestStrip], int spacing) {
+[[maybe_unused]] void convolve_strips(const DepthwiseBand& band, const Strip (&strips)[kWidestStrip], int spacing) {
   for (int phase = 0; phase < spacing && phase < band.width; ++phase) {
     int left = (band.width - phase + spacing - 1) / spacing;
     for (int x = phase, count = (left + kWidestStrip - 1) / kWidestStrip; count > 0; --count) {
@@ -37,12 +37,13 @@ struct RowPlaces {
 };
 
 // Calls `compute(input, y, packed, places, channels)` for each row and vector of channels of a strip.
+template <int kWidth = kLanes>
 HWY_INLINE void walk_strip(const DepthwiseBand& band, int x, int spacing, auto compute) {
   const Epilogue& epilogue = *band.epilogue;
   const std::byte* packed = band.packed;
   const std::byte* top = band.input + x * band.input_strides.pixel * band.across.stride;
   std::byte* output = band.output + x * band.output_strides.pixel;
-  for (int channel = 0; channel < band.channels; channel += kLanes) {
+  for (int channel = 0; channel < band.channels; channel += kWidth) {
     const TileChannels channels{band.first_channel + channel, band.channels - channel};
     RowPlaces places{output, band.output_strides.pixel * spacing,
                      band.residual + x * band.residual_strides.pixel + channel * size_of(epilogue.residual.format),
@@ -56,7 +57,7 @@ HWY_INLINE void walk_strip(const DepthwiseBand& band, int x, int spacing, auto c
     }
     packed += band.packed_stride;
     top += band.input_vector_stride;
-    output += epilogue.output_offset(kLanes, kLanes);
+    output += epilogue.output_offset(kWidth, kWidth);
   }
 }
 

@@ -108,14 +108,29 @@ constexpr MapKernel decode_halves = convert<Half, float>;
 constexpr MapKernel encode_halves = convert<float, Half>;
 #else
 void decode_halves(const MapParams& /*params*/, const void* const* inputs, void* output, size_t count) {
-  map<float>(Narrow<uint16_t>(), inputs, output, count,
-             [](auto bits) NNSHIM_INLINE { return hn::PromoteTo(kF32, hn::BitCast(Narrow<hwy::float16_t>(), bits)); });
+  const auto widen = [](auto bits)
+                         NNSHIM_INLINE { return hn::PromoteTo(kF32, hn::BitCast(Narrow<hwy::float16_t>(), bits)); };
+  const auto* from = static_cast<const uint16_t*>(inputs[0]);
+  auto* to = static_cast<float*>(output);
+  const size_t done = store_in_fours(
+      to, count, [&](size_t at) NNSHIM_INLINE { return widen(hn::LoadU(Narrow<uint16_t>(), from + at)); });
+  const void* rest = from + done;
+  if (done < count) map<float>(Narrow<uint16_t>(), &rest, to + done, count - done, widen);
 }
 
 void encode_halves(const MapParams& /*params*/, const void* const* inputs, void* output, size_t count) {
-  map<uint16_t>(kF32, inputs, output, count, [](Floats x) NNSHIM_INLINE {
+  const auto narrow = [](Floats x) NNSHIM_INLINE {
     return hn::BitCast(Narrow<uint16_t>(), hn::DemoteTo(Narrow<hwy::float16_t>(), x));
-  });
+  };
+  const auto* from = static_cast<const float*>(inputs[0]);
+  auto* to = static_cast<uint16_t*>(output);
+  for (; count >= 4 * kLanes; count -= 4 * kLanes, from += 4 * kLanes, to += 4 * kLanes) {
+    NNSHIM_UNROLL for (int at = 0; at < 4 * kLanes; at += kLanes) {
+      hn::StoreU(narrow(hn::LoadU(kF32, from + at)), Narrow<uint16_t>(), to + at);
+    }
+  }
+  const void* rest = from;
+  if (count > 0) map<uint16_t>(kF32, &rest, to, count, narrow);
 }
 #endif
 

@@ -99,7 +99,8 @@ std::optional<std::string> MapBuilder::refusal(NodeView node) {
 MapBuilder::MapBuilder(const Shape& shape, kernels::Isa isa)
     : program_(shape, isa),
       unary_(kernels::family<kernels::UnaryKernels>(isa)),
-      binary_(kernels::family<kernels::BinaryKernels>(isa)) {}
+      binary_(kernels::family<kernels::BinaryKernels>(isa)),
+      halves_(kernels::family<kernels::HalfKernels>(isa)) {}
 
 Term MapBuilder::input(BufferId buffer, const TensorType& type, const std::optional<Bytes>& constant) {
   Term term = {type, program_.input(buffer, type)};
@@ -170,7 +171,7 @@ Term MapBuilder::apply(kernels::MapKernel kernel, const Term& x, const Term& y, 
   const kernels::MapParams params = {element_of(x.type), element_of(y.type), element_of(output)};
   return {.type = output,
           .slot = program_.apply(kernel, params, {x.slot, y.slot}, size_of(output.dtype)),
-          .takes_clamp = output.dtype == DType::kFloat32 || is_8_bit(output)};
+          .takes_clamp = is_float(output.dtype) || is_8_bit(output)};
 }
 
 Term MapBuilder::arithmetic(Binary operation, Terms inputs, const ElementType& output) {
@@ -179,7 +180,9 @@ Term MapBuilder::arithmetic(Binary operation, Terms inputs, const ElementType& o
   const Format format = element_of(output).format;
   const bool is_8_bits = is_8_bit(x.type) && is_8_bit(y.type) && is_8_bit(output);
   if (is_8_bits || (x.type.dtype == output.dtype && y.type.dtype == output.dtype && output.dtype != DType::kBool)) {
-    if (const kernels::MapKernel kernel = binary_.arithmetic(operation, format)) return apply(kernel, x, y, output);
+    const bool in_halves = format == Format::kFloat16 && halves_.arithmetic != nullptr;
+    const kernels::MapKernel kernel = in_halves ? halves_.arithmetic(operation) : binary_.arithmetic(operation, format);
+    if (kernel != nullptr) return apply(kernel, x, y, output);
   }
   if (is_8_bits && (operation == Binary::kMax || operation == Binary::kMin) && same_encoding(x.type, output) &&
       same_encoding(y.type, output)) {
@@ -201,7 +204,13 @@ Term MapBuilder::compute(const Activation& layer, Terms inputs, const ElementTyp
   }
   const bool is_relu = layer.function == ActivationFunction::kRelu;
   const Unary function = kFunctions[static_cast<size_t>(layer.function)];
-  return encode(apply(function, floats(inputs[0]), is_relu ? Clamp{}.high : layer.a, is_relu ? 0 : layer.b), output);
+  const auto [a, b] = is_relu ? std::pair(Clamp{}.high, 0.0F) : std::pair(layer.a, layer.b);
+  const bool is_half = inputs[0].type.dtype == DType::kFloat16 && output.dtype == DType::kFloat16;
+  if (function == Unary::kClamp && is_half && halves_.clamp != nullptr) {
+    const kernels::MapParams bounds{.output = {.low = b, .high = a}};
+    return {output, program_.apply(halves_.clamp, bounds, {inputs[0].slot}, size_of(output.dtype))};
+  }
+  return encode(apply(function, floats(inputs[0]), a, b), output);
 }
 
 Term MapBuilder::compute(const ElementwiseUnary& layer, Terms inputs, const ElementType& output) {

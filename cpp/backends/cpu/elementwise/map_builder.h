@@ -8,6 +8,7 @@
 
 #include "backends/cpu/choice.h"
 #include "backends/cpu/elementwise/map_program.h"
+#include "kernels/halves.h"
 
 namespace nnshim::cpu {
 
@@ -66,6 +67,7 @@ class MapBuilder {
   MapProgram program_;
   const kernels::UnaryKernels& unary_;
   const kernels::BinaryKernels& binary_;
+  const kernels::HalfKernels& halves_;
 };
 
 }  // namespace nnshim::cpu

@@ -1,3 +1,5 @@
+#include "backends/cpu/image/pooling.h"
+
 #include <algorithm>
 #include <tuple>
 
@@ -7,6 +9,7 @@
 #include "backends/cpu/reduce/reductions.h"
 #include "backends/cpu/select.h"
 #include "base/math.h"
+#include "kernels/halves.h"
 #include "kernels/images.h"
 
 namespace nnshim::cpu {
@@ -88,18 +91,23 @@ Choice choose(const Pooling2d& layer, const Site& site) {
   const bool keeps_bytes =
       is_8_bit(input) && is_8_bit(output) &&
       (is_max ? same_encoding(input, output) : layer.kind == PoolKind::kAverage && taps <= kMaxSummedBytes);
-  const bool is_direct = keeps_bytes || (input.dtype == DType::kFloat32 && output.dtype == DType::kFloat32);
+  const bool keeps_halves = input.dtype == DType::kFloat16 && pools_halves(layer, input.shape, site.isa);
+  const bool is_direct =
+      keeps_bytes || keeps_halves || (input.dtype == DType::kFloat32 && output.dtype == DType::kFloat32);
   Pool pool = {.input = is_direct ? element_of(input) : kernels::Element{},
                .output = is_direct ? element_of(output, site.clamp) : kernels::Element{},
-               .element_size = keeps_bytes ? 1 : 4,
+               .element_size = is_direct ? static_cast<int64_t>(size_of(input.dtype)) : 4,
                .window = window,
                .padding = layer.padding};
   if (averages_stored_values)
     std::tie(pool.input, pool.output) = std::pair(as_stored(pool.input), as_stored(pool.output));
   const auto& family = site.kernels<kernels::ImageKernels>();
+  const auto& halves = site.kernels<kernels::HalfKernels>();
   switch (layer.kind) {
-    case PoolKind::kMax: pool.kernel = family.max_pool(pool.input.format); break;
-    case PoolKind::kAverage: pool.kernel = family.average_pool(pool.input.format); break;
+    case PoolKind::kMax: pool.kernel = keeps_halves ? halves.max_pool : family.max_pool(pool.input.format); break;
+    case PoolKind::kAverage:
+      pool.kernel = keeps_halves ? halves.average_pool : family.average_pool(pool.input.format);
+      break;
     case PoolKind::kL2: pool.kernel = family.l2_pool; break;
   }
   if (!is_direct) return run_in_float32(pool);
@@ -109,6 +117,15 @@ Choice choose(const Pooling2d& layer, const Site& site) {
 }
 
 }  // namespace
+
+bool pools_halves(const Pooling2d& layer, const Shape& input, kernels::Isa isa) {
+  const Window window = window_of(layer, input);
+  if (is_whole(window.height, layer.padding) && is_whole(window.width, layer.padding)) return false;
+  // An average's terms do not cancel, so its partial sums are as large as its result.
+  const bool is_short = window.height.window * window.width.window <= kernels::HalfKernels::kLongestAverage;
+  return kernels::computes_in_halves(isa) &&
+         (layer.kind == PoolKind::kMax || (layer.kind == PoolKind::kAverage && is_short));
+}
 
 std::optional<Choice> select_pooling(const Site& site) {
   const auto* layer = site.layer().as<Pooling2d>();

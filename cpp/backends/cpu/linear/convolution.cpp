@@ -87,7 +87,8 @@ class Convolution final : public WeightedKernel {
                           .encoding = stored_encoding(linear_.weight_type),
                           .input_zero = wiring().input.encoding.zero,
                           .scales = linear_.scales()};
-    return {fastest_gemm(wiring().isa, spec), spec, weights};
+    return {linear_.in_halves() ? general_gemm(linear_, wiring().isa) : fastest_gemm(wiring().isa, spec), spec,
+            weights};
   }
 
   kernels::Pixel pixel_at(int64_t y, int64_t x) const {
@@ -105,6 +106,12 @@ class Convolution final : public WeightedKernel {
 };
 
 }  // namespace
+
+const kernels::Gemm& general_gemm(const Linear& linear, kernels::Isa isa) {
+  const auto& gemms = kernels::family<kernels::GemmKernels>(isa);
+  if (linear.in_halves()) return *gemms.find(kernels::kHalfOperands);
+  return linear.quantized() ? gemms.bytes() : gemms.floats();
+}
 
 std::unique_ptr<WeightedKernel> make_convolution(Wiring wiring, const Linear& linear, const std::byte* weights) {
   return std::make_unique<Convolution>(std::move(wiring), linear, weights);

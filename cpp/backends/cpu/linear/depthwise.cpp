@@ -1,4 +1,5 @@
 #include "kernels/depthwise.h"
+#include "kernels/halves.h"
 
 #include <algorithm>
 
@@ -17,6 +18,9 @@ constexpr int64_t kRowsAtOnce = 16;
 
 const kernels::Depthwise& kernel_for(const Wiring& wiring) {
   if (wiring.input.is_planar()) return kernels::family<ByteDepthwiseKernels>(wiring.isa);
+  if (wiring.input.encoding.format == kernels::Format::kFloat16) {
+    return kernels::family<kernels::HalfKernels>(wiring.isa).depthwise;
+  }
   return kernels::family<kernels::FloatDepthwiseKernels>(wiring.isa);
 }
 

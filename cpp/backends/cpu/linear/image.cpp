@@ -17,7 +17,7 @@ ImageFormat with_pixel_stride(const ImageDims& dims, kernels::Encoding encoding,
 }  // namespace
 
 kernels::Encoding stored_encoding(const ElementType& type) {
-  if (type.dtype == DType::kFloat32) return {};
+  if (is_float(type.dtype)) return {type.dtype == DType::kFloat16 ? Format::kFloat16 : Format::kFloat32};
   return {type.dtype == DType::kQUInt8 ? Format::kUInt8 : Format::kInt8, type.zero_point};
 }
 

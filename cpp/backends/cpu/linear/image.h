@@ -12,7 +12,7 @@
 
 namespace nnshim::cpu {
 
-// How the graph's own tensors of float32, uint8 and int8 are encoded.
+// How the graph's own tensors of floats, uint8 and int8 are encoded.
 kernels::Encoding stored_encoding(const ElementType& type);
 
 struct ImageFormat {

@@ -79,12 +79,12 @@ bool clamping_bias_matters(const Linear& linear, std::span<const float> scales, 
 std::optional<std::string> why_types_are_unsupported(const Linear& linear, NodeView node) {
   const auto is_byte = [](const ElementType& type) { return is_quantized(type.dtype) && size_of(type.dtype) == 1; };
   for (const ElementType* type : {&linear.input_type, &linear.weight_type, &linear.output_type}) {
-    if (linear.quantized() ? !is_byte(*type) : type->dtype != DType::kFloat32) {
+    if (linear.quantized() ? !is_byte(*type) : !is_float(type->dtype) || type->dtype != linear.input_type.dtype) {
       return str("no kernel for ", linear.input_type.dtype, " input, ", linear.weight_type.dtype, " weights and ",
                  linear.output_type.dtype, " output");
     }
   }
-  if (node.has_input(2) && node.input(2).dtype != (linear.quantized() ? DType::kInt32 : DType::kFloat32)) {
+  if (node.has_input(2) && node.input(2).dtype != (linear.quantized() ? DType::kInt32 : linear.input_type.dtype)) {
     return str("no kernel for ", linear.input_type.dtype, " input with a bias of ", node.input(2).dtype);
   }
   if (!linear.quantized()) return std::nullopt;

@@ -28,6 +28,7 @@ struct Linear {
   ElementType output_type = {};
 
   bool quantized() const { return is_quantized(input_type.dtype); }
+  bool in_halves() const { return input_type.dtype == DType::kFloat16; }
   int64_t taps() const { return int64_t{across.size} * down.size; }
   // The weights behind one output.
   int64_t depth() const { return taps() * (depthwise ? 1 : input.channels / groups); }

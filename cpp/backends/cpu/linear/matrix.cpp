@@ -38,7 +38,7 @@ Matrix::Matrix(const kernels::Gemm& gemm, MatrixSpec spec, const std::byte* weig
   const int group_rows = spec_.rows / spec_.groups;
   for (int group = 0; group < spec_.groups; ++group) {
     // Panels of near equal width, since a narrow one loads more for each multiply. Each starts a vector of output.
-    const int unit = gemm.vector_bytes / static_cast<int>(sizeof(float));
+    const int unit = gemm.vector_bytes / static_cast<int>(size_of(gemm.operands.sums));
     int units_left = ceil_div(group_rows, unit);
     for (int row = 0, left = ceil_div(units_left, gemm.max_vectors * gemm.lanes / unit); left > 0; --left) {
       const int units = units_left / left;
@@ -88,7 +88,7 @@ kernels::PanelSource Matrix::source(const Panel& panel, const std::byte* rows, c
           .depth_stride = spec_.depth_major ? spec_.rows : 1,
           .runs = spec_.runs,
           .run_length = spec_.run_length,
-          .bias = bias != nullptr ? bias + first * sizeof(int32_t) : nullptr,
+          .bias = bias != nullptr ? bias + first * size_of(gemm_->operands.sums) : nullptr,
           .scales = spec_.scales.empty() ? nullptr : &spec_.scales[first],
           .input_zero = spec_.input_zero};
 }

@@ -10,6 +10,7 @@
 #include "base/math.h"
 #include "kernels/depthwise.h"
 #include "kernels/gemm.h"
+#include "kernels/halves.h"
 #include "kernels/winograd.h"
 
 namespace nnshim::cpu {
@@ -102,15 +103,18 @@ class Planner : public std::enable_shared_from_this<Planner> {
     const Linear& linear = block.linear;
     const Pads reach = linear.reach();
     const bool planar = reads_planar(linear, lowering_.isa());
-    if (linear.depthwise && !planar) return {{}, {.left = reach.left, .right = reach.right}};
-    if (!linear.quantized()) return {{}, reach};
+    const Encoding reals = linear.quantized() ? Encoding{} : stored_encoding(linear.input_type);
+    if (linear.depthwise && !planar) return {reals, {.left = reach.left, .right = reach.right}};
+    if (!linear.quantized()) return {reals, reach};
     const Encoding encoding = encoding_for(gemms_.bytes(), stored_encoding(linear.input_type));
     if (!planar) return {encoding, reach};
     return {encoding, {.left = reach.left, .right = reach.right + kernels::ByteDepthwiseKernels::kOverread}, true};
   }
 
-  ImageFormat roomy_format(const ImageDims& dims, const Need& need) const {
-    return (need.planar ? ImageFormat::planar : ImageFormat::padded)(dims, need.encoding, need.halo, lanes_);
+  int lanes_of(const Block& block) const { return general_gemm(block.linear, lowering_.isa()).lanes; }
+
+  static ImageFormat roomy_format(const ImageDims& dims, const Need& need, int lanes) {
+    return (need.planar ? ImageFormat::planar : ImageFormat::padded)(dims, need.encoding, need.halo, lanes);
   }
 
   // Nothing, unless only blocks use the output and one form suits them all.
@@ -130,7 +134,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
       if (all.planar || !same_dims(residual_dims(blocks_[adder]), dims)) return std::nullopt;
     }
     if (all.planar && block.linear.groups > 1) return std::nullopt;  // a group may start in the middle of a vector
-    return roomy_format(dims, all);
+    return roomy_format(dims, all, lanes_of(block));
   }
 
   bool is_private(ValueId value) { return find(value) != nullptr && find(value)->private_format; }
@@ -157,8 +161,9 @@ class Planner : public std::enable_shared_from_this<Planner> {
   size_t weight_bytes(const Block& block) const {
     if (constant_weights(graph_, block) == nullptr) return 0;
     const Linear& linear = block.linear;
-    const Format format = linear.depthwise || !linear.quantized() ? Format::kFloat32 : gemms_.bytes().input;
-    const int64_t channels = round_up(linear.output.channels, lanes_);
+    const Format format =
+        linear.depthwise && linear.quantized() ? Format::kFloat32 : general_gemm(linear, lowering_.isa()).input;
+    const int64_t channels = round_up(linear.output.channels, lanes_of(block));
     constexpr int64_t kBesidesWeights = 12;  // for each channel: its bias, scale and share of a panel's header
     if (uses_winograd(block)) return winograd_bytes(linear) + channels * kernels::kWinogradPoints * kBesidesWeights;
     return channels * (linear.depth() * size_of(format) + kBesidesWeights);
@@ -222,9 +227,9 @@ class Planner : public std::enable_shared_from_this<Planner> {
 
     const Need need = need_of(block);
     if (is_private(block.input) || (need.encoding == given.encoding && need.halo == Pads{})) return given;
-    const ImageFormat loaded =
-        block.linear.depthwise ? roomy_format(dims, need) : ImageFormat::dense(dims, need.encoding, need.halo);
-    links.push_back({.kernel = make_loader({lowering_.isa(), lanes_, given, loaded}),
+    const ImageFormat loaded = block.linear.depthwise ? roomy_format(dims, need, lanes_of(block))
+                                                      : ImageFormat::dense(dims, need.encoding, need.halo);
+    links.push_back({.kernel = make_loader({lowering_.isa(), lanes_of(block), given, loaded}),
                      .work = 2 * static_cast<int64_t>(loaded.bytes())});
     return loaded;
   }
@@ -238,7 +243,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
   Link make_link(const Block& block, const ImageFormat& input, std::vector<BufferId>& inputs) {
     const Linear& linear = block.linear;
     Link link{.kernel = nullptr, .down = linear.down, .work = linear.work()};
-    Wiring wiring{lowering_.isa(), lanes_, input, format_of(block.output, linear.output), {}, block.epilogue};
+    Wiring wiring{lowering_.isa(), lanes_of(block), input, format_of(block.output, linear.output), {}, block.epilogue};
     kernels::Epilogue& epilogue = wiring.epilogue;
     epilogue.output = wiring.output.encoding;
     epilogue.plane_stride = wiring.output.plane_stride;
@@ -268,10 +273,11 @@ class Planner : public std::enable_shared_from_this<Planner> {
   bool overreads(const Block& block) {
     const Linear& linear = block.linear;
     const bool is_loaded = need_of(block).halo != Pads{};
-    const int unit = linear.depthwise ? lanes_ : (linear.quantized() && !is_loaded ? gemms_.bytes().step_depth : 1);
+    const int unit =
+        linear.depthwise ? lanes_of(block) : (linear.quantized() && !is_loaded ? gemms_.bytes().step_depth : 1);
     const bool ragged_input = linear.input.channels / linear.groups % unit != 0;
     const bool ragged_residual =
-        block.epilogue.residual_channels % lanes_ != 0 || (block.residual != kNone && linear.groups > 1);
+        block.epilogue.residual_channels % lanes_of(block) != 0 || (block.residual != kNone && linear.groups > 1);
     return (ragged_input && !is_private(block.input)) || (ragged_residual && !is_private(block.residual));
   }
 
@@ -298,7 +304,6 @@ class Planner : public std::enable_shared_from_this<Planner> {
   Lowering& lowering_;
   const Graph& graph_;
   const kernels::GemmKernels& gemms_ = kernels::family<kernels::GemmKernels>(lowering_.isa());
-  int lanes_ = gemms_.floats().lanes;
   std::vector<Block> blocks_;
   int64_t work_ = 0;
   std::unordered_map<ValueId, Output> outputs_;
@@ -315,6 +320,7 @@ std::optional<Choice> select_linear(const Site& site) {
   const std::optional<Linear> linear = as_linear(site);
   if (!linear) return std::nullopt;
   if (const std::optional<std::string> reason = why_unsupported(*linear, site)) return decline(*reason);
+  if (linear->in_halves() && !kernels::computes_in_halves(site.isa)) return decline("no float16 arithmetic");
   return Choice{.emit = [](Lowering& /*lowering*/, const Node& /*node*/) {
     fail(ErrorKind::kState, "fuse_linear_layers claims every linear layer");
   }};

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/linear/block.h"
 #include "backends/cpu/linear/image.h"
+#include "kernels/gemm.h"
 
 namespace nnshim::cpu {
 
@@ -68,6 +69,8 @@ size_t private_cache_bytes();
 
 // Copies a dense image into another format.
 std::unique_ptr<RowKernel> make_loader(Wiring wiring);
+// The GEMM for the layer's types that takes any matrix.
+const kernels::Gemm& general_gemm(const Linear& linear, kernels::Isa isa);
 // `weights` is null if they come at run time.
 std::unique_ptr<WeightedKernel> make_convolution(Wiring wiring, const Linear& linear, const std::byte* weights);
 bool reads_planar(const Linear& linear, kernels::Isa isa);

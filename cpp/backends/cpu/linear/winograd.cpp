@@ -194,6 +194,7 @@ bool suits_winograd(const Linear& linear, kernels::Isa isa) {
     return slide.size == 3 && slide.stride == 1 && slide.dilation == 1;
   };
   if (linear.depthwise || linear.groups > 1 || !is_plain(linear.across) || !is_plain(linear.down)) return false;
+  if (linear.in_halves()) return false;  // the transforms would take their errors past the relaxed tolerance
   if (linear.quantized()) {
     // Instructions that multiply bytes are twice as quick, which leaves nothing to gain.
     const bool multiplies_words = kernels::family<kernels::GemmKernels>(isa).bytes().input == format_for(linear);

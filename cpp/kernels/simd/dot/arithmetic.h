@@ -1,11 +1,13 @@
 // The multiply-accumulate at the heart of the GEMM: FloatArithmetic, and ByteArithmetic, which is each instruction
-// set's best exact one for 8 bits.
+// set's best exact one for 8 bits. Arm cores with float16 arithmetic have HalfArithmetic too.
 //
 // A step takes a word or two of one pixel's input, and multiplies them by as many words of weights in each lane.
 // An arithmetic has:
 //
 //   Sum, Weight, kInput    what it adds up, what it multiplies by, and the storage that it reads
+//   Sums                   a vector of sums
 //   kWords                 of 32 bits, to a lane and step
+//   kInputBytes            of a pixel, to a lane and step
 //   kChannels              to a vector of sums
 //   kMaxVectors            to a tile, which has up to most_pixels(vectors) pixels, in multiples of kPixelsAtOnce
 //   step()                 one step for a tile; step<kBurst>() does that many, if their inputs lie side by side
@@ -23,7 +25,7 @@ namespace nnshim::kernels {
 namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
 
 template <class Arithmetic>
-constexpr int kStepDepth = (kLanes / Arithmetic::kChannels) * Arithmetic::kWords * 4 /
+constexpr int kStepDepth = HWY_MAX(kLanes / Arithmetic::kChannels, 1) * Arithmetic::kInputBytes /
                            sizeof(typename Arithmetic::Weight);
 template <class Arithmetic>
 constexpr int kStepBytes = Arithmetic::kWords * 4 * kLanes;

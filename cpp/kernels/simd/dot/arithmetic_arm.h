@@ -5,7 +5,7 @@
 #pragma once
 
 #include "kernels/epilogue.h"
-#include "kernels/simd/simd.h"
+#include "kernels/simd/reals.h"
 
 namespace nnshim::kernels {
 namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
@@ -22,6 +22,7 @@ HWY_INLINE Register load(const std::byte* from) {
 template <int kBytes>
 HWY_INLINE Register load(const std::byte* base, ptrdiff_t offset) {
   Register loaded;
+  if constexpr (kBytes == 2) asm volatile("ldr %h0, [%1, %2]" : "=w"(loaded) : "r"(base), "r"(offset));
   if constexpr (kBytes == 4) asm volatile("ldr %s0, [%1, %2]" : "=w"(loaded) : "r"(base), "r"(offset));
   if constexpr (kBytes == 8) asm volatile("ldr %d0, [%1, %2]" : "=w"(loaded) : "r"(base), "r"(offset));
   if constexpr (kBytes == 16) asm volatile("ldr %q0, [%1, %2]" : "=w"(loaded) : "r"(base), "r"(offset));
@@ -32,7 +33,9 @@ HWY_INLINE Register load(const std::byte* base, ptrdiff_t offset) {
 template <class Self, class SumType, int kWordsToAStep = 1>
 struct ColumnWise {
   using Sum = SumType;
+  using Sums = Vec<Sum>;
   static constexpr int kWords = kWordsToAStep;
+  static constexpr int kInputBytes = 4 * kWords;
   static constexpr int kPixelsAtOnce = 1;
   static constexpr int kChannels = kLanes;
   static constexpr int kMaxVectors = 4;
@@ -40,31 +43,34 @@ struct ColumnWise {
 
   static constexpr int most_pixels(int vectors) { return vectors > 2 ? 6 : 8; }
 
-  template <int kSteps = 1, int kPixels, int kVectors>
-  static HWY_INLINE void step(Vec<Sum> (&sums)[kPixels][kVectors], const std::byte* const (&inputs)[kPixels],
-                              ptrdiff_t offset, const std::byte* packed) {
+  template <int kSteps = 1, class V, int kPixels, int kVectors>
+  static HWY_INLINE void step(V (&sums)[kPixels][kVectors], const std::byte* const (&inputs)[kPixels], ptrdiff_t offset,
+                              const std::byte* packed) {
     const Register weights = load(packed);
     Register operands[kPixels];
     NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
-      operands[pixel] = load<4 * kWords * kSteps>(inputs[pixel], offset);
+      operands[pixel] = load<Self::kInputBytes * kSteps>(inputs[pixel], offset);
     }
     Self::template gather<kSteps>(operands);
     steps_from<0, kSteps>(sums, operands, packed, weights);
   }
 
-  template <int kStep, int kSteps, int kPixels, int kVectors>
-  static HWY_INLINE void steps_from(Vec<Sum> (&sums)[kPixels][kVectors], const Register (&operands)[kPixels],
+  template <int kStep, int kSteps, class V, int kPixels, int kVectors>
+  static HWY_INLINE void steps_from(V (&sums)[kPixels][kVectors], const Register (&operands)[kPixels],
                                     const std::byte* packed, Register weights) {
     constexpr int kColumns = kVectors * kWords;
     NNSHIM_UNROLL for (int column = 0; column < kColumns; ++column) {
       const bool is_last = kStep + 1 == kSteps && column + 1 == kColumns;
-      const Register next = is_last ? weights : load<16>(packed, (kStep * kColumns + column + 1) * sizeof(Register));
+      const Register next = is_last ? weights : Self::load_weights(packed, kStep * kColumns + column + 1);
       Self::template multiply<kStep>(sums, column, operands, weights);
       weights = next;
     }
     if constexpr (kStep + 1 < kSteps) steps_from<kStep + 1, kSteps>(sums, operands, packed, weights);
   }
 
+  static HWY_INLINE Register load_weights(const std::byte* packed, int index) {
+    return load<sizeof(Register)>(packed, index * sizeof(Register));
+  }
   // Turns each pixel's inputs into the operands that the multiply wants.
   template <int kSteps>
   static HWY_INLINE void gather(auto& /*operands*/) {}
@@ -85,6 +91,34 @@ struct FloatArithmetic : ColumnWise<FloatArithmetic, float> {
     }
   }
 };
+
+#if defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
+struct HalfArithmetic : ColumnWise<HalfArithmetic, uint16_t> {
+  using Sums = Halves;
+  using Weight = uint16_t;
+  static constexpr Format kInput = Format::kFloat16;
+  static constexpr int kInputBytes = sizeof(Weight);
+  static constexpr int kChannels = kLanesOf<Halves>;
+  static constexpr int kBurst = sizeof(Register) / kInputBytes;
+
+  // A burst has more offsets than there are registers to hold them.
+  static HWY_INLINE Register load_weights(const std::byte* packed, int index) {
+    Register loaded;
+    asm volatile("ldr %q0, %1" : "=w"(loaded) : "m"(reinterpret_cast<const Register*>(packed)[index]));
+    return loaded;
+  }
+
+  // A 16-bit lane can be taken only from the first 16 registers, which is what "x" asks for.
+  template <int kStep, int kPixels>
+  static HWY_INLINE void multiply(auto& sums, int column, const Register (&operands)[kPixels], Register weights) {
+    NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
+      asm volatile("fmla %0.8h, %1.8h, %2.h[%3]"
+                   : "+w"(sums[pixel][column].raw)
+                   : "w"(weights), "x"(operands[pixel]), "i"(kStep));
+    }
+  }
+};
+#endif
 
 #if defined(__ARM_FEATURE_DOTPROD)
 // Adds four products of bytes to each lane.

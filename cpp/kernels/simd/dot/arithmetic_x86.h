@@ -25,7 +25,9 @@ HWY_INLINE Vec<int32_t> dot_quads(Vec<int32_t> input, Vec<int32_t> weights, Vec<
 template <class Self, class SumType>
 struct LaneWise {
   using Sum = SumType;
+  using Sums = Vec<Sum>;
   static constexpr int kWords = 1;
+  static constexpr int kInputBytes = 4;
   static constexpr int kPixelsAtOnce = 1;
   static constexpr int kChannels = kLanes;
   static constexpr int kBurst = 1;

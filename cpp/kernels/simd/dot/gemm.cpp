@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "kernels/simd/dot/arithmetic.h"
+#include "kernels/simd/dot/deep_sums.h"
 #include "kernels/simd/dot/packing.h"
 #include "kernels/simd/epilogue.h"
 
@@ -39,21 +40,27 @@ HWY_INLINE void add_steps(const PanelProduct& product, Sums (&sums)[kPixels][kVe
     weights += steps * kBytesPerStep;
   };
 
-  if constexpr (kBurst > 1 && kPixels > 1) {
-    constexpr ptrdiff_t kInputBytes = 4 * Arithmetic::kWords;
+  if constexpr (kBurst > 1 && (kPixels > 1 || Arithmetic::kInput == Format::kFloat16)) {
+    constexpr ptrdiff_t kInputBytes = Arithmetic::kInputBytes;
+    typename DeepSums<Sums, kPixels, kVectors>::Memory memory;  // NOLINT(*-member-init): written before it is read
+    DeepSums<Sums, kPixels, kVectors> deep_sums(memory);
     while (weights != end) {
       ptrdiff_t at = *offset;
       offset += product.run_steps;
       const ptrdiff_t bursts_end = at + product.run_steps / kBurst * kBurst * kInputBytes;
       const ptrdiff_t run_end = at + product.run_steps * kInputBytes;
       for (; at != bursts_end; at += kBurst * kInputBytes, advance(kBurst)) {
+        deep_sums.make_room(sums, kBurst);
         Arithmetic::template step<kBurst>(sums, inputs, at, weights);
       }
-      for (; at != run_end; at += kInputBytes, advance(1)) Arithmetic::step(sums, inputs, at, weights);
+      for (; at != run_end; at += kInputBytes, advance(1)) {
+        deep_sums.make_room(sums, 1);
+        Arithmetic::step(sums, inputs, at, weights);
+      }
     }
-    return;
+    return deep_sums.finish(sums);
   }
-  if constexpr (kPixels == 1 && std::is_integral_v<Sum>) {
+  if constexpr (kPixels == 1 && std::is_same_v<Sum, int32_t>) {
     // One pixel has too few sums to hide the multiplier's latency, and integers may be added in any order.
     Sums others[kPixels][kVectors];
     NNSHIM_EACH_OF_TILE others[pixel][vector] = hn::Zero(Tag<Sum>());
@@ -74,6 +81,7 @@ HWY_INLINE void add_steps(const PanelProduct& product, Sums (&sums)[kPixels][kVe
 template <class Arithmetic, int kDistinct, int kVectors>
 [[gnu::noinline]] void multiply_tiles(const PanelProduct& product, const Pixel* pixels, int tiles) {
   using Sum = typename Arithmetic::Sum;
+  using Sums = typename Arithmetic::Sums;
   constexpr int kPixels = whole(kDistinct, Arithmetic::kPixelsAtOnce) * Arithmetic::kPixelsAtOnce;
   constexpr ptrdiff_t kRowBytes = kVectors * sizeof(Vec<Sum>);
   constexpr ptrdiff_t kBytesPerStep = kVectors * kStepBytes<Arithmetic>;
@@ -84,10 +92,10 @@ template <class Arithmetic, int kDistinct, int kVectors>
   const std::byte* next_panel = first_weights + product.steps * kBytesPerStep;
   for (int tile = 0; tile < tiles; ++tile, pixels += kDistinct) {
     const std::byte* inputs[kPixels];
-    Vec<Sum> sums[kPixels][kVectors];
+    Sums sums[kPixels][kVectors];
     NNSHIM_EACH_OF_TILE {
       inputs[pixel] = product.input + pixels[pixel < kDistinct ? pixel : 0].input;
-      sums[pixel][vector] = hn::Load(Tag<Sum>(), reinterpret_cast<const Sum*>(biases) + vector * kLanes);
+      sums[pixel][vector] = load_scalar<Sums>(biases + vector * sizeof(Sums));
     }
     Arithmetic::exchange(sums);
 
@@ -110,7 +118,7 @@ template <class Arithmetic, int kDistinct, int kVectors>
       Vec<float> folded[kPixels][whole(kVectors, 2)];
       Arithmetic::fold(sums, folded);
       finish_floats(*product.epilogue, folded, places, channels);
-    } else if constexpr (std::is_same_v<Sum, float>) {
+    } else if constexpr (!std::is_same_v<Sum, int32_t>) {
       finish_floats(*product.epilogue, sums, places, channels);
     } else if (!product.epilogue->quantized) {
       store<float, kPixels, kVectors>(places, sizeof(Vec<Sum>),
@@ -159,9 +167,11 @@ constexpr Gemm gemm_of(Operands operands, decltype(Gemm::count_extra_steps) coun
 }
 
 constexpr Gemm kGemms[] = {
-    gemm_of<FloatArithmetic>(kFloatOperands, count_no_extra_steps, pack_floats),
+    gemm_of<FloatArithmetic>(kFloatOperands, count_no_extra_steps, pack_reals<float>),
     gemm_of<ByteArithmetic>(kByteOperands, count_extra_steps, pack_bytes),
-#if defined(__AVX512F__)
+#if defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
+    gemm_of<HalfArithmetic>(kHalfOperands, count_no_extra_steps, pack_reals<uint16_t>),
+#elif defined(__AVX512F__)
     gemm_of<PairedFloatArithmetic>(kFloatOperands, count_no_extra_steps, pack_paired_floats),
 #endif
 };

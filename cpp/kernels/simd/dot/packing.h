@@ -10,47 +10,54 @@ namespace {  // NOLINT(google-build-namespaces): each instruction set needs a co
 
 constexpr int whole(int count, int unit) { return (count + unit - 1) / unit; }
 
-// Turns up to a vector's worth of rows of 32-bit words into columns of a panel. Missing rows are zero.
+// Turns up to a vector's worth of rows of words into columns of a panel. Missing rows are zero.
+template <class Word = int32_t>
 void transpose_words(const std::byte* from, ptrdiff_t row_bytes, int rows, ptrdiff_t words, std::byte* to,
                      ptrdiff_t to_stride) {
-  const auto is_row = hn::FirstN(kI32, rows);
-  const auto column = [=](ptrdiff_t word) { return reinterpret_cast<int32_t*>(to + word * to_stride); };
+  constexpr Tag<Word> kTag;
+  constexpr ptrdiff_t kSide = 16 / sizeof(Word);
+  const auto is_row = hn::FirstN(kTag, rows);
+  const auto column = [=](ptrdiff_t word) { return reinterpret_cast<Word*>(to + word * to_stride); };
   ptrdiff_t word = 0;
-  for (; word + 4 <= words; word += 4) {
+  for (; word + kSide <= words; word += kSide) {
     transpose_tile(
-        kI32, [=](int row) NNSHIM_INLINE { return from + HWY_MIN(row, rows - 1) * row_bytes + word * 4; },
-        [=](int i, Vec<int32_t> x) NNSHIM_INLINE { hn::Store(hn::IfThenElseZero(is_row, x), kI32, column(word + i)); });
+        kTag, [=](int row) NNSHIM_INLINE { return from + HWY_MIN(row, rows - 1) * row_bytes + word * sizeof(Word); },
+        [=](int i, Vec<Word> x) NNSHIM_INLINE { hn::Store(hn::IfThenElseZero(is_row, x), kTag, column(word + i)); });
   }
   for (; word < words; ++word) {
-    for (int row = 0; row < kLanes; ++row) {
-      column(word)[row] = row < rows ? load_scalar<int32_t>(from + row * row_bytes + word * 4) : 0;
+    for (int row = 0; row < int{hn::MaxLanes(kTag)}; ++row) {
+      column(word)[row] = row < rows ? load_scalar<Word>(from + row * row_bytes + word * sizeof(Word)) : 0;
     }
   }
 }
 
 int count_no_extra_steps(const PanelSource& /*source*/, std::byte* /*scratch*/) { return 0; }
 
-void pack_floats(const PanelSource& source, std::byte* panel, std::byte* /*extras*/, int /*extra_steps*/,
-                 std::byte* /*scratch*/) {
-  const int vectors = whole(source.rows, kLanes);
-  const ptrdiff_t width = ptrdiff_t{vectors} * kLanes;
+// T is float, or uint16_t for halves.
+template <class T>
+void pack_reals(const PanelSource& source, std::byte* panel, std::byte* /*extras*/, int /*extra_steps*/,
+                std::byte* /*scratch*/) {
+  constexpr Tag<T> kTag;
+  constexpr int kWidth = hn::MaxLanes(kTag);
+  const ptrdiff_t width = ptrdiff_t{whole(source.rows, kWidth)} * kWidth;
   const ptrdiff_t depth = ptrdiff_t{source.runs} * source.run_length;
-  const auto* weights = reinterpret_cast<const float*>(source.weights);
-  auto* biases = reinterpret_cast<float*>(panel + sizeof(PanelHeader));
-  float* packed = biases + 2 * width;
+  const auto* weights = reinterpret_cast<const T*>(source.weights);
+  auto* biases = reinterpret_cast<T*>(panel + sizeof(PanelHeader));
+  T* packed = biases + 2 * width;
 
-  std::memset(panel, 0, sizeof(PanelHeader) + 2 * width * sizeof(float));
-  if (source.bias != nullptr) std::memcpy(biases, source.bias, source.rows * sizeof(float));
-  for (int row = 0; row < source.rows; row += kLanes) {
-    const int rows = source.rows - row < kLanes ? source.rows - row : kLanes;
+  std::memset(panel, 0, sizeof(PanelHeader) + 2 * width * sizeof(T));
+  if (source.bias != nullptr) std::memcpy(biases, source.bias, source.rows * sizeof(T));
+  for (int row = 0; row < source.rows; row += kWidth) {
+    const int rows = HWY_MIN(source.rows - row, kWidth);
     if (source.depth_stride == 1) {
-      transpose_words(reinterpret_cast<const std::byte*>(weights + row * source.row_stride), source.row_stride * 4,
-                      rows, depth, reinterpret_cast<std::byte*>(packed + row), width * 4);
+      transpose_words<hwy::MakeSigned<T>>(reinterpret_cast<const std::byte*>(weights + row * source.row_stride),
+                                          source.row_stride * sizeof(T), rows, depth,
+                                          reinterpret_cast<std::byte*>(packed + row), width * sizeof(T));
       continue;
     }
     for (ptrdiff_t k = 0; k < depth; ++k) {
-      const float* from = weights + k * source.depth_stride + row;
-      hn::Store(rows == kLanes ? hn::LoadU(kF32, from) : load_first(kF32, from, rows), kF32, packed + k * width + row);
+      const T* from = weights + k * source.depth_stride + row;
+      hn::Store(rows == kWidth ? hn::LoadU(kTag, from) : load_first(kTag, from, rows), kTag, packed + k * width + row);
     }
   }
 }
@@ -245,7 +252,7 @@ int count_extra_steps(const PanelSource& source, std::byte* scratch) {
 void pack_operands(PanelSource source, std::byte* panel) {
   source.row_stride /= 2;
   source.run_length /= 2;
-  pack_floats(source, panel, nullptr, 0, nullptr);
+  pack_reals<float>(source, panel, nullptr, 0, nullptr);
   const int vectors = whole(source.rows, kLanes);
   for (ptrdiff_t step = 0; step < source.run_length; ++step) {
     ByteArithmetic::arrange(panel + sizeof(PanelHeader) + (2 + step) * vectors * sizeof(Vec<float>), vectors);

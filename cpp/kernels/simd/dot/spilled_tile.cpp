@@ -9,8 +9,8 @@ template <class T, Format kResidual, bool kOnlyAdds>
 HWY_INLINE void finish_spilled_as(const Epilogue epilogue, const SpilledTile tile) {
   const Vec<float> origin = hn::Set(kF32, epilogue.origin);
   const auto settle = [&](Vec<float> steps, Range range) { return hn::Add(clamp(steps, range), origin); };
-  const bool adds = kOnlyAdds || (epilogue.quantized && epilogue.residual_channels > 0);
-  const bool bends = !kOnlyAdds && epilogue.quantized && epilogue.activation != FusedActivation::kNone;
+  const bool adds = kOnlyAdds || epilogue.residual_channels > 0;
+  const bool bends = !kOnlyAdds && epilogue.activation != FusedActivation::kNone;
   const Vec<float> residual_zero = hn::Set(kF32, static_cast<float>(epilogue.residual.zero));
 
   for (int lane = 0; lane < tile.vectors * kLanes; lane += kLanes) {
@@ -41,13 +41,27 @@ HWY_INLINE void finish_spilled_as(const Epilogue epilogue, const SpilledTile til
   }
 }
 
+// Floats and halves come here finished, for want of room for their last vector.
+HWY_INLINE void copy_channels(const SpilledTile tile, size_t bytes) {
+  constexpr size_t kVectorBytes = sizeof(Vec<float>);
+  const auto* from = reinterpret_cast<const std::byte*>(tile.sums);
+  for (int pixel = 0; pixel < tile.pixels; ++pixel, from += tile.vectors * kVectorBytes) {
+    size_t at = 0;
+    for (; at + kVectorBytes <= bytes; at += kVectorBytes)
+      store_reals(load_floats(from + at), tile.outputs[pixel] + at);
+    store_first(hn::BitCast(Tag<uint16_t>(), load_floats(from + at)), Tag<uint16_t>(),
+                reinterpret_cast<uint16_t*>(tile.outputs[pixel] + at), (bytes - at) / sizeof(uint16_t));
+  }
+}
+
 }  // namespace
 
 template <>
 [[gnu::flatten]] void finish_spilled<Isa::NNSHIM_ISA>(const Epilogue& epilogue, const SpilledTile& tile) {
+  if (!epilogue.quantized) return copy_channels(tile, tile.channels.count * size_of(epilogue.output.format));
   const int width = tile.vectors * kLanes;
-  const bool only_adds = epilogue.quantized && epilogue.activation == FusedActivation::kNone &&
-                         tile.channels.count >= width && epilogue.residual_channels >= tile.channels.first + width;
+  const bool only_adds = epilogue.activation == FusedActivation::kNone && tile.channels.count >= width &&
+                         epilogue.residual_channels >= tile.channels.first + width;
   with_width(epilogue.output.format, [&]<class T>(T /*type*/) {
     const auto finish = [&]<Format kResidual>() {
       only_adds ? finish_spilled_as<T, kResidual, true>(epilogue, tile)
