@@ -54,7 +54,11 @@ def commands():
         for _, code in blocks(page, "sh", "bash", "console"):
             for line in re.findall(r"^(?:\$ )?nnshim (?!exec)([^|>\n]*)", code, re.MULTILINE):
                 words = shlex.split(line, comments=True)
-                yield pytest.param(["model.tflite" if w.endswith(".tflite") else w for w in words], id=line.strip())
+                arguments = [
+                    "model.tflite" if word.endswith(".tflite") and before != "-o" else word
+                    for before, word in zip(["", *words], words, strict=False)
+                ]
+                yield pytest.param(arguments, id=line.strip())
 
 
 @pytest.mark.parametrize("arguments", list(commands()))
