@@ -35,6 +35,7 @@ class Tensor:
     flexible: tuple = ()  # axes
     is_variable: bool = False
     sparsity: object = None
+    blocks: tuple | None = None  # of blockwise quantization: a constant of scales, and the size
 
 
 def constant(values, dtype=None, **fields):
@@ -112,6 +113,12 @@ def _subgraph(model, graph, graph_index, marks_ranks):
             if tensor not in indices:
                 indices[tensor] = len(subgraph.tensors)
                 subgraph.tensors.append(_tensor(model, tensor, f"t{indices[tensor]}", marks_ranks))
+                if tensor.blocks:
+                    scales, size = tensor.blocks
+                    subgraph.tensors[indices[tensor]].quantization = schema.QuantizationParametersT(
+                        detailsType=schema.QuantizationDetails.BlockwiseQuantization,
+                        details=schema.BlockwiseQuantizationT(index_of([scales])[0], -1, size),
+                    )
         return [indices[tensor] for tensor in tensors]
 
     subgraph.inputs = index_of(graph.inputs)

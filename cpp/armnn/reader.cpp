@@ -5,6 +5,7 @@
 
 #include "armnn/armnn.h"
 #include "armnn/descriptor.h"
+#include "armnn/narrow_weights.h"
 #include "armnn/schema.h"
 #include "armnn/tensors.h"
 #include "base/file.h"
@@ -395,7 +396,11 @@ bool looks_like_graph(const Bytes& file) {
   }
 }
 
-Graph read(const Bytes& file) { return Reader(file).read(); }
+Graph read(const Bytes& file) {
+  Graph graph = Reader(file).read();
+  std::optional<Graph> restored = restore_narrow_weights(graph);
+  return std::move(restored ? *restored : graph);
+}
 
 Graph load(const std::filesystem::path& path) { return read(read_file(path)); }
 

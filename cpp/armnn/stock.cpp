@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "armnn/descriptor.h"
+#include "armnn/narrow_weights.h"
 #include "armnn/schema.h"
 #include "graph/rewrite.h"
 
@@ -108,17 +109,7 @@ Values match_weights_type(Draft& draft) {
   return draft.add();
 }
 
-// Arm NN's Dequantize takes one scale. The reader knows this form, and restores the constant.
-Values scale_after_dequantizing(Draft& draft) {
-  TensorType steps = draft.input(0);
-  const std::shared_ptr<const ChannelScales> channels = std::exchange(steps.channels, nullptr);
-  steps.scale = 1;
-  draft.replace(0, steps);
-  Shape along = Shape::of(std::vector(steps.shape.rank(), 1));
-  along[channels->axis] = steps.shape[channels->axis];
-  const ValueId scales = draft.builder.constant({{{DType::kFloat32}, along}, Bytes::copy_of(channels->scales)});
-  return {draft.builder.add(ElementwiseBinary{BinaryOperation::kMul}, {draft.add()[0], scales}, {})};
-}
+Values spell_out_weights(Draft& draft) { return {spell_out(draft.builder, draft.constant(0))}; }
 
 Values flag_weights(Draft& draft) {
   FullyConnected layer = *draft.layer.as<FullyConnected>();
@@ -225,8 +216,9 @@ Rule rule_for(const Graph& graph, const Node& node, const ElementType& output) {
   const Layer& layer = node.layer;
   const auto any_input = [&](auto&& test) { return std::any_of(node.inputs.begin(), node.inputs.end(), test); };
 
-  if (layer.as<Dequantize>() && view.constant(0) && view.input(0).channels && output.dtype == DType::kFloat32) {
-    return scale_after_dequantizing;
+  if (layer.as<Dequantize>() && view.constant(0) && needs_spelling_out(view.input(0)) &&
+      output.dtype == DType::kFloat32) {
+    return spell_out_weights;
   }
   // Scales that run along an axis would have to follow it through each new layer. Only weights are worth that.
   if (!layer.is_in(BiasedLayers{} + Family<GroupedConvolution2d>{}) &&

@@ -20,6 +20,8 @@ struct Step {
   size_t scratch_bytes = 0;  // for each thread
   // The kernel reads up to Buffer::kSlack bytes past its inputs, so a caller's buffer is copied for it.
   bool overreads = false;
+  // The first output is the first input with a part replaced, and may lie in the same place.
+  bool updates_input = false;
 
   // For profiles and errors.
   std::string label = {};
@@ -49,6 +51,12 @@ class Schedule {
   void add_step(Step step);
   void add_copy(BufferId from, BufferId to);
 
+  // Memory for packing, which lasts until the next call.
+  std::byte* spare(size_t bytes) {
+    if (bytes > spare_.size()) spare_ = Buffer(bytes);
+    return spare_.data();
+  }
+
   WeightStore& weights() { return weights_; }
   ThreadPool& pool() { return pool_; }
   std::vector<BufferInfo>& buffers() { return buffers_; }
@@ -61,6 +69,7 @@ class Schedule {
   ThreadPool& pool_;
   std::vector<BufferInfo> buffers_;
   std::vector<Step> steps_;
+  Buffer spare_;
 };
 
 // The buffer behind each value of a graph that is being lowered.

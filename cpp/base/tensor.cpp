@@ -1,5 +1,8 @@
 #include "base/tensor.h"
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <type_traits>
 
 #include "base/error.h"
@@ -7,21 +10,54 @@
 namespace nnshim {
 namespace {
 
-// Calls `visit` with each element and the channel whose scale applies to it.
-void for_each_channel(std::vector<double>& elements, const TensorType& type, auto&& visit) {
-  if (!type.channels) {
-    for (double& element : elements) visit(element, 0);
-    return;
+// Calls `visit(first, count, scale's index)` for each run of elements that share a scale.
+void for_each_run(const TensorType& type, auto&& visit) {
+  if (!type.channels) return visit(0, type.elements(), 0);
+  const int64_t run = type.block_size() > 0 ? type.block_size() : type.shape.strides()[type.channels->axis];
+  const int64_t scales = std::ssize(type.channels->scales);
+  for (int64_t first = 0, end = type.elements(); first < end;) {
+    for (int64_t scale = 0; scale < scales; ++scale, first += run) visit(first, run, scale);
   }
-  const int64_t stride = type.shape.strides()[type.channels->axis];
-  const int64_t channels = type.shape[type.channels->axis];
-  for (int64_t i = 0; i < type.elements(); ++i) visit(elements[i], i / stride % channels);
+}
+
+void for_each_channel(std::vector<double>& elements, const TensorType& type, auto&& visit) {
+  for_each_run(type, [&](int64_t first, int64_t count, int64_t channel) {
+    for (double& element : std::span(elements).subspan(first, count)) visit(element, channel);
+  });
+}
+
+int nibble(const void* data, int64_t index) {
+  const uint8_t pair = static_cast<const uint8_t*>(data)[index / 2];
+  return static_cast<int8_t>(index % 2 == 0 ? pair << 4 : pair) >> 4;
+}
+
+// In groups of a fixed size, which compilers vectorize even at -O2.
+void fill(float* to, int64_t first, int64_t count, auto element) {
+  constexpr int64_t kGroup = 16;
+  const int64_t end = first + count;
+  for (; first + kGroup <= end; first += kGroup) {
+    std::array<float, kGroup> group;  // NOLINT(*-member-init)
+    for (int64_t i = 0; i < kGroup; ++i) group[i] = element(first + i);
+    std::copy(group.begin(), group.end(), to + first);
+  }
+  for (; first < end; ++first) to[first] = element(first);
+}
+
+// Scaling the shifted bits sets the exponent's bias right, for subnormal numbers too.
+float widen_half(uint32_t bits) {
+  const float magnitude = std::bit_cast<float>((bits & 0x7FFF) << 13) * 0x1p112F;
+  const uint32_t special = (bits & 0x7C00) == 0x7C00 ? 0x7F800000 : 0;
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(magnitude) | special | (bits & 0x8000) << 16);
 }
 
 }  // namespace
 
 std::vector<double> read_stored(const TensorType& type, const void* data) {
   std::vector<double> stored(type.elements());
+  if (type.dtype == DType::kQSymm4) {
+    for (int64_t i = 0; i < type.elements(); ++i) stored[i] = nibble(data, i);
+    return stored;
+  }
   with_storage(type.dtype, [&]<class T>(T /*zero*/) {
     using Number = std::conditional_t<std::is_same_v<T, Half>, float, double>;
     for (size_t i = 0; i < stored.size(); ++i) stored[i] = static_cast<Number>(static_cast<const T*>(data)[i]);
@@ -29,7 +65,25 @@ std::vector<double> read_stored(const TensorType& type, const void* data) {
   return stored;
 }
 
+void widen(const TensorType& type, const void* data, float* reals) {
+  with_storage(type.dtype, [&]<class T>(T /*zero*/) {
+    for_each_run(type, [&](int64_t first, int64_t count, int64_t channel) {
+      const float scale = type.scale_of(channel);
+      const int32_t zero = type.zero_point;
+      if constexpr (std::is_same_v<T, Half>) {
+        fill(reals, first, count, [=](int64_t i) { return widen_half(static_cast<const uint16_t*>(data)[i]); });
+      } else if (type.dtype == DType::kQSymm4) {
+        fill(reals, first, count, [=](int64_t i) { return static_cast<float>(nibble(data, i)) * scale; });
+      } else if constexpr (sizeof(T) <= 2) {
+        fill(reals, first, count,
+             [=](int64_t i) { return static_cast<float>(static_cast<const T*>(data)[i] - zero) * scale; });
+      }
+    });
+  });
+}
+
 void write_stored(std::span<const double> stored, const TensorType& type, void* data) {
+  require(!type.is_packed(), type, " can only be read");
   with_storage(type.dtype, [&]<class T>(T /*zero*/) {
     using Number = std::conditional_t<std::is_same_v<T, Half>, float, double>;
     for (size_t i = 0; i < stored.size(); ++i)

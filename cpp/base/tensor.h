@@ -23,6 +23,9 @@ void write_stored(std::span<const double> stored, const TensorType& type, void* 
 std::vector<double> read_reals(const TensorType& type, const void* data);
 void write_reals(std::span<const double> reals, const TensorType& type, void* data);
 
+// The same as read_reals() for float16 and quantized types, at speed and without the doubles.
+void widen(const TensorType& type, const void* data, float* reals);
+
 // Exact for every int64. Throws unless the type is int32 or int64.
 std::vector<int64_t> read_integers(const TensorType& type, const void* data);
 

@@ -1,7 +1,10 @@
 #include "base/tensor_type.h"
 
 #include <cmath>
+#include <functional>
 #include <limits>
+#include <span>
+#include <string_view>
 #include <utility>
 
 #include "base/error.h"
@@ -55,6 +58,12 @@ void TensorType::validate() const {
   if (bytes() > kMaxTensorBytes) {
     fail(ErrorKind::kLimit, *this, " is past the limit of ", kMaxTensorBytes, " bytes");
   }
+  if (const int64_t block = block_size(); block != 0) {
+    require(block > 0 && shape.innermost() % block == 0 && std::ssize(channels->scales) == elements() / block &&
+                channels->axis >= 0 && channels->axis < shape.rank() - 1,
+            channels->scales.size(), " blocks of ", block, " do not fit shape ", shape);
+    return;
+  }
   if (channels) {
     const int axis = channels->axis;
     require(axis >= 0 && axis < shape.rank() && std::cmp_equal(channels->scales.size(), shape[axis]),
@@ -70,8 +79,16 @@ void TensorType::validate() const {
   }
 }
 
+std::string fingerprint(const TensorType& type) {
+  const auto hash = [](std::span<const float> scales) {
+    return std::hash<std::string_view>()({reinterpret_cast<const char*>(scales.data()), scales.size_bytes()});
+  };
+  return str(type, hash(type.channels ? std::span(type.channels->scales) : std::span(&type.scale, 1)));
+}
+
 std::string to_string(const ElementType& type) {
   if (!is_quantized(type.dtype)) return str(type.dtype);
+  if (type.block_size() > 0) return str(type.dtype, "(blocks of ", type.block_size(), ")");
   if (type.channels) return str(type.dtype, "(per channel, axis ", type.channels->axis, ")");
   return str(type.dtype, "(", type.scale, ", ", type.zero_point, ")");
 }

@@ -14,8 +14,20 @@
 namespace nnshim {
 
 // A quantized element stands for scale * (stored - zero_point). The symmetric types keep zero_point at 0, though a file
-// may give qsymm16 another.
-enum class DType : uint8_t { kFloat32, kFloat16, kInt32, kInt64, kBool, kQUInt8, kQInt8, kQSymm8, kQSymm16, kQUInt16 };
+// may give qsymm16 another. qsymm4 has two elements to a byte, the first in the low bits.
+enum class DType : uint8_t {
+  kFloat32,
+  kFloat16,
+  kInt32,
+  kInt64,
+  kBool,
+  kQUInt8,
+  kQInt8,
+  kQSymm8,
+  kQSymm16,
+  kQUInt16,
+  kQSymm4
+};
 
 struct DTypeTraits {
   enum class Kind : uint8_t { kFloat, kInteger, kBool, kQuantized };
@@ -40,6 +52,7 @@ inline constexpr auto kDTypeTraits = [] {
       {"qsymm8", kQuantized, 8, true},
       {"qsymm16", kQuantized, 16, true},
       {"quint16", kQuantized, 16, false},
+      {"qsymm4", kQuantized, 4, true},
   });
 }();
 
@@ -68,6 +81,7 @@ constexpr decltype(auto) with_storage(DType dtype, auto&& visit) {
     case DType::kQSymm16: return visit(int16_t{});
     case DType::kQUInt16: return visit(uint16_t{});
     case DType::kBool:
+    case DType::kQSymm4:
     case DType::kQUInt8: break;
   }
   return visit(uint8_t{});
@@ -79,10 +93,11 @@ constexpr size_t size_of(DType dtype) { return (bits_of(dtype) + 7) / 8; }
 // The lowest and the highest stored value.
 std::pair<double, double> stored_range(DType dtype);
 
-// One scale for each index along an axis.
+// One scale for each index along an axis, or for each block of weights within those.
 struct ChannelScales {
   int axis = 0;
   std::vector<float> scales;
+  int64_t block_size = 0;  // if set, each run of this many elements in memory has a scale, and divides the last axis
 
   bool operator==(const ChannelScales&) const = default;
 };
@@ -93,7 +108,12 @@ struct ElementType {
   float scale = 0;
   int32_t zero_point = 0;
   std::shared_ptr<const ChannelScales> channels = nullptr;  // when set, it replaces `scale`
+  // Of weights: the float layer that multiplies by them may round its input to 8 bits.
+  bool dynamic_range = false;
 
+  int64_t block_size() const { return channels ? channels->block_size : 0; }
+  // Such a tensor is a constant, which can only be dequantized or multiplied by.
+  bool is_packed() const { return bits_of(dtype) < 8 || block_size() > 0; }
   float scale_of(int64_t channel) const { return channels ? channels->scales[channel] : scale; }
 
   // The stored value nearest to `real`: rounded half away from zero and saturated, unless the type is float.
@@ -113,6 +133,9 @@ struct TensorType : ElementType {
   // Throws unless the size is within the limits and the quantization is usable.
   void validate() const;
 };
+
+// Equal for types that decode alike, and for no others but by a chance of one in 2^64.
+std::string fingerprint(const TensorType& type);
 
 std::string to_string(const ElementType& type);  // "qint8(0.5, -10)"
 std::string to_string(const TensorType& type);   // "qint8(0.5, -10)[1, 4]"

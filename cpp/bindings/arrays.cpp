@@ -58,7 +58,7 @@ py::array share(const py::dtype& dtype, const Shape& shape, Bytes bytes) {
 }
 
 py::array view(DType dtype, const Shape& shape, const Bytes& bytes) {
-  py::array array = share(numpy_dtype(dtype), shape, bytes);
+  py::array array = share(numpy_dtype(dtype), bits_of(dtype) < 8 ? Shape{std::ssize(bytes)} : shape, bytes);
   array.attr("setflags")(py::arg("write") = false);
   return array;
 }

@@ -43,9 +43,10 @@ uint32_t add_scalar(Model& model, int32_t code, double value) {
 }
 
 void set_channel_scales(Model& model, uint32_t operand, int axis,
-                        const py::array_t<float, py::array::c_style | py::array::forcecast>& scales) {
+                        const py::array_t<float, py::array::c_style | py::array::forcecast>& scales,
+                        int64_t block_size) {
   const Bytes bytes = to_bytes(scales).aligned_to(sizeof(float));
-  model.set_channel_scales(operand, {axis, {bytes.as<float>().begin(), bytes.as<float>().end()}});
+  model.set_channel_scales(operand, {axis, {bytes.as<float>().begin(), bytes.as<float>().end()}, block_size});
 }
 
 void bind_parts(py::module_& module) {
@@ -86,7 +87,7 @@ void bind_parts(py::module_& module) {
 void bind_model(py::module_& module) {
   module.attr("BEYOND_NNAPI") = nnapi::kBeyondNnapi;
   module.attr("HIGHEST_FEATURE_LEVEL") = nnapi::kHighestFeatureLevel;
-  module.attr("OPERAND_CODES") = code_table(OperandCode::kModel, OperandCode::kTensorInt64);
+  module.attr("OPERAND_CODES") = code_table(OperandCode::kModel, OperandCode::kTensorQuant4Symm);
   module.attr("OPERATION_CODES") = code_table(OperationCode::kReverse, OperationCode::kWhere);
   bind_parts(module);
 
@@ -97,7 +98,7 @@ void bind_model(py::module_& module) {
       .def("copy", [](const Model& model) { return std::make_shared<Model>(model); })
       .def("add_operand", &add_operand, "code"_a, "shape"_a, "scale"_a = 0.0, "zero_point"_a = 0, "name"_a = "")
       .def("add_scalar", &add_scalar, "code"_a, "value"_a)
-      .def("set_channel_scales", &set_channel_scales, "operand"_a, "axis"_a, "scales"_a)
+      .def("set_channel_scales", &set_channel_scales, "operand"_a, "axis"_a, "scales"_a, "block_size"_a = 0)
       .def(
           "set_constant",
           [](Model& model, uint32_t operand, const py::buffer& value) { model.set_constant(operand, to_bytes(value)); },

@@ -78,7 +78,7 @@ class Runner {
   }
 
   // The inputs must be ones that it accepts.
-  py::list run(const py::tuple& inputs, std::vector<StepTime>* profile) {
+  py::list run(const py::tuple& inputs, std::vector<StepTime>* profile, bool in_place) {
     // Another thread may replace the state during this run.
     std::vector<py::array> state;
     state.reserve(state_.size());
@@ -89,11 +89,15 @@ class Runner {
     for (const py::array& array : state) arguments.push_back(to_argument(array));
 
     std::vector<Result> results(memory_.size());
-    for (size_t i = 0; i < results.size(); ++i) results[i].buffer = memory_[i].take();
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (in_place && i + state.size() < results.size()) results[i].updated = updatable_input(i, inputs);
+      if (!results[i].updated) results[i].buffer = memory_[i].take();
+    }
     {
       const WithoutGil unlocked;
       const auto place = [&](size_t index, const TensorType& type) -> void* {
         Result& result = results[index];
+        if (result.updated) return const_cast<void*>(arguments[*result.updated].data);
         if (result.buffer.data() == nullptr || result.buffer.size() != type.bytes()) {
           result.buffer = Buffer(type.bytes());
         }
@@ -105,7 +109,9 @@ class Runner {
 
     const size_t count = results.size() - state.size();
     py::list outputs(count);
-    for (size_t i = 0; i < count; ++i) outputs[i] = hand_over(i, results[i]);
+    for (size_t i = 0; i < count; ++i) {
+      outputs[i] = results[i].updated ? py::object(inputs[*results[i].updated]) : hand_over(i, results[i]);
+    }
     for (size_t i = count; i < results.size(); ++i) variables_[state_[i - count]] = hand_over(i, results[i]);
     return outputs;
   }
@@ -114,7 +120,25 @@ class Runner {
   struct Result {
     Buffer buffer;
     Shape shape;
+    std::optional<size_t> updated;  // the input that it is written into instead
   };
+
+  // Nothing, unless the array can be written and shares no memory with another input.
+  std::optional<size_t> updatable_input(size_t output, const py::tuple& inputs) const {
+    const std::optional<size_t> input = program_->updated_input(output);
+    if (!input || *input >= inputs.size() || inputs[*input].is_none()) return std::nullopt;
+    const auto extent = [&](size_t index) {
+      const auto array = py::reinterpret_borrow<py::array>(inputs[index]);
+      const auto start = reinterpret_cast<uintptr_t>(array.data());
+      return std::pair(start, start + array.nbytes());
+    };
+    const auto [start, end] = extent(*input);
+    for (size_t other = 0; other < inputs.size(); ++other) {
+      if (other == *input || inputs[other].is_none()) continue;
+      if (const auto [from, to] = extent(other); from < end && start < to) return std::nullopt;
+    }
+    return py::reinterpret_borrow<py::array>(inputs[*input]).writeable() ? input : std::nullopt;
+  }
 
   py::array hand_over(size_t index, Result& result) {
     const py::dtype& dtype = output_dtypes_[index];
@@ -134,14 +158,15 @@ class Runner {
 };
 
 // Anything but right arrays in order goes through the subclass's `_arrange`, which makes them so or raises.
-py::list run(py::handle self, const py::args& positional, const py::kwargs& named, std::vector<StepTime>* profile) {
+py::list run(py::handle self, const py::args& positional, const py::kwargs& named, std::vector<StepTime>* profile,
+             bool in_place = false) {
   auto& runner = self.cast<Runner&>();
-  if (named.empty() && runner.accepts(positional)) return runner.run(positional, profile);
+  if (named.empty() && runner.accepts(positional)) return runner.run(positional, profile, in_place);
   const auto arranged = py::reinterpret_steal<py::tuple>(sleep_if_finalizing(
       [&] { return PyObject_CallMethod(self.ptr(), "_arrange", "OO", positional.ptr(), named.ptr()); }));
   if (!arranged) throw py::error_already_set();
   require(runner.accepts(arranged), "the inputs do not fit the model");
-  return runner.run(arranged, profile);
+  return runner.run(arranged, profile, in_place);
 }
 
 }  // namespace
@@ -158,6 +183,12 @@ void bind_runner(py::module_& module) {
             return run(self, positional, named, nullptr);
           },
           "Run on inputs given by position or by name, and return a list of fresh arrays.")
+      .def(
+          "run_in_place",
+          [](py::handle self, const py::args& positional, const py::kwargs& named) {
+            return run(self, positional, named, nullptr, /*in_place=*/true);
+          },
+          "As run(), but an output that only updates an input, such as a cache, is written into that input's array.")
       .def("_time_steps", [](py::handle self, const py::args& positional, const py::kwargs& named) {
         std::vector<StepTime> profile;
         run(self, positional, named, &profile);

@@ -9,9 +9,22 @@
 namespace nnshim {
 namespace {
 
+// Float data with quantized weights is a dynamic-range operation: the weights are dequantized, and say so.
+ValueId read_weights(OperationReader& op, ValueId input) {
+  ValueId weights = op.tensor();
+  TensorType type = op.type(weights);
+  if (!is_float(op.type(input).dtype) || !is_quantized(type.dtype)) return weights;
+  if (const std::optional<Bytes> data = op.graph().value(weights).constant) {
+    type.dynamic_range = true;
+    weights = op.constant({type, *data});
+  }
+  return op.add(Dequantize{}, {weights}, op.type(input));
+}
+
 // The first three operands of each of these operations.
 struct Weighted {
-  explicit Weighted(OperationReader& op) : input(op.tensor()), weights(op.tensor()), bias(op.optional_tensor()) {}
+  explicit Weighted(OperationReader& op)
+      : input(op.tensor()), weights(read_weights(op, input)), bias(op.optional_tensor()) {}
 
   bool has_bias() const { return bias != kNone; }
 
@@ -182,7 +195,8 @@ void convert_fully_connected(OperationReader& op) {
 }
 
 void convert_batch_matmul(OperationReader& op) {
-  const std::vector<ValueId> inputs = {op.tensor(), op.tensor()};
+  const ValueId left = op.tensor();
+  const std::vector<ValueId> inputs = {left, read_weights(op, left)};
   for (const ValueId input : inputs)
     require(op.shape(input).rank() >= 2, "shape ", op.shape(input), " holds no matrices");
   // What NNAPI calls the adjoint is the transpose, not Arm NN's adjugate.

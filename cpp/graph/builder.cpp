@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/patterns.h"
+
 namespace nnshim {
 
 ValueId Builder::filled(const TensorType& type, double number) {
@@ -21,7 +23,9 @@ ValueId Builder::reshape(ValueId value, const Shape& shape) {
   if (shape == this->shape(value)) return value;
   shape.check_limits();
   const Value from = graph_.value(value);
-  if (from.constant && !from.type.channels) return graph_.add_constant({{from.type, shape}, *from.constant}, from.name);
+  if (std::optional<Tensor> same = from.constant ? reshaped({from.type, *from.constant}, shape) : std::nullopt) {
+    return graph_.add_constant(std::move(*same), from.name);
+  }
   return add(Reshape{axes_of(shape)}, {value}, type(value));
 }
 

@@ -45,6 +45,9 @@ int64_t macs(const AnyLstm& /*layer*/, NodeView node) {
 }  // namespace
 
 int64_t count_macs(NodeView node) {
+  if (const auto* layer = node.layer().as<Attention>()) {
+    return std::ssize(layer->query.starts) * layer->queries * layer->keys * (layer->depth + layer->value_depth);
+  }
   int64_t count = 0;
   node.layer().visit(LinearLayers{} + RecurrentLayers{}, [&](const auto& layer) { count = macs(layer, node); });
   return count;

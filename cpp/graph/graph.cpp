@@ -8,6 +8,7 @@ namespace nnshim {
 
 ValueId Graph::add_value(Value value) {
   value.type.validate();
+  require(value.constant || !value.type.is_packed(), value.type, " must be a constant");
   if (values_.size() == kMaxOperands) fail(ErrorKind::kLimit, "a graph may have at most ", kMaxOperands, " tensors");
   values_.push_back(std::move(value));
   return static_cast<ValueId>(values_.size() - 1);
@@ -39,6 +40,13 @@ NodeId Graph::add_node(Layer layer, std::vector<ValueId> inputs, std::span<const
   for (const ValueId input : inputs) {
     require(input >= kNone && input < std::ssize(values_), "there is no value ", input);
     input_types.push_back(input == kNone ? nullptr : &type(input));
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const bool takes_packed =
+        layer.as<Dequantize>() != nullptr ||
+        (i == 1 && layer.is_in(LinearLayers{}) && input_types[0] != nullptr && is_float(input_types[0]->dtype));
+    require(takes_packed || input_types[i] == nullptr || !input_types[i]->is_packed(), "input ", i,
+            " has 4 bits or blocks, which only the weights of a float layer may");
   }
   const Shapes shapes = infer(layer, Inputs(input_types));
   require(shapes.size() == outputs.size(), "has ", outputs.size(), " outputs, expected ", shapes.size());

@@ -22,7 +22,7 @@ bool Layer::is_extension() const {
 
 Shapes infer(const Layer& layer, Inputs inputs) {
   Shapes shapes;
-  layer.visit(AllLayers{}, [&]<class L>(const L& descriptor) {
+  layer.visit(AllLayers{} + CompositeLayers{}, [&]<class L>(const L& descriptor) {
     L::fields(descriptor, []<class T>(const char* field, const T& value) {
       if constexpr (NamedEnum<T>) require(is_valid(value), field, " ", value, " is unknown");
     });
@@ -34,7 +34,7 @@ Shapes infer(const Layer& layer, Inputs inputs) {
 
 std::string to_string(const Layer& layer) {
   std::string fields;
-  layer.visit(AllLayers{}, [&]<class L>(const L& descriptor) {
+  layer.visit(AllLayers{} + CompositeLayers{}, [&]<class L>(const L& descriptor) {
     L::fields(descriptor, [&](const char* field, const auto& value) {
       fields += str(fields.empty() ? "" : ", ", field, "=", value);
     });

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <variant>
 
+#include "graph/layers/composite.h"
 #include "graph/layers/detection.h"
 #include "graph/layers/elementwise.h"
 #include "graph/layers/image.h"
@@ -35,7 +36,7 @@ std::variant<Layers...> variant_of(Family<Layers...> /*family*/);
 // A class rather than an alias, so that its long list stays out of symbol names and its copying is compiled once.
 class Layer {
  public:
-  using Variant = decltype(variant_of(AllLayers{}));
+  using Variant = decltype(variant_of(AllLayers{} + CompositeLayers{}));
 
   template <class L, class = decltype(L::kName)>
   Layer(L layer) : variant_(std::in_place_type<L>, std::move(layer)) {}  // NOLINT(google-explicit-constructor)

@@ -6,7 +6,8 @@ namespace nnshim {
 
 std::optional<Tensor> reshaped(Tensor tensor, const Shape& shape) {
   const Shape from = std::exchange(tensor.type.shape, shape);
-  if (!tensor.type.channels) return tensor;
+  if (!tensor.type.channels || from == shape) return tensor;
+  if (tensor.type.block_size() > 0 && shape.innermost() != from.innermost()) return std::nullopt;
   ChannelScales scales = *tensor.type.channels;
   const int axis = scales.axis;
   for (scales.axis = 0; scales.axis < shape.rank(); ++scales.axis) {
@@ -37,6 +38,11 @@ std::optional<Clamp> as_clamp(NodeView node) {
     return Clamp{.low = activation->b, .high = activation->a};
   }
   return std::nullopt;
+}
+
+bool is_binary(NodeView node, BinaryOperation operation) {
+  const auto* binary = node.layer().as<ElementwiseBinary>();
+  return binary != nullptr && binary->operation == operation;
 }
 
 std::optional<int> output_channel_axis(NodeView node) {

@@ -17,6 +17,8 @@ struct Clamp {
 // What the node does, if that is only to clamp, into the type that it was given.
 std::optional<Clamp> as_clamp(NodeView node);
 
+bool is_binary(NodeView node, BinaryOperation operation);
+
 // The axis of a linear layer's weights along which its output channels lie. Nothing for another layer.
 std::optional<int> output_channel_axis(NodeView node);
 

@@ -9,7 +9,7 @@ set_source_files_properties(simd/unary.cpp simd/reductions.cpp PROPERTIES COMPIL
                             "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
 
 # Scheduled before registers are allocated, as is the default on Arm, a tile of sums no longer fits in them.
-set_source_files_properties(simd/depthwise.cpp ${dot_sources} PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(simd/depthwise.cpp simd/exact_dense.cpp simd/attention.cpp ${dot_sources} PROPERTIES COMPILE_OPTIONS
                             "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>")
 
 function(nnshim_kernels isa flags)

@@ -35,8 +35,8 @@ class CodeSet {
  private:
   // The first codes are their own bits' numbers. The others follow them.
   static constexpr int32_t kDense = static_cast<int32_t>(OperandCode::kModel) + 1;
-  static constexpr std::array kSparse = {OperandCode::kTensorInt64, OperandCode::kOemScalar,
-                                         OperandCode::kTensorOemByte};
+  static constexpr std::array kSparse = {OperandCode::kTensorInt64, OperandCode::kTensorQuant4Symm,
+                                         OperandCode::kOemScalar, OperandCode::kTensorOemByte};
   static constexpr int32_t kCount = kDense + kSparse.size();
 
   static constexpr uint32_t bit(OperandCode code) {

@@ -29,6 +29,7 @@ enum class OperandCode : int32_t {
   kModel,
 
   kTensorInt64 = kBeyondNnapi,
+  kTensorQuant4Symm,  // of constants only, with one scale, or one for each channel or block
 
   kOemScalar = kFirstOem,
   kTensorOemByte,

@@ -135,6 +135,10 @@ void Model::relax(bool relaxed) {
 }
 
 void Model::finish() {
+  for (const Operand& operand : operands_) {
+    require(operand.lifetime == Lifetime::kConstant || !operand.type.element().is_packed(), operand.type,
+            " must be a constant");
+  }
   require_unfinished();
   require(!operations_.empty(), "the model has no operations");
   require_lifetime(operands_, inputs_, Lifetime::kInput);

@@ -34,11 +34,13 @@ constexpr std::array<Traits, 16> kNnapiTraits = {{
     {"MODEL", DType::kInt32, 4},
 }};
 constexpr Traits kInt64Traits = {"TENSOR_INT64", DType::kInt64, std::nullopt};
+constexpr Traits kQuant4Traits = {"TENSOR_QUANT4_SYMM", DType::kQSymm4, std::nullopt};
 constexpr Traits kOemScalarTraits = {"OEM_SCALAR", DType::kBool, 1};
 constexpr Traits kOemByteTraits = {"TENSOR_OEM_BYTE", DType::kBool, 1};
 
 const Traits* find_traits(OperandCode code) {
   if (code == OperandCode::kTensorInt64) return &kInt64Traits;
+  if (code == OperandCode::kTensorQuant4Symm) return &kQuant4Traits;
   if (code == OperandCode::kOemScalar) return &kOemScalarTraits;
   if (code == OperandCode::kTensorOemByte) return &kOemByteTraits;
   const auto index = static_cast<uint32_t>(code);
@@ -54,9 +56,9 @@ const Traits& traits_of(OperandCode code) {
 void validate_quantization(const OperandType& type) {
   const DType dtype = traits_of(type.code).dtype;
   const bool per_channel = type.code == OperandCode::kTensorQuant8SymmPerChannel;
-  const bool asymmetric = is_quantized(dtype) && dtype != DType::kQSymm8;
+  const bool asymmetric = is_quantized(dtype) && dtype != DType::kQSymm8 && dtype != DType::kQSymm4;
   require(asymmetric || type.zero_point == 0, type.code, " must have zero point 0, not ", type.zero_point);
-  require(per_channel || !type.channels, type.code, " cannot have a scale for each channel");
+  require(per_channel || dtype == DType::kQSymm4 || !type.channels, type.code, " cannot have a scale for each channel");
   if (type.code == OperandCode::kTensorInt32 || type.code == OperandCode::kTensorInt64) {
     require(std::isfinite(type.scale) && type.scale >= 0, type.code, " cannot have scale ", type.scale);
   } else if (per_channel || !is_quantized(dtype)) {

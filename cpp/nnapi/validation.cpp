@@ -113,7 +113,7 @@ void check_rank(Judge& judge, const Placed& placed) {
 
 void check_bias_scale(Judge& judge, const Placed& bias) {
   const OperandType& filter = judge.input(1).type;
-  if (filter.scale == 0) return;  // float or per-channel
+  if (filter.scale == 0 || is_float(bias.type.element().dtype)) return;  // float or per-channel
   const double product = judge.input(0).type.scale * filter.scale;
   if (std::abs(product - bias.type.scale) <= 1e-6 * std::min<double>(product, bias.type.scale)) return;
   const auto describe_scale = [&] {

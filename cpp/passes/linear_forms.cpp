@@ -34,6 +34,29 @@ ValueId rewrite_depthwise(Builder& builder, const DepthwiseConvolution2d& layer,
   return builder.add(layer, std::move(inputs), node.output());
 }
 
+// Keras writes a depthwise convolution as one with a group for each channel.
+bool has_a_group_for_each_channel(NodeView node) {
+  const auto* layer = node.layer().as<GroupedConvolution2d>();
+  return layer != nullptr && layer->convolution.layout == Layout::kNhwc && !is_empty(node) && node.constant(1) &&
+         node.input(1).shape[3] == 1 && node.input(1).shape[0] == layer->groups && !node.input(1).is_packed();
+}
+
+ValueId rewrite_grouped(Builder& builder, const Convolution2d& layer, NodeView node, std::vector<ValueId> inputs) {
+  TensorType type = node.input(1);
+  const int64_t channels = type.shape[0];
+  const int64_t taps = type.elements() / channels;
+  type.shape = {1, type.shape[1], type.shape[2], channels};
+  if (type.channels) type.channels = std::make_shared<const ChannelScales>(ChannelScales{3, type.channels->scales});
+  const size_t size = size_of(type.dtype);
+  const Buffer weights(type.bytes());
+  for (int64_t i = 0; i < type.elements(); ++i) {
+    std::memcpy(weights.data() + (i % taps * channels + i / taps) * size, node.constant(1)->data() + i * size, size);
+  }
+  inputs[1] = builder.constant({type, weights.bytes()});
+  const DepthwiseConvolution2d depthwise{layer.pads, layer.stride, layer.dilation, layer.has_bias, layer.layout};
+  return builder.add(depthwise, std::move(inputs), node.output());
+}
+
 Shape batch_of(const Shape& matrices) { return Shape::of(std::span(matrices.begin(), matrices.end() - 2)); }
 
 bool is_indirect_product(NodeView node) {
@@ -64,10 +87,7 @@ ValueId rewrite_product(Builder& builder, const BatchMatMul& layer, NodeView nod
   }
   const Shape& right = node.input(1).shape;
   if (batch_of(right).elements() == 1) {
-    const Shape matrix{right[right.rank() - 2], right.innermost()};
-    const std::optional<Tensor> weights =
-        node.constant(1) ? reshaped({node.input(1), *node.constant(1)}, matrix) : std::nullopt;
-    inputs[1] = weights ? builder.constant(*weights) : builder.reshape(inputs[1], matrix);
+    inputs[1] = builder.reshape(inputs[1], {right[right.rank() - 2], right.innermost()});
     const FullyConnected dense{.transpose_weights = layer.transpose_y};
     return builder.reshape(builder.add(dense, std::move(inputs), node.output()), output);
   }
@@ -78,7 +98,7 @@ ValueId rewrite_product(Builder& builder, const BatchMatMul& layer, NodeView nod
 
 bool can_split_into_phases(NodeView node) {
   const auto* layer = node.layer().as<TransposeConvolution2d>();
-  if (layer == nullptr || is_empty(node) || !node.constant(1)) return false;
+  if (layer == nullptr || is_empty(node) || !node.constant(1) || node.input(1).is_packed()) return false;
   const ImageDims window = image_dims(node.input(1).shape, layer->layout);
   const auto& scales = node.input(1).channels;
   return layer->stride.height <= 2 * window.height && layer->stride.width <= 2 * window.width &&
@@ -191,7 +211,8 @@ ValueId rewrite_transposed(Builder& builder, const TransposeConvolution2d& layer
 }  // namespace
 
 bool is_linear_relative(NodeView node) {
-  return has_depth_multiplier(node) || is_indirect_product(node) || can_split_into_phases(node);
+  return has_depth_multiplier(node) || has_a_group_for_each_channel(node) || is_indirect_product(node) ||
+         can_split_into_phases(node);
 }
 
 Graph simplify_linear_layers(const Graph& graph, HasKernel /*has_kernel*/) {
@@ -207,6 +228,8 @@ Graph simplify_linear_layers(const Graph& graph, HasKernel /*has_kernel*/) {
     std::vector<ValueId> inputs = builder.inputs_of(node);
     if (const auto* depthwise = node.layer.as<DepthwiseConvolution2d>()) {
       builder.map(node.outputs[0], rewrite_depthwise(builder, *depthwise, view, std::move(inputs)));
+    } else if (const auto* grouped = node.layer.as<GroupedConvolution2d>()) {
+      builder.map(node.outputs[0], rewrite_grouped(builder, grouped->convolution, view, std::move(inputs)));
     } else if (const auto* product = node.layer.as<BatchMatMul>()) {
       builder.map(node.outputs[0], rewrite_product(builder, *product, view, std::move(inputs)));
     } else {

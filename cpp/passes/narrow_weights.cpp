@@ -29,6 +29,7 @@ bool can_take_stored_form(NodeView node, size_t input) {
   if (!is_table && (input != 1 || !has_weights_input(node.layer()))) return false;
   if (node.input(0).dtype != DType::kFloat32 || node.output().dtype != DType::kFloat32) return false;
   const std::optional<Tensor> stored = stored_form(node.graph(), node.node().inputs[input]);
+  if (is_table) return stored && !stored->type.channels && !stored->type.is_packed();
   return stored && (!stored->type.channels || stored->type.channels->axis == output_channel_axis(node));
 }
 

@@ -25,6 +25,11 @@ bool is_needed(std::span<const Pass> passes, NodeView node);
 // Runs those that some node calls for, in order. Nothing, if none does.
 std::optional<Graph> run(std::span<const Pass> passes, const Graph& graph, HasKernel has_kernel);
 
+// Linear layers on 16-bit data compute in float32.
+bool multiplies_words(NodeView node);
+Graph multiply_words_as_floats(const Graph& graph, HasKernel has_kernel);
+inline constexpr Pass kMultiplyWordsAsFloats{multiply_words_as_floats, multiplies_words};
+
 // Transposed convolutions, depth multipliers and broadcast products become plain convolutions and products.
 bool is_linear_relative(NodeView node);
 Graph simplify_linear_layers(const Graph& graph, HasKernel has_kernel);

@@ -14,8 +14,9 @@
 namespace nnshim {
 namespace {
 
-// Dequantizing makes a constant four times as large. FILL, TILE and broadcasts have no bound, and are quick to redo.
-constexpr uint64_t kMaxGrowth = 4;
+// Dequantizing makes a constant up to eight times as large. FILL, TILE and broadcasts have no bound, and are quick to
+// redo.
+constexpr uint64_t kMaxGrowth = 8;
 constexpr uint64_t kAlwaysSmall = uint64_t{64} << 10;
 // Enough to dequantize every weight and then rearrange it twice.
 constexpr uint64_t kBudgetPerConstantByte = 3 * kMaxGrowth;
@@ -33,12 +34,7 @@ bool is_put_off(const Graph& graph, ValueId value) {
 // All that decides the outputs of a graph of one node, other than the data of its inputs.
 std::string recipe_of(const Graph& graph) {
   std::string recipe = str(graph.nodes()[0].layer, graph.nodes()[0].inputs);
-  for (const Value& value : graph.values()) {
-    recipe += str(value.type, value.type.scale);
-    if (!value.type.channels) continue;
-    const std::vector<float>& scales = value.type.channels->scales;
-    recipe.append(reinterpret_cast<const char*>(scales.data()), scales.size() * sizeof(float));
-  }
+  for (const Value& value : graph.values()) recipe += fingerprint(value.type);
   return recipe;
 }
 
@@ -82,6 +78,11 @@ void ConstantFolder::fold_now(Graph& graph, NodeId id) {
   const std::vector<ValueId>& outputs = node.node().outputs;
   if (node.layer().as<Reshape>() != nullptr && same_encoding(node.input(0), node.output())) {
     graph.freeze(outputs[0], *node.constant(0));
+  } else if (is_widening(node)) {
+    if (!can_afford(node)) return;
+    const Bytes& stored = *node.constant(0);
+    const auto fill = [&](std::byte* to) { widen(node.input(0), stored.data(), reinterpret_cast<float*>(to)); };
+    graph.freeze(outputs[0], store_.derive(fingerprint(node.input(0)), {&stored, 1}, node.output().bytes(), fill));
   } else if (can_afford(node)) {
     std::vector<Bytes> results = compute(node);
     for (size_t i = 0; i < results.size(); ++i) graph.freeze(outputs[i], std::move(results[i]));
@@ -101,6 +102,9 @@ bool ConstantFolder::can_afford(NodeView node) {
 
 // Gives nothing if no backend runs the node.
 std::vector<Bytes> ConstantFolder::compute(NodeView node) {
+  for (size_t i = 0; i < node.input_count(); ++i) {
+    if (node.has_input(i) && node.input(i).is_packed()) return {};
+  }
   const Graph graph = isolate(node, /*keep_constants=*/false);
   const Target exact{.threads = pool_.threads()};
   const size_t choice = assign({graph, graph.nodes()[0]}, backends_, exact).choice;

@@ -6,6 +6,7 @@
 
 #include "base/interrupt.h"
 #include "graph/cost.h"
+#include "passes/composites.h"
 #include "passes/narrow_weights.h"
 
 namespace nnshim {
@@ -77,6 +78,13 @@ Placement place(const Graph& graph, const Backends& backends, const Target& targ
   Placement placement;
   placement.source_ = &graph;
   placement.prepared_ = passes::absorb_widenings(graph);
+  const auto accepts = [&](NodeView composite, NodeView last) {
+    const size_t choice = assign(last, backends, target).choice;
+    return choice < backends.size() && !backends[choice]->decline(composite, target);
+  };
+  if (std::optional<Graph> fused = passes::form_composites(placement.graph(), accepts)) {
+    placement.prepared_ = std::move(fused);
+  }
 
   const Graph& placed = placement.graph();
   placement.assignments_.reserve(placed.nodes().size());

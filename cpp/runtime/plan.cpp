@@ -99,11 +99,24 @@ Plan::Plan(const Graph& graph, const Backends& backends, const Target& target, W
   bind_outputs(schedule, results, outputs_, ports);
   place_buffers(schedule, ports, pool.threads());
   steps_ = std::move(schedule.steps());
+  find_port_uses();
+}
 
+void Plan::find_port_uses() {
   reads_input_.resize(inputs_.size());
-  for (const Location& location : locations_) {
-    const size_t port = location.base - size_t{kFirstPort};
-    if (location.base >= kFirstPort && port < inputs_.size()) reads_input_[port] = true;
+  updated_inputs_.resize(outputs_.size());
+  // From the end, so that a step knows whether a later one reads its input.
+  for (size_t index = steps_.size(); index-- > 0;) {
+    const Location* inputs = locations_.data() + placed_[index].first_location;
+    const size_t output = inputs[placed_[index].input_count].base - size_t{kFirstPort} - inputs_.size();
+    for (size_t i = placed_[index].input_count; i-- > 0;) {
+      const size_t port = inputs[i].base - size_t{kFirstPort};
+      if (port >= inputs_.size()) continue;
+      if (i == 0 && steps_[index].updates_input && !reads_input_[port] && output < outputs_.size()) {
+        updated_inputs_[output] = port;
+      }
+      reads_input_[port] = true;
+    }
   }
 }
 

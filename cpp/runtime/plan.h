@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "backends/schedule.h"
@@ -52,6 +53,8 @@ class Plan {
   const std::vector<TensorType>& inputs() const { return inputs_; }
   const std::vector<TensorType>& outputs() const { return outputs_; }
   bool reads_input(size_t index) const { return reads_input_[index]; }
+  // The input that an output only updates, if the two may lie in one place.
+  std::optional<size_t> updated_input(size_t output) const { return updated_inputs_[output]; }
 
   // Asks once for the address of each output and of each input that it reads. Any alignment will do, and a null output
   // is dropped.
@@ -68,11 +71,13 @@ class Plan {
   };
 
   void place_buffers(Schedule& schedule, std::span<const BufferId> ports, int threads);
+  void find_port_uses();
   void run_steps(std::byte* arena, const RunContext& context) const;
 
   std::vector<TensorType> inputs_;
   std::vector<TensorType> outputs_;
   std::vector<bool> reads_input_;
+  std::vector<std::optional<size_t>> updated_inputs_;
   std::vector<Step> steps_;
   std::vector<Placed> placed_;
   std::vector<Location> locations_;

@@ -22,6 +22,8 @@ class CompiledProgram final : public Program {
     routine_->run(inputs, place, {*workspace, team, options});
   }
 
+  std::optional<size_t> updated_input(size_t output) const override { return routine_->updated_input(output); }
+
  private:
   mutable Toolchain toolchain_;
   mutable Recycler<Workspace> workspaces_;

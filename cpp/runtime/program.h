@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "base/function_ref.h"
@@ -28,6 +29,9 @@ class Program {
 
   // Throws if the arguments do not fit the inputs, or if a part that is converted only now turns out wrong.
   virtual void run(std::span<const Argument> inputs, OutputPlacer place, const RunOptions& options) const = 0;
+
+  // The input that an output only updates, such as a cache, if the output may be placed on it and spare the copy.
+  virtual std::optional<size_t> updated_input(size_t /*output*/) const { return std::nullopt; }
 };
 
 // These do all the work that the declared shapes and constants allow. The model must be finished.

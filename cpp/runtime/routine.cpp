@@ -29,6 +29,8 @@ class StaticRoutine final : public Routine {
               context);
   }
 
+  std::optional<size_t> updated_input(size_t output) const override { return plan_.updated_input(output); }
+
  private:
   Plan plan_;
 };

@@ -19,6 +19,7 @@ class Routine {
 
   // As Program::run.
   virtual void run(std::span<const Argument> inputs, OutputPlacer place, const RunContext& context) const = 0;
+  virtual std::optional<size_t> updated_input(size_t /*output*/) const { return std::nullopt; }
 };
 
 // What a program's plans are built with.

@@ -74,7 +74,8 @@ def operations() -> list[_core.Signature]:
 
 def data_types(signature: _core.Signature) -> dict[str, int | None]:
     """The dtypes that it takes, each with the feature level that allows it. IF and WHILE pass any type through."""
-    types = [(code, level) for code, level in signature.types if code != OperandCode.TENSOR_QUANT8_SYMM_PER_CHANNEL]
+    of_weights = OperandCode.TENSOR_QUANT8_SYMM_PER_CHANNEL, OperandCode.TENSOR_QUANT4_SYMM
+    types = [(code, level) for code, level in signature.types if code not in of_weights]
     return {_core.operand_kind(code)[0]: level for code, level in types} or dict.fromkeys(["float32"], signature.level)
 
 

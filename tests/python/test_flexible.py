@@ -10,6 +10,10 @@ from tflite_writer import Graph
 ADVICE = "input 'x' is flexible: give its shape with --shape x=NxNxNx1 or shapes={'x': [N, N, N, 1]}"
 
 
+def unwrapped(text):
+    return " ".join(str(text).split())
+
+
 def image():
     return floats(1, 1, 1, 1, flexible=(0, 1, 2), name="x")
 
@@ -37,7 +41,7 @@ def test_a_default_that_is_too_small_is_grown(convolution, command, window, size
     assert report
     assert report.shapes == ((1, size, size, 1),)
     assert report.macs == (window * (size - window + 1)) ** 2
-    assert f"Judged at [1, {size}, {size}, 1], as the file's default is too small; {ADVICE}" in str(report)
+    assert f"Judged at [1, {size}, {size}, 1], as the file's default is too small; {ADVICE}" in unwrapped(report)
     assert nnshim.compile(path).sample_inputs()[0].shape == (1, size, size, 1)
     assert command("run", path)[0] == command("bench", path, "--seconds", 0)[0] == 0
     assert_agrees(path.read_bytes(), [np.ones((2, 9, 6, 1), "f4")])
@@ -67,5 +71,5 @@ def test_each_command_says_how_to_give_a_shape_that_it_cannot_guess(only_7_by_7,
     arguments = [name, only_7_by_7, *options.get(name, [])]
     status, out, err = command(*arguments)
     assert status != 0
-    assert ADVICE in out + err
+    assert ADVICE in unwrapped(out + err)
     assert command(*arguments, "--shape", "x=1x7x7x1")[0] == 0

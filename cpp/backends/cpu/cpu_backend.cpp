@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "backends/cpu/dense/dense.h"
 #include "backends/cpu/elementwise/elementwise.h"
 #include "backends/cpu/legalize.h"
 #include "backends/cpu/linear/planner.h"
@@ -74,6 +75,7 @@ class CpuBackend final : public Backend {
   std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs, const Target& target,
                               Schedule& schedule) const override {
     Lowering lowering(graph, inputs, schedule, isa_.value(), target);
+    fuse_dense_layers(lowering);
     fuse_linear_layers(lowering);
     fuse_elementwise(lowering);
     fuse_clamps(lowering);

@@ -14,7 +14,9 @@ kernels::Format format_of(DType dtype) {
 
 }  // namespace
 
-bool has_kernel_element(const ElementType& type) { return !type.channels && type.dtype != DType::kInt64; }
+bool has_kernel_element(const ElementType& type) {
+  return !type.channels && !type.is_packed() && type.dtype != DType::kInt64;
+}
 
 kernels::Element element_of(const ElementType& type, const Clamp& clamp) {
   const DType dtype = type.dtype;

@@ -22,9 +22,14 @@ std::optional<Choice> select_storage(const Site& site) {
   if (!site.layer().is_in(StorageLayers{})) return std::nullopt;
   std::vector<TensorType> inputs;
   for (size_t i = 0; i < site.input_count(); ++i) inputs.push_back(site.input(i));
-  return run([layer = site.layer(), inputs, output = site.output()](const KernelContext& context) {
+  const Kernel kernel = [layer = site.layer(), inputs, output = site.output()](const KernelContext& context) {
     run_storage_layer(layer, inputs, output, context);
-  });
+  };
+  return Choice{.emit = [kernel](Lowering& lowering, const Node& node) {
+    Step step = lowering.buffers().step_for(node, kernel);
+    step.updates_input = node.layer.as<UpdateSlice>() != nullptr;
+    lowering.schedule().add_step(std::move(step));
+  }};
 }
 
 }  // namespace
@@ -34,6 +39,7 @@ Choice select(const Site& site) {
            select_empty,
            select_storage,
            select_linear,
+           select_composite,
            select_elementwise,
            select_movement,
            select_reduction,

@@ -8,6 +8,7 @@ Choice select(const Site& site);
 
 // Each is in a file of its own, and gives nothing for a layer that is not its concern.
 std::optional<Choice> select_linear(const Site& site);
+std::optional<Choice> select_composite(const Site& site);
 std::optional<Choice> select_elementwise(const Site& site);
 std::optional<Choice> select_movement(const Site& site);
 std::optional<Choice> select_reduction(const Site& site);

@@ -26,6 +26,7 @@ class ReferenceBackend final : public Backend {
 
   std::optional<std::string> decline(NodeView node, const Target& /*target*/) const override {
     const Layer& layer = node.layer();
+    if (layer.is_in(CompositeLayers{})) return "it runs the plain layers instead";
     if (layer.as<StandIn>() != nullptr)
       return "a StandIn holds the place of an operation that the file does not define";
     if (layer.as<Merge>() != nullptr || layer.as<Switch>() != nullptr) {

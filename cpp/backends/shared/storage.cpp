@@ -51,7 +51,7 @@ void run(const Guard& layer, const Call& call) {
 }
 
 void run(const UpdateSlice& /*layer*/, const Call& call) {
-  call.copy_input();
+  if (call.context.output() != call.context.input(0)) call.copy_input();
   const Shape& whole = call.output.shape;
   const Shape& part = call.inputs[1].shape;
   if (part.elements() == 0) return;

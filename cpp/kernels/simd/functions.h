@@ -168,6 +168,8 @@ HWY_INLINE Floats cumulative_normal(Floats x) {
   return hn::MulAdd(x, p / q, splat(0.5F));
 }
 
+HWY_INLINE Floats gelu(Floats x) { return hn::IfThenZeroElse(x < splat(-5.5F), x * cumulative_normal(x)); }
+
 HWY_INLINE Floats sin(Floats x) {
   const Floats origin = splat(0x1.8p23F);
   const Floats shifted = hn::MulAdd(x, splat(0.318309886F), origin);

@@ -15,7 +15,7 @@ HWY_INLINE Floats apply(Floats x, Floats a, Floats b) {
     case Unary::kElu: return hn::IfThenElse(x < zero, a * expm1_of_negative(x), x);
     case Unary::kExp: return exp(x);
     case Unary::kFloor: return hn::Floor(x);
-    case Unary::kGelu: return hn::IfThenZeroElse(x < splat(-5.5F), x * cumulative_normal(x));
+    case Unary::kGelu: return gelu(x);
     case Unary::kHardSwish: return x * clamp(hn::MulAdd(x, splat(1.0F / 6), splat(0.5F)), zero, splat(1));
     case Unary::kLeakyRelu: return hn::IfThenElse(x < zero, a * x, x);
     case Unary::kLinear: return hn::MulAdd(a, x, b);

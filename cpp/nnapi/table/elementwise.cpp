@@ -106,7 +106,7 @@ void add_functions(Table& table) {
   table.add(Op::kNeg, "NEG", 3, Takes(kFloat | kI32).beyond(kNumber)).form(input, result);
 
   table.add(Op::kQuantize, "QUANTIZE", 3, floats).form(input, {output(as_quantized)});
-  table.add(Op::kDequantize, "DEQUANTIZE", 1, Takes(kQuant8 | kSymm8 | kPerChannel).beyond(kQuantized | kF16))
+  table.add(Op::kDequantize, "DEQUANTIZE", 1, Takes(kQuant8 | kSymm8 | kPerChannel).beyond(kQuantized | kF16 | kSymm4))
       .form({data4()}, {output(one_of<kF32, kF16>)});
   table.add(Op::kCast, "CAST", 3, Takes(kCastable).since(4, kQuantized | kBool8).beyond(kAny))
       .form(input, {output(as_cast)})

@@ -6,8 +6,11 @@ namespace {
 
 constexpr CodeSet kWeights8 = kQuant8 | kSymm8 | kPerChannel;
 
+// With float32 data these make a dynamic-range operation, which may round that data to 8 bits as it runs.
+constexpr CodeSet kDynamicRangeWeights = {kSymm8, kPerChannel, kSymm4};
+
 Choice as_filter(OperandCode data) {
-  if (kFloat.has(data)) return {data};
+  if (kFloat.has(data)) return {data, {}, data == kF32 ? kDynamicRangeWeights : CodeSet{}};
   return {data == kSymm16 ? kI8 : data, kPerChannel, kWeights8};
 }
 
@@ -20,6 +23,8 @@ Choice as_bias(OperandCode data) { return kFloat.has(data) ? as_data(data) : as_
 
 // TFLite also mixes 8-bit and 16-bit operands in one product.
 Choice as_factor(OperandCode data) { return {data, {}, kQuantized.has(data) ? kQuantized : CodeSet{}}; }
+
+Choice as_right_factor(OperandCode data) { return data == kF32 ? as_filter(data) : as_factor(data); }
 
 Spec bias(Phase phase = Phase::kCompiling) {
   return tensor("bias", as_bias).omittable_beyond_nnapi().quantized(Quantization::kBias).ranks(1, 1, phase);
@@ -121,7 +126,7 @@ void add_linear(Table& table) {
             {output(as_factor)})
       .rule(check_fully_connected);
   table.add(Op::kBatchMatmul, "BATCH_MATMUL", 6, Takes(kFloat | kI8 | kI32).beyond(kNumber))
-      .form({data("a").ranks(2, 4, Phase::kCompiling), tensor("b", as_factor).ranks(2, 4, Phase::kCompiling),
+      .form({data("a").ranks(2, 4, Phase::kCompiling), tensor("b", as_right_factor).ranks(2, 4, Phase::kCompiling),
              flag("adjoint_a"), flag("adjoint_b")},
             {output(as_factor)})
       .rule(check_same_batches);

@@ -22,6 +22,7 @@ inline constexpr OperandCode kU8 = OperandCode::kTensorQuant8Asymm;
 inline constexpr OperandCode kI8 = OperandCode::kTensorQuant8AsymmSigned;
 inline constexpr OperandCode kSymm8 = OperandCode::kTensorQuant8Symm;
 inline constexpr OperandCode kPerChannel = OperandCode::kTensorQuant8SymmPerChannel;
+inline constexpr OperandCode kSymm4 = OperandCode::kTensorQuant4Symm;
 inline constexpr OperandCode kSymm16 = OperandCode::kTensorQuant16Symm;
 inline constexpr OperandCode kU16 = OperandCode::kTensorQuant16Asymm;
 

@@ -24,6 +24,10 @@ _INTRODUCTION = """\
 """
 
 
+# A 4-bit tensor is only ever weights.
+_DTYPES = [dtype for dtype in _core.DTYPES if dtype != "qsymm4"]
+
+
 def main(arguments: Namespace) -> int:
     with about(arguments.name):
         signatures = [find_signature(arguments.name.upper())] if arguments.name else matrix.operations()
@@ -37,7 +41,7 @@ def main(arguments: Namespace) -> int:
     elif arguments.name:
         _describe(signatures[0])
     else:
-        print_table(_rows(signatures), "<" * (1 + len(_core.DTYPES)))
+        print_table(_rows(signatures), "<" * (1 + len(_DTYPES)))
         print("\n" + _LEGEND, end="")
     return 0
 
@@ -48,11 +52,11 @@ def _as_data(signature: _core.Signature) -> dict[str, object]:
 
 
 def _rows(signatures: list[_core.Signature]) -> list[list[str]]:
-    rows = [["operation", *_core.DTYPES]]
+    rows = [["operation", *_DTYPES]]
     for signature in signatures:
         cells = {cell.dtype: cell for cell in matrix.row(signature) if cell.backend}
         marks = {dtype: f"{cell.feature_level or '+'}{'*' * (cell.backend == 'cpu')}" for dtype, cell in cells.items()}
-        rows.append([signature.name, *(marks.get(dtype, "") for dtype in _core.DTYPES)])
+        rows.append([signature.name, *(marks.get(dtype, "") for dtype in _DTYPES)])
     return rows
 
 

@@ -20,9 +20,10 @@ INT32, INT64, BOOL = OperandCode.TENSOR_INT32, OperandCode.TENSOR_INT64, Operand
 UINT8, INT8 = OperandCode.TENSOR_QUANT8_ASYMM, OperandCode.TENSOR_QUANT8_ASYMM_SIGNED
 UINT16, INT16 = OperandCode.TENSOR_QUANT16_ASYMM, OperandCode.TENSOR_QUANT16_SYMM
 SYMMETRIC_INT8, PER_CHANNEL = OperandCode.TENSOR_QUANT8_SYMM, OperandCode.TENSOR_QUANT8_SYMM_PER_CHANNEL
+INT4 = OperandCode.TENSOR_QUANT4_SYMM  # its data is bytes, two elements to each
 
 FLOATS = frozenset({FLOAT32, FLOAT16})
-QUANTIZED = frozenset({UINT8, INT8, UINT16, INT16, SYMMETRIC_INT8, PER_CHANNEL})
+QUANTIZED = frozenset({UINT8, INT8, UINT16, INT16, SYMMETRIC_INT8, PER_CHANNEL, INT4})
 CODES = {
     "float32": FLOAT32,
     "float16": FLOAT16,
@@ -35,7 +36,7 @@ CODES = {
     "int16": INT16,
 }
 DTYPES: dict[OperandCode, np.dtype[Any]] = {code: np.dtype(name) for name, code in CODES.items()}
-DTYPES[SYMMETRIC_INT8] = DTYPES[PER_CHANNEL] = DTYPES[INT8]
+DTYPES[SYMMETRIC_INT8] = DTYPES[PER_CHANNEL] = DTYPES[INT4] = DTYPES[INT8]
 
 
 @dataclass(eq=False, slots=True)
@@ -46,7 +47,7 @@ class Value:
     shape: Shape = None
     scale: float = 0.0
     zero_point: int = 0
-    channels: tuple[int, NDArray[np.float32]] | None = None  # the axis and the scales of PER_CHANNEL
+    channels: tuple[int, NDArray[Any]] | None = None  # the axis and the scales of PER_CHANNEL or INT4
     zero_points: NDArray[np.int64] | None = None  # of those channels, unless all are 0. The Model never sees them
     data: NDArray[Any] | None = None  # of a constant
     name: str = ""
@@ -54,6 +55,7 @@ class Value:
     problem: Error | None = None  # why no operation can take the file's tensor, for which this only stands in
     variable: str | None = None  # the resource variable that it is the handle of
     parts: list[Value] | None = None  # the real and imaginary parts, if that tensor is complex
+    block_size: int = 0  # if set, `channels` has a scale for each run of this many elements
 
     def like(self, shape: Shape) -> Value:
         """A new temporary with the same kind of element."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -32,6 +32,15 @@ class ModelWriter:
         for code, inputs, outputs in operations:
             self.model.add_operation(code, [*map(operand, inputs)], [*map(operand, outputs)], name)
         return range(first, self.model.operation_count)
+
+    def write_needed(self, operations: Sequence[Operation], results: Iterable[Value], name: str) -> None:
+        """Writes those that the results depend on."""
+        needed, kept = set[object](results), []
+        for operation in reversed(operations):
+            if not needed.isdisjoint(operation.outputs):
+                needed.update(x for x in operation.inputs if isinstance(x, Value))
+                kept.append(operation)
+        self.write(reversed(kept), name)
 
     def finish(self, inputs: list[Value], outputs: list[Value]) -> _core.Model:
         """NNAPI wants each output written by an operation of its own, so an input, a constant or a repeat is copied."""
@@ -70,7 +79,7 @@ class ModelWriter:
         model = self.model
         index = model.add_operand(value.code, value.shape, value.scale, value.zero_point, value.name)
         if value.channels is not None:
-            model.set_channel_scales(index, *value.channels)
+            model.set_channel_scales(index, *value.channels, value.block_size)
         if value.data is not None:
             model.set_constant(index, value.data)
         elif value.omitted:

@@ -38,6 +38,7 @@ def verify_model(
     if isinstance(graph, Graph):
         nodes, note = graph.nodes, ""
         elements += [tensor.element for node in nodes for tensor in node.outputs]
+        elements += [x.element for node in nodes for x in node.inputs if x and x.element.quantized]
         expected, found = _walk(graph, nodes, inputs, backends, progress)
         if found:
             node, detail = found

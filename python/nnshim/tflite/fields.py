@@ -26,6 +26,10 @@ class Quantization:
     MIN, MAX, SCALE, ZERO_POINT, DETAILS_TYPE, DETAILS, DIMENSION = range(7)
 
 
+class BlockwiseQuantization:
+    SCALES, ZERO_POINTS, BLOCK_SIZE = range(3)
+
+
 class Operator:
     OPCODE_INDEX, INPUTS, OUTPUTS, OPTIONS_TYPE, OPTIONS, CUSTOM_OPTIONS = range(6)
     INTERMEDIATES, LARGE_CUSTOM_OPTIONS_OFFSET = 8, 9

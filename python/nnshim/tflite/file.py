@@ -16,12 +16,24 @@ _SCHEMA_VERSION = 3
 _Item = TypeVar("_Item")
 
 
+_BLOCKWISE = 2  # in the union QuantizationDetails
+
+
+class Blocks(NamedTuple):
+    """Blockwise quantization, along the last axis."""
+
+    scales: int  # a tensor's index, as is the next
+    zero_points: int
+    size: int
+
+
 @dataclass(slots=True)
 class Quantization:
     scales: memoryview  # float32
     zero_points: memoryview  # int64
     axis: int
     is_affine: bool  # rather than blockwise or custom
+    blocks: Blocks | None = None
 
 
 @dataclass(slots=True)
@@ -181,10 +193,14 @@ def _read_quantization(table: Table | None) -> Quantization | None:
     if table is None:
         return None
     field = fields.Quantization
-    scales, is_affine = table.view(field.SCALE, 4), table.scalar(field.DETAILS_TYPE, "B") == 0
-    if is_affine and not scales:
+    scales, kind = table.view(field.SCALE, 4), table.scalar(field.DETAILS_TYPE, "B")
+    if kind == 0 and not scales:
         return None
-    return Quantization(scales, table.view(field.ZERO_POINT, 8), table.scalar(field.DIMENSION, "i"), is_affine)
+    blocks = None
+    if kind == _BLOCKWISE and (details := table.table(field.DETAILS)):
+        of = fields.BlockwiseQuantization
+        blocks = Blocks(*(details.scalar(part, "i") for part in (of.SCALES, of.ZERO_POINTS, of.BLOCK_SIZE)))
+    return Quantization(scales, table.view(field.ZERO_POINT, 8), table.scalar(field.DIMENSION, "i"), kind == 0, blocks)
 
 
 def _read_signature(table: Table) -> Signature:

@@ -16,7 +16,7 @@ from nnshim.codes import OperationCode as Code
 from nnshim.errors import Error, InvalidError, LimitError, UnsupportedError
 from nnshim.importing.emitter import Emitter
 from nnshim.importing.tracing import Tracer
-from nnshim.importing.values import FLOAT16, INT64, UNKNOWN, Argument, Operation, Shape, Value
+from nnshim.importing.values import FLOAT16, FLOAT32, INT4, INT64, UNKNOWN, Argument, Operation, Shape, Value
 from nnshim.tflite.file import ABSENT, File, Node, Tensor
 from nnshim.tflite.schema import read_options
 from nnshim.tflite.tensors import Constants, declared_shape, tensor_value
@@ -27,6 +27,8 @@ Translator = Callable[["Op"], object]
 Key = int | str | Value
 
 _MAX_PARAMETER_SIZE = 1 << 16
+# With a float32 result, these take 4-bit weights as they are stored.
+_TAKE_4_BITS = frozenset({"BATCH_MATMUL", "CONV_2D", "DEQUANTIZE", "EMBEDDING_LOOKUP", "FULLY_CONNECTED"})
 
 
 class Context:
@@ -97,11 +99,15 @@ class Scope:
         self.inputs = list(arguments)
         self.values: dict[Key, Value] = dict(zip(graph.inputs, arguments, strict=True))
         self.states: dict[Key, Carried] = {}
+        self.makers: dict[Value, Op] = {}
+        self._unpacked_weights: dict[Value, Value] = {}
 
     def translate(self, node: Node, failure: Error | None = None) -> Op:
         """Translate the next operator. If that fails, or is known to, it becomes one OPAQUE step."""
         inputs = [None if index == ABSENT else self.value(index) for index in node.inputs]
         outputs = [tensor_value(self.graph.tensors[i], self._likely_shape(i, node, inputs)) for i in node.outputs]
+        if not (node.kind.name in _TAKE_4_BITS and outputs and outputs[0].code == FLOAT32):
+            inputs = [self._unpacked(x) if x and x.code == INT4 else x for x in inputs]
         op = Op(self, node, inputs, list(outputs), failure)
         if failure is None:
             try:
@@ -118,6 +124,8 @@ class Scope:
             if index in self.values:
                 raise InvalidError(f'the file is damaged: tensor "{self.graph.tensors[index].name}" is written twice')
             self.values[index] = value
+            if self.depth:  # only a subgraph's translators look back
+                self.makers[value] = op
         return op
 
     def translate_all(self, role: str) -> list[Operation]:
@@ -141,7 +149,7 @@ class Scope:
         if value is None:
             tensor = self.graph.tensors[index]
             if tensor.data or tensor.is_variable or tensor.sparsity or tensor.is_external or 0 in tensor.shape:
-                self.values[index] = value = self.context.constants.read(tensor)
+                self.values[index] = value = self.context.constants.read(tensor, self.graph.tensors)
                 if tensor.is_variable and value.data is not None and not value.problem:
                     self.states[index] = Carried(value, value.data)
                     value.data = None
@@ -153,8 +161,13 @@ class Scope:
         for index in self.graph.outputs:
             if (value := self.value(index)) is None:
                 raise InvalidError(f'nothing writes the output "{self.graph.tensors[index].name}"')
-            values.append(value)
+            values.append(self._unpacked(value) if value.code == INT4 else value)
         return values
+
+    def _unpacked(self, packed: Value) -> Value:
+        if packed not in self._unpacked_weights:
+            self._unpacked_weights[packed] = self.context.constants.unpacked(packed)
+        return self._unpacked_weights[packed]
 
     def _own_inputs(self) -> list[Value]:
         # Files from before 2022 mark no ranks, and TFLite takes an input without a shape for a scalar.

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import struct
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from nnshim.importing.values import (
     BOOL,
     CODES,
     DTYPES,
+    INT4,
     INT8,
     INT16,
     PER_CHANNEL,
@@ -26,10 +29,11 @@ from nnshim.importing.values import (
     Value,
     placeholder,
 )
-from nnshim.tflite.file import Quantization, Tensor
+from nnshim.tflite.file import ABSENT, Blocks, Quantization, Tensor
 from nnshim.tflite.sparse import densify
 
-# Sparse and 4-bit weights are expanded in memory. Pruning 99% of a model's weights stays well within this.
+# Sparse weights, and 4-bit ones of integer operators, are expanded in memory.
+# Pruning 99% of a model's weights stays well within this.
 _MAX_EXPANSION = 256
 _FREE_EXPANSION = 1 << 26
 _MAX_ELEMENTS = 2**31 - 1
@@ -118,6 +122,25 @@ def _quantize(value: Value, quantization: Quantization) -> str | None:
     return None
 
 
+def _quantize_blocks(value: Value, blocks: Blocks, tensors: Sequence[Tensor]) -> str | None:
+    """Returns what is wrong with the blocks, if anything is."""
+    shape = value.shape or ()
+    if value.code != INT8 or len(shape) < 2 or blocks.size <= 0 or shape[-1] % blocks.size or blocks.size % 2:
+        return f"has blocks of {blocks.size}; they must be even, of signed weights, and divide the rows of {shape}"
+    if not 0 <= blocks.scales < len(tensors) or (scales := tensors[blocks.scales]).type not in ("float16", "float32"):
+        return "has blocks without float scales"
+    if blocks.zero_points != ABSENT and (
+        not 0 <= blocks.zero_points < len(tensors) or bytes(tensors[blocks.zero_points].data).strip(b"\0")
+    ):
+        return "has blocks with zero points"
+    count = math.prod(shape) // blocks.size
+    if len(scales.data) < count * np.dtype(scales.type).itemsize:
+        return f"has {count} blocks, and fewer scales"
+    value.code, value.scale, value.block_size = PER_CHANNEL, 0.0, blocks.size
+    value.channels = 0, np.frombuffer(scales.data, scales.type, count)
+    return None
+
+
 def _element_count(tensor: Tensor) -> int:
     if tensor.shape and min(tensor.shape) < 0:
         raise InvalidError(f'tensor "{tensor.name}" has the impossible shape {list(tensor.shape)}')
@@ -130,9 +153,12 @@ class Constants:
     def __init__(self, file_size: int) -> None:
         self._allowance = _FREE_EXPANSION + _MAX_EXPANSION * file_size
 
-    def read(self, tensor: Tensor) -> Value:
-        """A constant, or what a variable holds before the first run."""
-        value = tensor_value(tensor, tensor.shape)
+    def read(self, tensor: Tensor, tensors: Sequence[Tensor]) -> Value:
+        """A constant, or what a variable holds before the first run. `tensors` are those of its graph."""
+        blocks = tensor.quantization.blocks if tensor.quantization else None
+        value = tensor_value(replace(tensor, quantization=None) if blocks else tensor, tensor.shape)
+        if blocks and not value.problem and (problem := _quantize_blocks(value, blocks, tensors)):
+            value = _stand_in(tensor, problem)
         if value.problem:
             return placeholder(value.problem)
         try:
@@ -141,7 +167,23 @@ class Constants:
             return placeholder(error)
         if tensor.type == "uint8" and value.channels:  # held as int8, like its zero points
             value.data = value.data ^ np.int8(-128)
-        return value
+        if tensor.type != "int4" or tensor.sparsity or tensor.is_variable:
+            return value
+        is_symmetric = not value.zero_point and value.zero_points is None
+        packed = replace(value, code=INT4, scale=value.scale or 1.0)
+        return packed if is_symmetric and math.prod(tensor.shape) % 2 == 0 else self.unpacked(packed)
+
+    def unpacked(self, value: Value) -> Value:
+        """4-bit weights as 8-bit ones."""
+        shape, pairs = value.shape or (), np.asarray(value.data)
+        try:
+            self.reserve(f'tensor "{value.name}"', 2 * pairs.size)
+        except LimitError as error:
+            return placeholder(error)
+        data = np.stack([pairs << 4 >> 4, pairs >> 4], axis=1).reshape(-1)[: math.prod(shape)].reshape(shape)
+        if value.channels:
+            return replace(value, code=PER_CHANNEL, scale=0.0, data=data)
+        return replace(value, code=INT8, data=data)
 
     def _blank(self, tensor: Tensor, value: Value) -> NDArray[Any]:
         """TFLite heeds the zero point of int8 alone."""
@@ -162,11 +204,7 @@ class Constants:
                 f'the constant "{tensor.name}", {tensor.type}{list(tensor.shape)}, '
                 f"needs {size} bytes and has {len(tensor.data)}"
             )
-        if tensor.type != "int4":
-            return np.ndarray(tensor.shape, dtype, tensor.data)
-        self.reserve(f'tensor "{tensor.name}"', count)
-        pairs = np.frombuffer(tensor.data, np.int8, size)
-        return np.stack([pairs << 4 >> 4, pairs >> 4], axis=1).reshape(-1)[:count].reshape(tensor.shape)
+        return np.ndarray(size if tensor.type == "int4" else tensor.shape, dtype, tensor.data)
 
     def reserve(self, what: str, size: int) -> None:
         """Call before making a constant that the file does not hold."""

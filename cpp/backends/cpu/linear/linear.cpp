@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "graph/patterns.h"
+#include "passes/passes.h"
 
 namespace nnshim::cpu {
 namespace {
@@ -138,6 +139,8 @@ std::optional<Linear> as_linear(NodeView node) {
     linear->input_type = node.input(0);
     linear->weight_type = node.input(1);
     linear->output_type = node.output();
+    const bool is_packed_once = !linear->weights_per_image && (!node.has_input(2) || node.constant(2));
+    if (is_packed_once && passes::has_narrow_weights(node)) linear->weight_type = {};  // they are widened then
   }
   return linear;
 }

@@ -56,7 +56,15 @@ void supply_weights(Lowering& lowering, const Block& block, const std::shared_pt
   if (const std::byte* weights = constant_weights(graph, block)) {
     const std::array sources{*graph.value(block.weights).constant,
                              block.bias == kNone ? Bytes() : *graph.value(block.bias).constant};
-    link.packed = schedule.weights().derive(kernel->recipe(), sources, kernel->packed_bytes(), [&](std::byte* packed) {
+    const TensorType& stored = graph.type(block.weights);
+    const bool widens = stored.dtype != block.linear.weight_type.dtype;
+    const std::string recipe = kernel->recipe() + (widens ? fingerprint(stored) : "");
+    link.packed = schedule.weights().derive(recipe, sources, kernel->packed_bytes(), [&](std::byte* packed) {
+      if (widens) {
+        auto* reals = reinterpret_cast<float*>(schedule.spare(stored.elements() * sizeof(float)));
+        widen(stored, weights, reals);
+        weights = reinterpret_cast<const std::byte*>(reals);
+      }
       Team team(schedule.pool());
       const Buffer scratch(scratch_bytes * team.threads());
       const std::byte* bias = clamp_bias(block.linear, sources[1].data(), scratch.data() + bias_offset);

@@ -9,9 +9,12 @@ from nnshim.errors import InvalidError, UnsupportedError
 from nnshim.importing.formula import NO_ACTIVATION, cut, shape_of
 from nnshim.importing.values import (
     FLOAT16,
+    FLOAT32,
     FLOATS,
+    INT4,
     INT8,
     INT32,
+    PER_CHANNEL,
     SYMMETRIC_INT8,
     UINT8,
     UNKNOWN,
@@ -77,8 +80,14 @@ def symmetric(weights: Value) -> Value:
     return Value(SYMMETRIC_INT8, weights.shape, weights.scale, data=data, name=weights.name)
 
 
+def dynamic_range_weights(op: Op, data: Value, weights: Value) -> Value:
+    """For the operators that may round float32 data to 8 bits as they run, which take quantized weights."""
+    is_dynamic = data.code == FLOAT32 and weights.code in (INT8, UINT8, PER_CHANNEL, INT4) and weights.data is not None
+    return symmetric(weights) if is_dynamic and weights.zero_points is None else weights_for(op, data, weights)
+
+
 def weights_for(op: Op, data: Value, weights: Value) -> Value:
-    """In a hybrid operator, float data meets quantized weights, which are dequantized once, at compilation.
+    """In a hybrid operator, float data meets quantized weights, which are dequantized for it.
 
     Such weights are symmetric int8, even where early converters labelled them uint8.
     """

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
+
 import numpy as np
 
 from nnshim import _core
@@ -35,18 +37,31 @@ class _Call:
         scope.values.update(zip(self.variables, inputs[len(self.tensors) :], strict=True))
         return scope
 
-    def model(self, graph: int, role: str, like: list[Value]) -> tuple[_core.Model, list[Value]]:
-        """A subgraph and its results. As in TFLite, it takes the shapes that it is given, not its own."""
-        inputs, writer = [value.like(value.shape) for value in like], ModelWriter()
-        scope = self.enter(graph, inputs)
-        writer.write(scope.translate_all(role), role)
+    def model(
+        self, graph: int, role: str, like: list[Value], constants: Collection[int] = ()
+    ) -> tuple[_core.Model, list[Value]]:
+        """A subgraph and its results. As in TFLite, it takes the shapes that it is given, not its own.
+
+        The inputs at the positions `constants` become its own constants, so that it packs such weights only once.
+        """
+        inputs = [self.inputs[i] if i in constants else value.like(value.shape) for i, value in enumerate(like)]
+        scope, writer = self.enter(graph, inputs), ModelWriter()
+        operations = scope.translate_all(role)
         results = [value for value in scope.results() if value.variable is None]
         values = [scope.values[name] for name in self.variables]
         if role != "condition":
             results += values
         elif values != inputs[len(self.tensors) :]:
             raise UnsupportedError("its condition assigns to a variable")
-        return writer.finish(inputs, results), results
+        if role == "body":
+            results = _without(results, constants)
+        writer.write_needed(operations, results, role)
+        return writer.finish(_without(inputs, constants), results), results
+
+    def constants(self, positions: Iterable[int]) -> set[int]:
+        """Those of the positions whose inputs are constants. A subgraph needs one input that is left."""
+        found = {position for position in positions if self.inputs[position].data is not None}
+        return found - {0} if len(found) == len(self.inputs) else found
 
     def outputs(self, values: list[Value]) -> list[Value]:
         """The operator's outputs but for handles, and then the variables' next values, which are like `values`."""
@@ -59,13 +74,14 @@ class _Call:
 
 def _if(op: Op) -> None:
     options, call = op.options("If"), _Call(op, first=1)
-    then_branch, then_results = call.model(options.then_graph, "then branch", call.inputs)
-    else_branch, else_results = call.model(options.else_graph, "else branch", call.inputs)
+    constants = call.constants(range(len(call.tensors)))
+    then_branch, then_results = call.model(options.then_graph, "then branch", call.inputs, constants)
+    else_branch, else_results = call.model(options.else_graph, "else branch", call.inputs, constants)
     either = list(map(_either, then_results, else_results))
     outputs = call.outputs(either)
     for output, result in zip(outputs, either, strict=False):
         output.shape = result.shape if output.shape is None else output.shape
-    op.add_many(Code.IF, [op.input(), then_branch, else_branch, *call.inputs], outputs)
+    op.add_many(Code.IF, [op.input(), then_branch, else_branch, *_without(call.inputs, constants)], outputs)
 
 
 def _while(op: Op) -> None:
@@ -78,9 +94,18 @@ def _while(op: Op) -> None:
     for start, end in zip(call.inputs, outputs, strict=True):
         end.shape = start.unknown_sizes() if end.shape is None else end.shape
     carried = list(map(_either, call.inputs, outputs))
-    condition, _ = call.model(options.cond_graph, "condition", carried)
-    body, _ = call.model(options.body_graph, "body", carried)
-    op.add_many(Code.WHILE, [condition, body, *call.inputs], outputs)
+    turn = op.scope.context.file.subgraph(options.body_graph)
+    ports = [(a, b) for i, (a, b) in enumerate(zip(turn.inputs, turn.outputs, strict=False)) if i not in call.handles]
+    constants = call.constants(i for i, (a, b) in enumerate(ports[: len(call.tensors)]) if a == b)
+    condition, _ = call.model(options.cond_graph, "condition", carried, constants)
+    body, _ = call.model(options.body_graph, "body", carried, constants)
+    op.add_many(Code.WHILE, [condition, body, *_without(call.inputs, constants)], _without(outputs, constants))
+    unchanged = {outputs[position]: call.inputs[position] for position in constants}
+    op.results = [unchanged.get(result, result) for result in op.results]
+
+
+def _without(values: list[Value], positions: Collection[int]) -> list[Value]:
+    return [value for position, value in enumerate(values) if position not in positions]
 
 
 def _either(a: Value, b: Value) -> Value:

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nnshim.codes import OperandCode
 from nnshim.codes import OperationCode as Code
 from nnshim.importing.formula import NO_ACTIVATION, Formula, reshape, shape_of
 from nnshim.importing.values import (
     BOOL,
+    CODES,
     FLOAT32,
     FLOATS,
+    INT4,
+    INT8,
     INT32,
     INT64,
     QUANTIZED,
+    UINT8,
     UNKNOWN,
     Value,
     from_front,
@@ -35,6 +46,8 @@ def _embedding_lookup(op: Op) -> None:
     ids, table, output = op.input(0), op.input(1), op.output()
     if table.code not in QUANTIZED or output.code not in FLOATS:
         op.add(Code.EMBEDDING_LOOKUP, ids, table)
+    elif table.code == INT4 or table.block_size:
+        _look_up_packed(op, ids, table)
     elif table.channels is None or table.data is None or table.channels[0] != 0:
         table = symmetric(table)
         op.add(Code.DEQUANTIZE, op.add(Code.EMBEDDING_LOOKUP, ids, table, out=table.like(output.shape)))
@@ -45,6 +58,31 @@ def _embedding_lookup(op: Op) -> None:
         rows = op.real(op.add(Code.EMBEDDING_LOOKUP, ids, stored, out=stored.like(output.shape)))
         factors = op.add(Code.EMBEDDING_LOOKUP, ids, scales, out=scales.like(scales.unknown_sizes()))
         op.add(Code.MUL, rows, factors, NO_ACTIVATION)
+
+
+def _look_up_packed(op: Op, ids: Value, table: Value) -> None:
+    """Rows of 4-bit weights are looked up as bytes, and each byte in a table of its two numbers."""
+    rows, *row_shape = table.shape or (1,)
+    length, f = math.prod(row_shape), Formula(op)
+    if not rows * length or length % 2 or (table.channels and table.channels[0] != 0):
+        op.add(Code.EMBEDDING_LOOKUP, ids, op.real(table))
+        return
+
+    def look_up(code: OperandCode, data: NDArray[Any], scale: float = 0.0) -> Value:
+        source = Value(code, data.shape, scale, data=data)
+        return op.add(Code.EMBEDDING_LOOKUP, ids, source, out=source.like((UNKNOWN, *data.shape[1:])))
+
+    stored = np.asarray(table.data).reshape(rows, -1)
+    if table.code == INT4:
+        every = np.arange(256).astype(np.int8)
+        pairs = Value(FLOAT32).constant(np.stack([every << 4 >> 4, every >> 4], axis=1))
+        steps = f.move(Code.GATHER, pairs, 0, f.cast(look_up(UINT8, stored.view(np.uint8), 1.0), Value(INT32)))
+    else:
+        steps = op.real(look_up(INT8, stored, 1.0))
+    scales = (table.channels[1] if table.channels else np.full(rows, table.scale, np.float32)).reshape(rows, -1, 1)
+    factors = f.cast(look_up(CODES[scales.dtype.name], scales), steps)
+    blocks = f.move(Code.RESHAPE, steps, [-1, scales.shape[1], length // scales.shape[1]])
+    op.add(Code.RESHAPE, f(Code.MUL, blocks, factors), integers([-1, *row_shape]))
 
 
 def _lsh_projection(op: Op) -> None:

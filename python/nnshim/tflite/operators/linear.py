@@ -9,14 +9,15 @@ import numpy as np
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
 from nnshim.importing.values import FLOATS, INT32, UINT8, UNKNOWN, Argument, Value, dimension, omitted, rank
-from nnshim.tflite.operators.common import NHWC, clamp, padding, unflatten, weights_for
+from nnshim.tflite.operators.common import NHWC, clamp, dynamic_range_weights, padding, unflatten, weights_for
 from nnshim.tflite.scope import Op, Translator
 
 
 def weighted(op: Op, data: int = 0, weights: int = 1, bias: int = 2) -> tuple[Value, Value, Value]:
     """The inputs at these indices, in the types that NNAPI wants."""
     x = op.input(data)
-    w, b = weights_for(op, x, op.input(weights)), op.optional(bias)
+    read = dynamic_range_weights if op.node.kind.name in ("CONV_2D", "FULLY_CONNECTED") else weights_for
+    w, b = read(op, x, op.input(weights)), op.optional(bias)
     if b is None:
         b = omitted(x.code if x.code in FLOATS else INT32)
     if b.code == INT32 and (b.omitted or b.data is not None):
@@ -90,8 +91,8 @@ def _fully_connected(op: Op) -> None:
 
 def _batch_matmul(op: Op) -> None:
     options, x = op.options("BatchMatMul"), op.input()
-    y = weights_for(op, x, op.input(1))
-    if y.channels:
+    y = dynamic_range_weights(op, x, op.input(1))
+    if y.channels and x.code not in FLOATS:
         op.add_real(Code.BATCH_MATMUL, op.real(x), op.real(y), options.adj_x, options.adj_y)
     else:
         op.add(Code.BATCH_MATMUL, x, y, options.adj_x, options.adj_y)

@@ -7,6 +7,7 @@ from nnshim.errors import InvalidError
 from nnshim.importing.formula import NO_ACTIVATION, Formula, along, shape_of
 from nnshim.importing.values import INT32, UNKNOWN, Argument, Value, dimension, from_front, integers, omitted, rank
 from nnshim.tflite.operators.common import NHWC, activation, direct
+from nnshim.tflite.operators.lists import as_list_update
 from nnshim.tflite.scope import Op, Translator
 
 
@@ -32,6 +33,9 @@ def _axis(axis: int, x: Value, more_axes: int = 0) -> int:
 def _concatenation(op: Op) -> None:
     options = op.options("Concatenation")
     activation(options.activation, highest=NO_ACTIVATION)
+    if options.axis == 0 and (update := as_list_update(op)):
+        op.add(Code.DYNAMIC_UPDATE_SLICE, *update)
+        return
     op.add(Code.CONCATENATION, *op.inputs(), _axis(options.axis, op.input()))
 
 

@@ -1,0 +1,159 @@
+#include "backends/cpu/dense/dense.h"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+
+#include "backends/cpu/dense/dense_step.h"
+#include "backends/cpu/linear/row_kernel.h"
+#include "graph/patterns.h"
+
+namespace nnshim::cpu {
+namespace {
+
+// Rounding an input and scaling an output each cost about as much as this many multiplies save.
+constexpr int64_t kRoundingCost = 48;
+// A convolution with more weights than this, and few pixels to each, is bound by fetching them.
+constexpr int64_t kManyWeights = 1 << 18;
+constexpr int64_t kFewPixels = 256;
+
+// A linear layer and what its step absorbs after it, in this order.
+struct Dense {
+  std::vector<NodeId> nodes;
+  ValueId output = kNone;
+  Affine affine = {};
+  Clamp clamp = {};
+  bool gelu = false;
+  ValueId residual = kNone;
+};
+
+class DenseFuser {
+ public:
+  DenseFuser(const Lowering& lowering, NodeId id, int64_t channels)
+      : lowering_(lowering), channels_(channels), dense_{{id}, lowering.node(id).outputs[0]} {
+    const NodeView node(lowering.graph(), lowering.node(id));
+    dense_.affine = {std::vector(channels, 1.0F), std::vector(channels, 0.0F)};
+    if (node.has_input(2))
+      std::copy_n(node.constant(2).value().as<float>().begin(), channels, dense_.affine.biases.begin());
+  }
+
+  Dense fuse() && {
+    while (take(&DenseFuser::scales_channels)) continue;
+    take(&DenseFuser::activates);
+    take(&DenseFuser::adds_residual);
+    return std::move(dense_);
+  }
+
+ private:
+  // Offers `absorbs` the result's only reader, past any reshapes, and which of its inputs the result is not.
+  bool take(bool (DenseFuser::*absorbs)(NodeView, size_t)) {
+    std::vector<NodeId> path;
+    for (ValueId value = dense_.output; lowering_.sole_reader(value) != kNone;) {
+      const Node& node = lowering_.node(path.emplace_back(lowering_.sole_reader(value)));
+      const NodeView view(lowering_.graph(), node);
+      if (view.output_count() != 1 || view.output().dtype != DType::kFloat32 ||
+          view.output().elements() != lowering_.graph().type(value).elements()) {
+        break;
+      }
+      if (node.layer.as<Reshape>() == nullptr) {
+        if (!(this->*absorbs)(view, node.inputs[0] == value ? 1 : 0)) break;
+        dense_.nodes.insert(dense_.nodes.end(), path.begin(), path.end());
+        dense_.output = node.outputs[0];
+        return true;
+      }
+      value = node.outputs[0];
+    }
+    return false;
+  }
+
+  bool scales_channels(NodeView node, size_t other) {
+    const bool multiplies = is_binary(node, BinaryOperation::kMul);
+    if (!(multiplies || is_binary(node, BinaryOperation::kAdd)) || !node.constant(other)) return false;
+    const TensorType& type = node.input(other);
+    const bool per_channel = type.elements() == channels_ && type.shape.innermost() == channels_;
+    if (type.dtype != DType::kFloat32 || !(per_channel || type.elements() == 1)) return false;
+    const std::span<const float> terms = node.constant(other)->as<float>();
+    if (!std::all_of(terms.begin(), terms.end(), [](float term) { return std::isfinite(term); })) return false;
+    for (int64_t channel = 0; channel < channels_; ++channel) {
+      const float term = terms[per_channel ? channel : 0];
+      float& bias = dense_.affine.biases[channel];
+      bias = multiplies ? bias * term : bias + term;
+      if (multiplies) dense_.affine.gains[channel] *= term;
+    }
+    return true;
+  }
+
+  bool activates(NodeView node, size_t /*other*/) {
+    const std::optional<Clamp> clamp = as_clamp(node);
+    const auto* activation = node.layer().as<Activation>();
+    dense_.clamp = clamp.value_or(Clamp{});
+    dense_.gelu = activation != nullptr && activation->function == ActivationFunction::kGelu;
+    return clamp || dense_.gelu;
+  }
+
+  bool adds_residual(NodeView node, size_t other) {
+    const bool fits = is_binary(node, BinaryOperation::kAdd) && node.input(other).dtype == DType::kFloat32 &&
+                      node.input(other).elements() == node.output().elements();
+    if (fits) dense_.residual = node.node().inputs[other];
+    return fits;
+  }
+
+  const Lowering& lowering_;
+  int64_t channels_;
+  Dense dense_;
+};
+
+std::optional<Linear> as_float_matrix(NodeView node) {
+  std::optional<Linear> linear = as_linear(node);
+  const bool fits = linear && !linear->depthwise && linear->groups == 1 && !linear->weights_per_image &&
+                    linear->input_type.dtype == DType::kFloat32 && node.constant(1) &&
+                    (!node.has_input(2) || node.constant(2)) && !why_unsupported(*linear, node);
+  return fits ? linear : std::nullopt;
+}
+
+// Null where the convolution kernels, with their chains and Winograd, do better on widened weights.
+const kernels::DenseKernel* kernel_for(NodeView node, const Linear& linear, bool has_gelu, kernels::Isa isa) {
+  const TensorType& weights = node.input(1);
+  const int64_t depth = linear.depth();
+  const bool is_product = node.layer().as<FullyConnected>() != nullptr;
+  const kernels::DenseKernel& rounding = kernels::family<kernels::DenseKernels>(isa).rounding;
+  const bool rounding_pays = is_product || weights.elements() >= kRoundingCost * (depth + linear.output.channels);
+  if (weights.dynamic_range && rounding_pays && DenseMatrix::can_hold(rounding, weights, depth)) return &rounding;
+
+  const kernels::DenseKernel& exact = kernels::family<kernels::ExactDenseKernels>(isa).exact;
+  const bool waits_for_weights = weights.elements() >= kManyWeights && !suits_winograd(linear, isa) &&
+                                 linear.output.height * linear.output.width <= kFewPixels;
+  const bool gains = weights.dtype == DType::kFloat32 ? is_product && has_gelu : is_product || waits_for_weights;
+  return gains && DenseMatrix::can_hold(exact, weights, depth) ? &exact : nullptr;
+}
+
+void emit(Lowering& lowering, const kernels::DenseKernel& kernel, const Linear& linear, const Dense& dense) {
+  const NodeView node(lowering.graph(), lowering.node(dense.nodes.front()));
+  Schedule& schedule = lowering.schedule();
+  DenseMatrix matrix(kernel, {node.input(1), node.constant(1).value()}, linear.depth_major, dense.affine, schedule);
+  DenseStep product(kernel, linear, std::move(matrix), {dense.clamp.low, dense.clamp.high}, dense.gelu,
+                    lowering.target().threads);
+  const size_t scratch_bytes = product.scratch_bytes();
+  Step step = lowering.step_for(dense.nodes, std::move(product));
+  if (kernel.most_bits == 8) step.label += " (8-bit)";
+  step.inputs = lowering.buffers().of(std::array{node.node().inputs[0], dense.residual});
+  step.outputs = {lowering.buffers()[dense.output]};
+  step.scratch_bytes = scratch_bytes;
+  schedule.add_step(std::move(step));
+}
+
+}  // namespace
+
+void fuse_dense_layers(Lowering& lowering) {
+  for (NodeId id = 0; id < std::ssize(lowering.graph().nodes()); ++id) {
+    const NodeView node(lowering.graph(), lowering.node(id));
+    const std::optional<Linear> linear = as_float_matrix(node);
+    if (!linear) continue;
+    const Dense dense = DenseFuser(lowering, id, linear->output.channels).fuse();
+    if (const kernels::DenseKernel* kernel = kernel_for(node, *linear, dense.gelu, lowering.isa())) {
+      lowering.fuse(dense.nodes, [&lowering, kernel, linear, dense] { emit(lowering, *kernel, *linear, dense); });
+    }
+  }
+}
+
+}  // namespace nnshim::cpu

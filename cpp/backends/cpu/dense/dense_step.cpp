@@ -1,0 +1,117 @@
+#include "backends/cpu/dense/dense_step.h"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+
+#include "backends/cpu/linear/row_kernel.h"
+
+namespace nnshim::cpu {
+namespace {
+
+// Every tile's height divides this.
+constexpr int64_t kRowUnit = 24;
+constexpr int64_t kMostBandRows = 12 * kRowUnit;
+// With fewer rows for each thread, they divide the weights instead, so that each fetches only its share.
+constexpr int64_t kRowsForAThread = 96;
+// In multiply-accumulates, where fetching a weight counts as a few.
+constexpr int64_t kWorkForThreads = 1 << 21;
+constexpr int64_t kFetchCost = 12;
+
+}  // namespace
+
+DenseStep::DenseStep(const kernels::DenseKernel& kernel, const Linear& linear, DenseMatrix matrix, kernels::Range range,
+                     bool gelu, int threads)
+    : kernel_(&kernel),
+      linear_(linear),
+      matrix_(std::move(matrix)),
+      range_(range),
+      gelu_(gelu),
+      rows_(linear.output.batches * linear.output.height * linear.output.width) {
+  is_parallel_ = threads > 1 && (rows_ + kFetchCost) * linear.depth() * linear.output.channels >= kWorkForThreads;
+  const auto cached_rows = static_cast<int64_t>(private_cache_bytes() / 3 / matrix_.row_bytes());
+  // Weights that stay in the cache anyway lose nothing by short bands, whose results the cache then keeps whole.
+  const bool weights_stay = matrix_.packed_bytes() <= private_cache_bytes() / 4 && matrix_.scratch_bytes() == 0;
+  bands_ = ceil_div(
+      rows_, std::clamp(cached_rows / kRowUnit * kRowUnit, 2 * kRowUnit, weights_stay ? 2 * kRowUnit : kMostBandRows));
+  if (is_parallel_ && rows_ >= kRowsForAThread * threads) {
+    bands_ = round_up(bands_, threads);
+  } else if (is_parallel_) {
+    parts_ = std::min(threads, matrix_.panels());
+  }
+  band_rows_ = std::min(rows_, round_up(ceil_div(rows_, bands_), kRowUnit));
+  bands_ = ceil_div(rows_, band_rows_);
+}
+
+size_t DenseStep::scratch_bytes() const {
+  return matrix_.scratch_bytes() + band_rows_ * matrix_.row_bytes() + linear_.depth() * sizeof(float);
+}
+
+// The inputs that one output pixel sees: where they lie, or else gathered in `patch`.
+const float* DenseStep::row_of(int64_t row, const float* input, float* patch) const {
+  const ImageDims& in = linear_.input;
+  const ImageDims& out = linear_.output;
+  const auto& [across, down] = std::tie(linear_.across, linear_.down);
+  const bool is_pointwise =
+      linear_.taps() == 1 && across.stride == 1 && down.stride == 1 && in.width == out.width && in.height == out.height;
+  if (is_pointwise) return input + row * in.channels;
+
+  const float* image = input + row / (out.width * out.height) * in.height * in.width * in.channels;
+  const int64_t top = row / out.width % out.height * down.stride - down.padding;
+  const int64_t left = row % out.width * across.stride - across.padding;
+  float* next = patch;
+  for (int64_t i = 0, y = top; i < down.size; ++i, y += down.dilation) {
+    for (int64_t j = 0, x = left; j < across.size; ++j, x += across.dilation) {
+      const bool is_inside = y >= 0 && y < in.height && x >= 0 && x < in.width;
+      next = is_inside ? std::copy_n(image + (y * in.width + x) * in.channels, in.channels, next)
+                       : std::fill_n(next, in.channels, 0.0F);
+    }
+  }
+  return patch;
+}
+
+void DenseStep::run(const KernelContext& context, int64_t band, int first_panel, int end_panel,
+                    std::byte* scratch) const {
+  const int64_t first = band * band_rows_;
+  const int64_t count = std::min(band_rows_, rows_ - first);
+  const auto row_bytes = static_cast<ptrdiff_t>(matrix_.row_bytes());
+  std::byte* prepared = scratch + matrix_.scratch_bytes();
+  auto* patch = reinterpret_cast<float*>(prepared + band_rows_ * row_bytes);
+  std::array<kernels::RowScale, kMostBandRows> scales;
+  for (int64_t row = 0; row < count; ++row) {
+    scales[row] = kernel_->prepare(row_of(first + row, context.input<float>(0), patch),
+                                   static_cast<int>(linear_.depth()), prepared + row * row_bytes);
+  }
+
+  const int64_t channels = linear_.output.channels;
+  const float* residual = context.input<float>(1);
+  kernels::DenseProduct product{.layout = {},
+                                .panel = {},
+                                .scratch = scratch,
+                                .rows = prepared,
+                                .row_bytes = row_bytes,
+                                .row_scales = scales.data(),
+                                .row_count = static_cast<int>(count),
+                                .range = range_,
+                                .gelu = gelu_,
+                                .output_stride = channels};
+  for (int panel = first_panel; panel < end_panel; ++panel) {
+    const int64_t corner = first * channels + matrix_.first_channel(panel);
+    matrix_.describe(panel, product);
+    product.output = context.output<float>() + corner;
+    product.residual = residual != nullptr ? residual + corner : nullptr;
+    kernel_->multiply(product);
+  }
+}
+
+void DenseStep::operator()(const KernelContext& context) const {
+  const auto work = [&](int64_t task, int thread) {
+    const auto part = static_cast<int>(task / bands_);
+    const int panels = matrix_.panels();
+    run(context, task % bands_, panels * part / parts_, panels * (part + 1) / parts_, context.scratch(thread));
+  };
+  if (is_parallel_) return context.team().parallel_for(bands_ * parts_, work);
+  for (int64_t band = 0; band < bands_; ++band) work(band, 0);
+}
+
+}  // namespace nnshim::cpu

@@ -1,0 +1,34 @@
+// Runs a linear layer on the dense kernels: a band of rows at a time, each through every panel of the weights.
+#pragma once
+
+#include "backends/cpu/dense/dense_matrix.h"
+#include "backends/cpu/linear/linear.h"
+
+namespace nnshim::cpu {
+
+// Inputs: x, and optionally a residual.
+class DenseStep {
+ public:
+  DenseStep(const kernels::DenseKernel& kernel, const Linear& linear, DenseMatrix matrix, kernels::Range range,
+            bool gelu, int threads);
+
+  size_t scratch_bytes() const;
+  void operator()(const KernelContext& context) const;
+
+ private:
+  const float* row_of(int64_t row, const float* input, float* patch) const;
+  void run(const KernelContext& context, int64_t band, int first_panel, int end_panel, std::byte* scratch) const;
+
+  const kernels::DenseKernel* kernel_;
+  Linear linear_;
+  DenseMatrix matrix_;
+  kernels::Range range_;
+  bool gelu_;
+  int64_t rows_;
+  int64_t band_rows_ = 0;
+  int64_t bands_ = 0;
+  int parts_ = 1;  // into which the threads divide a band's panels
+  bool is_parallel_ = false;
+};
+
+}  // namespace nnshim::cpu

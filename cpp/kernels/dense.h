@@ -1,0 +1,100 @@
+// Float rows times constant weights that stay as narrow as the model stores them.
+//
+// The weights lie in panels of a few vectors of output channels, in the order in which the GEMM's arithmetic takes
+// them. They are widened to that arithmetic's type just before use, in the L1 cache or in registers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/epilogue.h"
+
+namespace nnshim::kernels {
+
+// A prepared row stands for `scale` times its elements, plus `offset`.
+struct RowScale {
+  float scale = 1;
+  float offset = 0;
+};
+
+struct DenseLayout {
+  int bits = 32;        // of a weight: 4 and 8 are integers, 16 and 32 floats
+  int depth = 0;        // padded with zeros to whole DenseKernel::depth_units
+  int block_depth = 0;  // that shares a scale, in whole depth_units; 0 if a channel has one scale
+  // A block's scale is kShortScaleBase plus 16 bits shifted by kShortScaleShift, which holds any positive float16.
+  bool short_scales = false;
+};
+
+inline constexpr uint32_t kShortScaleBase = 96U << 23;
+inline constexpr int kShortScaleShift = 13;
+// A 4-bit weight is widened to the top of a byte.
+inline constexpr float kNibbleGain = 16;
+
+// The weights of one panel's channels, as the model stores them.
+struct DenseSource {
+  const std::byte* data = nullptr;
+  ptrdiff_t first = 0;  // these three count elements
+  ptrdiff_t channel_stride = 0;
+  ptrdiff_t depth_stride = 0;
+  int channels = 0;
+  int depth = 0;
+};
+
+// Each array has the panel's width. A result is (row * weights) * scale + bias.
+struct DensePanel {
+  int vectors = 0;
+  const std::byte* weights = nullptr;
+  const std::byte* block_scales = nullptr;
+  const float* weight_sums = nullptr;  // for RowScale::offset
+  const float* scales = nullptr;
+  const float* biases = nullptr;
+};
+
+struct DenseProduct {
+  DenseLayout layout;
+  DensePanel panel;
+  const std::byte* next_panel = nullptr;  // to fetch meanwhile
+  std::byte* scratch = nullptr;           // holds the panel, widened
+
+  const std::byte* rows = nullptr;  // prepared
+  ptrdiff_t row_bytes = 0;
+  const RowScale* row_scales = nullptr;
+  int row_count = 0;
+
+  // The result is clamped or put through GELU, and then gets the residual, which is laid out like the output.
+  Range range = {};
+  bool gelu = false;
+  const float* residual = nullptr;
+  float* output = nullptr;
+  ptrdiff_t output_stride = 0;
+  int channels = 0;
+};
+
+struct DenseKernel {
+  int lanes;
+  int max_vectors;
+  int depth_unit;
+  int element_bytes;  // of a prepared row, and of a widened weight
+  int most_bits;      // of the weights that it takes
+  bool takes_halves;
+
+  // `scratch` holds twice the widened panel, with a depth that is 64 longer.
+  void (*pack)(const DenseLayout& layout, const DenseSource& source, int vectors, std::byte* weights,
+               std::byte* scratch);
+  // Writes whole vectors, with zeros past `depth`.
+  RowScale (*prepare)(const float* row, int depth, std::byte* prepared);
+  void (*multiply)(const DenseProduct& product);
+};
+
+struct DenseKernels {
+  static constexpr bool kUsesDotProducts = true;
+
+  // Rounds each row to 8 bits over its own range, and multiplies integers.
+  DenseKernel rounding;
+};
+
+struct ExactDenseKernels {
+  DenseKernel exact;
+};
+
+}  // namespace nnshim::kernels

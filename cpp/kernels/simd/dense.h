@@ -1,0 +1,198 @@
+// The product of kernels/dense.h, for any arithmetic.
+#pragma once
+
+#include "kernels/dense.h"
+#include "kernels/simd/dense_packing.h"
+#include "kernels/simd/functions.h"
+#include "kernels/simd/tile.h"
+
+namespace nnshim::kernels {
+namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
+
+// Steps go in chunks, which hold whole StoredPairs and whole bursts.
+template <class Arithmetic>
+constexpr int kChunkSteps = HWY_MAX(2, Arithmetic::kBurst);
+constexpr ptrdiff_t kCacheLine = 64;
+
+HWY_INLINE Floats block_scale(const DenseProduct& product, ptrdiff_t vector) {
+  const std::byte* scales = product.panel.block_scales;
+  if (!product.layout.short_scales) return hn::LoadU(kF32, reinterpret_cast<const float*>(scales) + vector * kLanes);
+  const auto bits = hn::LoadU(Narrow<uint16_t>(), reinterpret_cast<const uint16_t*>(scales) + vector * kLanes);
+  return hn::BitCast(kF32, hn::ShiftLeft<kShortScaleShift>(hn::PromoteTo(kI32, bits)) + hn::Set(kI32, kShortScaleBase));
+}
+
+// Leaves a tile's sums in `totals`, row after row. With `kBits`, the weights are as stored, and else widened already.
+template <class Arithmetic, int kDistinct, int kVectors, int kBits = 0>
+[[gnu::noinline]] void sum_tile(const DenseProduct& product, const std::byte* weights, int first_row,
+                                const std::byte* prefetch, ptrdiff_t prefetch_step, float* totals) {
+  using Weight = typename Arithmetic::Weight;
+  constexpr int kRows =
+      (kDistinct + Arithmetic::kPixelsAtOnce - 1) / Arithmetic::kPixelsAtOnce * Arithmetic::kPixelsAtOnce;
+  // Given two steps of a large tile at once, GCC 12 moves the sums about between them.
+  constexpr int kSteps = kBits == 0 ? Arithmetic::kBurst : kChunkSteps<Arithmetic>;
+  using Sums = Tile<Arithmetic, kRows, kVectors>;
+
+  const std::byte* rows[kRows];
+  NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) {
+    rows[row] = product.rows + (first_row + HWY_MIN(row, kDistinct - 1)) * product.row_bytes;
+  }
+  const DenseLayout& layout = product.layout;
+  const ptrdiff_t end = layout.depth * ptrdiff_t{sizeof(Weight)};
+  const ptrdiff_t block_bytes = layout.block_depth == 0 ? end : layout.block_depth * ptrdiff_t{sizeof(Weight)};
+  for (ptrdiff_t offset = 0, block = 0; offset < end; ++block) {
+    Sums tile;
+    tile.clear();
+    const ptrdiff_t block_end = offset + block_bytes;
+    do {
+      if constexpr (kBits == 0) {
+        __builtin_prefetch(prefetch, 0, 2);
+        prefetch += prefetch_step;
+        tile.template add<kSteps>(rows, offset, weights);
+        weights += kSteps * Sums::kWeightBytes;
+      } else {
+        using Pair = StoredPair<Weight, kBits>;
+        constexpr int kPairs = kSteps * Sums::kWeightBytes / (2 * sizeof(Vec<Weight>));
+        constexpr ptrdiff_t kAhead = 2048;
+        HWY_ALIGN Weight wide[kPairs][2 * Pair::kCount];
+        NNSHIM_UNROLL for (ptrdiff_t at = 0; at < kPairs * Pair::kSize; at += kCacheLine) {
+          __builtin_prefetch(weights + at + kAhead);
+        }
+        NNSHIM_UNROLL for (int pair = 0; pair < kPairs; ++pair) Pair::widen(weights + pair * Pair::kSize, wide[pair]);
+        finish_stores(wide);
+        tile.template add<kSteps>(rows, offset, reinterpret_cast<const std::byte*>(wide));
+        finish_stores(wide);
+        weights += kPairs * Pair::kSize;
+      }
+      offset += kSteps * Sums::kInputBytes;
+    } while (offset != block_end);
+    tile.finish();
+
+    const auto real = [&](int row, int vector) NNSHIM_INLINE {
+      if constexpr (std::is_same_v<typename Sums::Sum, float>) {
+        return tile.sums[row][vector];
+      } else {
+        return hn::ConvertTo(kF32, tile.sums[row][vector]);
+      }
+    };
+    if (layout.block_depth == 0) {
+      return Sums::each([&](int row, int vector) NNSHIM_INLINE {
+        hn::Store(real(row, vector), kF32, totals + (row * kVectors + vector) * kLanes);
+      });
+    }
+    NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
+      const Floats scale = block_scale(product, block * kVectors + vector);
+      NNSHIM_UNROLL for (int row = 0; row < kDistinct; ++row) {
+        float* total = totals + (row * kVectors + vector) * kLanes;
+        hn::Store(hn::MulAdd(real(row, vector), scale, hn::Load(kF32, total)), kF32, total);
+      }
+    }
+  }
+}
+
+template <int kVectors, bool kGelu>
+[[gnu::noinline]] void store_tile(const DenseProduct& product, const float* totals, int first_row, int rows) {
+  const DensePanel panel = product.panel;
+  const Floats low = splat(product.range.low);
+  const Floats high = splat(product.range.high);
+  const float* residual = product.residual;
+  float* output = product.output;
+  const auto last_count = static_cast<size_t>(product.channels - (kVectors - 1) * kLanes);
+  for (int row = first_row; row < first_row + rows; ++row, totals += kVectors * kLanes) {
+    const Floats scale = splat(product.row_scales[row].scale);
+    const Floats offset = splat(product.row_scales[row].offset);
+    const ptrdiff_t start = row * product.output_stride;
+    Floats results[kVectors];
+    NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
+      const int at = vector * kLanes;
+      const Floats sum =
+          hn::MulAdd(hn::Load(kF32, totals + at), scale, offset * hn::LoadU(kF32, panel.weight_sums + at));
+      const Floats y = hn::MulAdd(sum, hn::LoadU(kF32, panel.scales + at), hn::LoadU(kF32, panel.biases + at));
+      results[vector] = kGelu ? gelu(y) : clamp(y, low, high);
+    }
+    NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
+      const ptrdiff_t at = start + vector * kLanes;
+      const auto put = [&](auto extent) NNSHIM_INLINE {
+        const Floats y = results[vector];
+        store(residual != nullptr ? y + load(kF32, residual + at, extent) : y, kF32, output + at, extent);
+      };
+      if (vector + 1 < kVectors || last_count == kLanes) {
+        put(Whole{});
+      } else {
+        put(Part{last_count % kLanes});
+      }
+    }
+  }
+}
+
+template <class Arithmetic, int kVectors>
+void multiply_panel(const DenseProduct& product) {
+  using Weight = typename Arithmetic::Weight;
+  constexpr int kFull = Arithmetic::most_pixels(kVectors);
+  const DenseLayout& layout = product.layout;
+  HWY_ALIGN float totals[kFull * kVectors * kLanes];
+  int row = 0;
+  const auto tile = [&](int rows, auto sum) NNSHIM_INLINE {
+    if (layout.block_depth > 0) {
+      for (int i = 0; i < rows * kVectors; ++i) hn::Store(hn::Zero(kF32), kF32, totals + i * kLanes);
+    }
+    sum();
+    (product.gelu ? store_tile<kVectors, true> : store_tile<kVectors, false>)(product, totals, row, rows);
+    row += rows;
+  };
+  // A lone row is bound by memory, so it widens the weights as they arrive.
+  const auto lone_row = [&] {
+    with_bits<Weight>(layout.bits, [&]<int kBits>() {
+      sum_tile<Arithmetic, 1, kVectors, kBits>(product, product.panel.weights, row, nullptr, 0, totals);
+    });
+  };
+  if (product.row_count == 1) return tile(1, lone_row);
+
+  const ptrdiff_t count = ptrdiff_t{layout.depth} * kVectors * kLanes;
+  const std::byte* weights = product.panel.weights;
+  if (layout.bits != 8 * sizeof(Weight)) {
+    with_bits<Weight>(layout.bits, [&]<int kBits>() {
+      using Pair = StoredPair<Weight, kBits>;
+      auto* wide = reinterpret_cast<Weight*>(product.scratch);
+      for (ptrdiff_t at = 0; at < count; at += 2 * Pair::kCount) Pair::widen(weights + at * kBits / 8, wide + at);
+    });
+    weights = product.scratch;
+  }
+
+  // The first few tiles share out the fetching of the next panel.
+  const ptrdiff_t fetched_by_a_tile = kCacheLine * layout.depth / (Arithmetic::kBurst * kStepDepth<Arithmetic>);
+  const ptrdiff_t to_fetch = count * (layout.bits + (layout.block_depth > 0 ? 1 : 0)) / 8;
+  ptrdiff_t fetched = 0;
+  const auto tiles = [&]<int kRows>(int least) NNSHIM_INLINE {
+    while (product.row_count - row >= least) {
+      row = HWY_MIN(row, product.row_count - kRows);  // the last may overlap the one before it
+      const bool fetches = fetched < to_fetch;
+      tile(kRows, [&] {
+        sum_tile<Arithmetic, kRows, kVectors>(product, weights, row, fetches ? product.next_panel + fetched : weights,
+                                              fetches ? kCacheLine : 0, totals);
+      });
+      fetched += fetched_by_a_tile;
+    }
+  };
+  if (product.row_count >= kFull) tiles.template operator()<kFull>(kFull - 1);
+  tiles.template operator()<2>(1);
+}
+
+template <class Arithmetic>
+constexpr DenseKernel dense_kernel(decltype(DenseKernel::prepare) prepare) {
+  constexpr bool kIsFloat = std::is_same_v<typename Arithmetic::Weight, float>;
+  return {.lanes = kLanes,
+          .max_vectors = Arithmetic::kMaxVectors,
+          .depth_unit = kChunkSteps<Arithmetic> * kStepDepth<Arithmetic>,
+          .element_bytes = sizeof(typename Arithmetic::Weight),
+          .most_bits = kIsFloat ? 32 : 8,
+          .takes_halves = kIsFloat && HWY_TARGET != HWY_SSE4,  // Highway's stand-in for F16C is slow, and inexact
+          .pack = pack_dense<Arithmetic>,
+          .prepare = prepare,
+          .multiply = [](const DenseProduct& product) {
+            with_count<Arithmetic::kMaxVectors>(product.panel.vectors,
+                                                [&]<int kVectors>() { multiply_panel<Arithmetic, kVectors>(product); });
+          }};
+}
+
+}  // namespace
+}  // namespace nnshim::kernels

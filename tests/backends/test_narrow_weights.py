@@ -1,0 +1,137 @@
+"""Float layers whose weights are stored in 4, 8 or 16 bits, against NumPy and LiteRT."""
+
+import nnshim
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import OpResolverType
+from tflite_peer import BACKENDS, LiteRt
+from tflite_writer import Graph, Tensor, constant, write
+
+FORMS = ["int8", "int8 by channel", "int4 by channel", "int4 in blocks", "int8 in blocks"]
+SIZES = [(1, 64, 5), (2, 96, 70), (7, 32, 129), (53, 160, 96), (301, 64, 40), (3, 1024, 300)]
+each_backend = pytest.mark.parametrize("backends", BACKENDS, ids=lambda names: names[0])
+
+
+def narrow(form, shape, rng):
+    """A constant, and the numbers that it stands for."""
+    if form == "float16":
+        stored = rng.normal(size=shape).astype("float16")
+        return constant(stored), stored.astype(float)
+    top = 7 if "int4" in form else 127
+    steps = rng.integers(-top - ("int4" in form), top + 1, shape).astype("int8")
+    pairs = steps.reshape(-1, 2) if top == 7 else None
+    data = steps if pairs is None else (pairs[:, 0] & 15 | pairs[:, 1] << 4).tobytes()
+    count = steps.size // 32 if "blocks" in form else shape[0] if "channel" in form else 1
+    scales = (rng.uniform(0.5, 1, count) / top).astype("float16")
+    reals = (steps.reshape(count, -1) * scales[:, None].astype(float)).reshape(shape)
+    if "blocks" in form:
+        return Tensor(form[:4], shape, data=data, blocks=(constant(scales.reshape(shape[0], -1)), 32)), reals
+    return Tensor(form[:4], shape, scales.astype(float).tolist(), [0] * count, data=data), reals
+
+
+def product(form, size, *, dynamic, flexible=()):
+    (rows, depth, channels), rng, graph = size, np.random.default_rng(size), Graph()
+    weights, reals = narrow(form, (channels, depth), rng)
+    if not dynamic:
+        weights = graph.add("DEQUANTIZE", [weights], Tensor("float32", reals.shape))
+    bias, x = rng.normal(size=channels).astype("float32"), rng.normal(size=(rows, depth)).astype("float32")
+    inputs = [graph.input(Tensor("float32", x.shape, flexible=flexible)), weights, constant(bias)]
+    result = Tensor("float32", [rows, channels], flexible=flexible)
+    graph.output(graph.add("FULLY_CONNECTED", inputs, result, version=12, asymmetric_quantize_inputs=True))
+    return write(graph), x, x @ reals.T + bias
+
+
+def error(actual, expected):
+    return np.sqrt(np.mean((actual - expected) ** 2) / np.mean(expected**2))
+
+
+@each_backend
+@pytest.mark.parametrize("form", [*FORMS, "float16"])
+def test_dequantized_weights_keep_the_float_tolerance(form, backends):
+    for size in SIZES:
+        data, x, expected = product(form, size, dynamic=False)
+        assert error(nnshim.compile(data, backends=backends).run(x)[0], expected) < 1e-6, size
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_dynamic_range_product_rounds_to_8_bits_whatever_the_threads(form):
+    for size in SIZES:
+        data, x, expected = product(form, size, dynamic=True)
+        step = np.ptp(x, axis=1).max() / 255
+        for backends in BACKENDS[1:]:
+            one, three = (nnshim.compile(data, backends=backends, threads=n).run(x)[0] for n in (1, 3))
+            assert one.tobytes() == three.tobytes()
+            assert 1e-5 < error(one, expected) < step / 2, (size, backends)
+
+
+@pytest.mark.parametrize("form", FORMS[1:4])
+def test_it_is_no_farther_from_the_float_result_than_litert(form):
+    data, x, expected = product(form, (200, 256, 200), dynamic=True)
+    theirs = error(LiteRt(data, OpResolverType.AUTO).run(x)[0], expected)
+    # Both round alike, so they differ only by where a few ties fall.
+    assert error(nnshim.compile(data).run(x)[0], expected) <= theirs * 1.001
+
+
+@each_backend
+def test_rows_of_zeros_and_rows_that_are_not_finite(backends):
+    data, x, expected = product("int8 by channel", (4, 64, 20), dynamic=True)
+    x[1], x[2, 5], x[3, 63] = 0, np.nan, np.inf
+    (y,) = nnshim.compile(data, backends=backends).run(x)
+    assert error(y[0], expected[0]) < 0.02
+    np.testing.assert_allclose(y[1], nnshim.compile(data, backends=["reference"]).run(x)[0][1], rtol=1e-6)
+    assert not np.isfinite(y[2:]).any()
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("form", FORMS)
+def test_they_survive_a_file_and_a_flexible_batch(form, dynamic, tmp_path):
+    data, x, _ = product(form, (5, 512, 256), dynamic=dynamic, flexible=[0])
+    nnshim.save(data, path := tmp_path / "model.armnn", shapes={0: x.shape})
+    assert path.stat().st_size < 1.2 * len(data)
+    assert nnshim.compile(path).run(x)[0].tobytes() == nnshim.compile(data).run(x)[0].tobytes()
+
+
+@each_backend
+@pytest.mark.parametrize("form", FORMS)
+def test_an_embedding_table(form, backends):
+    graph, (table, reals) = Graph(), narrow(form, (50, 64), np.random.default_rng(0))
+    graph.output(graph.add("EMBEDDING_LOOKUP", [graph.input(Tensor("int32", [3])), table], Tensor("float32", [3, 64])))
+    (rows,) = nnshim.compile(write(graph), backends=backends).run(np.int32([49, 0, 7]))
+    np.testing.assert_allclose(rows, reals[[49, 0, 7]], rtol=1e-6)
+
+
+@pytest.mark.parametrize(("channels", "rounds"), [(128, True), (8, False)])
+@pytest.mark.parametrize("form", FORMS[1:3])
+def test_a_dynamic_range_convolution_rounds_where_that_pays(form, channels, rounds):
+    graph, (weights, _) = Graph(), narrow(form, (channels, 3, 2, 18), np.random.default_rng(0))
+    options = {
+        "stride_w": 2,
+        "stride_h": 1,
+        "dilation_w_factor": 1,
+        "dilation_h_factor": 2,
+        "fused_activation_function": 1,
+    }
+    inputs = [graph.input(Tensor("float32", [2, 7, 9, 18])), weights, constant([0.5] * channels)]
+    data = write(graph.output(graph.add("CONV_2D", inputs, Tensor("float32", [2, 7, 5, channels]), **options)))
+    compiled = nnshim.compile(data)
+    x = compiled.sample_inputs()
+    assert [step.label.endswith("(8-bit)") for step in compiled.profile(*x)] == [rounds]
+    assert error(compiled.run(*x)[0], nnshim.compile(data, backends=["reference"]).run(*x)[0]) < (
+        0.01 if rounds else 1e-6
+    )
+
+
+@each_backend
+@pytest.mark.parametrize(("is_shared", "count"), [(False, 1), (True, 2)])
+def test_a_product_takes_its_scaling_gelu_and_residual(is_shared, count, backends):
+    rng, model = np.random.default_rng(0), nnshim.Model(extended=True)
+    x = model.input("float32", [9, 40])
+    y = model.add(
+        model.mul(model.fully_connected(x, rng.normal(size=(40, 40))), rng.normal(size=40)), rng.normal(size=40)
+    )
+    activated = model.gelu(y)
+    model.output(model.add(activated, x), *[activated] * is_shared)
+    compiled = nnshim.compile(model, backends=backends)
+    given = compiled.sample_inputs()
+    assert error(compiled.run(*given)[0], nnshim.compile(model, backends=["reference"]).run(*given)[0]) < 1e-6
+    assert backends == BACKENDS[0] or len(compiled.profile(*given)) == count
