@@ -48,6 +48,16 @@ def build(start: Callable[[Mapping[int, Error]], _Walk]) -> tuple[_Walk, ModelWr
         known = failures
 
 
+def live_operations(operations: Sequence[Operation], outputs: Iterable[Value]) -> list[Operation]:
+    """Those that the outputs depend on. Each of `operations` comes after those that it reads."""
+    needed, live = set(outputs), []
+    for operation in reversed(operations):
+        if not needed.isdisjoint(operation.outputs):
+            needed.update(x for x in operation.inputs if isinstance(x, Value))
+            live.append(operation)
+    return live[::-1]
+
+
 def _write(writer: ModelWriter, index: int, translated: Translated) -> SourceOperator:
     name, output_name, arguments, results, operations, failure = translated
     written = writer.write(operations, output_name if failure is None else name)

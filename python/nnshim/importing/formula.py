@@ -32,7 +32,7 @@ class Formula:
     """Adds operations whose shapes are left to the core. A number stands for a constant of the other operands' type."""
 
     _FUSED = frozenset({Code.ADD, Code.SUB, Code.MUL, Code.DIV})
-    _TESTS = frozenset({Code.EQUAL, Code.NOT_EQUAL, Code.GREATER, Code.GREATER_EQUAL, Code.LESS, Code.LOGICAL_AND})
+    _TESTS = frozenset({Code.EQUAL, Code.NOT_EQUAL, Code.GREATER, Code.GREATER_EQUAL, Code.LESS, Code.LESS_EQUAL})
 
     def __init__(self, op: Emitter, shape: Shape = None) -> None:
         """With a `shape`, all the results have it."""
@@ -64,3 +64,23 @@ class Formula:
         """A vector of sizes, from scalars, vectors and lists of them."""
         vectors = [integers(part) if isinstance(part, list) else self.move(Code.RESHAPE, part, [-1]) for part in parts]
         return self.move(Code.CONCATENATION, *vectors, 0)
+
+
+def cosine(f: Formula, x: Value, out: Value | None = None) -> Value:
+    """As 1 - 2 sin(x / 2) ** 2, because sin(pi / 2 - x) loses digits when x is large."""
+    sine = f(Code.SIN, f(Code.MUL, x, 0.5))
+    square = f(Code.MUL, sine, sine)
+    return f(Code.SUB, 1, f(Code.ADD, square, square), out=out)
+
+
+def sign(f: Formula, x: Value, out: Value | None = None) -> Value:
+    return f(Code.SUB, f.cast(f(Code.GREATER, x, 0), x), f.cast(f(Code.LESS, x, 0), x), out=out)
+
+
+def round_half_even(f: Formula, x: Value, out: Value | None = None) -> Value:
+    """The fraction must pass a half if the floor is even, and need only reach it if that is odd."""
+    floor = f(Code.FLOOR, x)
+    fraction, half_floor = f(Code.SUB, x, floor), f(Code.MUL, floor, 0.5)
+    is_odd = f(Code.GREATER, half_floor, f(Code.FLOOR, half_floor))
+    rises = f(Code.SELECT, is_odd, f(Code.GREATER_EQUAL, fraction, 0.5), f(Code.GREATER, fraction, 0.5))
+    return f(Code.ADD, floor, f.cast(rises, x), out=out)

@@ -10,17 +10,25 @@ from nnshim.importing.writer import ModelWriter
 from nnshim.options import make_options
 
 # A constant that is any larger decides no shape, and folding it would take time.
-_MOST_ELEMENTS_FOLLOWED = 1024
+MOST_ELEMENTS_FOLLOWED = 1024
+
+
+def convert(operations: Sequence[Operation], inputs: list[Value], results: list[Value]) -> list[_core.Value]:
+    """The results as the core has them once it has converted and folded the operations."""
+    writer = ModelWriter()
+    writer.write(operations, "")
+    # A Model needs an input even if the operations read only constants.
+    graph = _core.to_graph(writer.finish([Value(FLOAT32, (1,)), *inputs], results), make_options(["reference"]))
+    return [graph.value(index) for index, _, _ in graph.outputs]
 
 
 class Tracer:
     """Follows a sample of each value: its shape when the graph's inputs have theirs, and its data if it is small."""
 
-    def __init__(self, most_elements: int = _MOST_ELEMENTS_FOLLOWED) -> None:
+    def __init__(self, most_elements: int = MOST_ELEMENTS_FOLLOWED) -> None:
         self._most_elements = most_elements
         self._samples: dict[Value, Value] = {}
         self._is_exact = True  # whether every run has the samples' shapes
-        self._options = make_options(["reference"])
 
     def assume(self, value: Value, shape: tuple[int, ...]) -> None:
         """Takes a flexible input at this shape. From then on, only ranks are concluded."""
@@ -35,19 +43,19 @@ class Tracer:
             if (sample := self.sample(value)) is None:
                 return
             trial[value] = sample
-        # A Model needs an input even if the steps read only constants.
-        inputs = [Value(FLOAT32, (1,)), *(x for x in trial.values() if x.data is None and not x.omitted)]
+        inputs = [x for x in trial.values() if x.data is None and not x.omitted]
         trial.update((value, value.like(None)) for value in results)
+        sampled = [
+            Operation(
+                code, tuple(trial[x] if isinstance(x, Value) else x for x in given), tuple(trial[x] for x in made)
+            )
+            for code, given, made in steps
+        ]
         try:
-            writer = ModelWriter()
-            for code, arguments, outputs in steps:
-                sampled = tuple(trial[x] if isinstance(x, Value) else x for x in arguments)
-                writer.write([Operation(code, sampled, tuple(trial[x] for x in outputs))], "")
-            graph = _core.to_graph(writer.finish(inputs, [trial[value] for value in results]), self._options)
+            converted = convert(sampled, inputs, [trial[value] for value in results])
         except Error:
             return  # the shapes depend on data, or the operator is wrong, which compiling it will tell
-        for value, (index, _, _) in zip(results, graph.outputs, strict=True):
-            found = graph.value(index)
+        for value, found in zip(results, converted, strict=True):
             self._samples[value] = replace(value.like(found.shape), data=found.value)
             if value.shape is None:
                 value.shape = found.shape if self._is_exact else (UNKNOWN,) * len(found.shape)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
 
+from nnshim.fixing.gelu_fit import EXACT, REACH, TANH
 from nnshim.tflite.edit.constants import integers, is_readable, stored
 from nnshim.tflite.edit.converting import EXACT_IN_FLOAT, as_float, is_within, restored
 from nnshim.tflite.edit.editor import RESHAPES, Editor
@@ -19,11 +19,6 @@ from nnshim.tflite.fixes.rule import axis_of, has_constants, is_float, rule
 _RELU6 = 3
 _ELU_FROM_LEVEL = 4
 
-# GELU(x) is x * logistic(x * p(u)), where u is 6 * (x / reach)^2 and at most 6. This p is a minimax fit, and keeps
-# the result within 7e-7 of the exact one; the usual form with TANH is off by 5e-4.
-_GELU_REACH = 5.5
-_GELU_EXACT = (-0.000379501502, 0.00369305355, -0.0123044755, -0.00274361937, 0.366603001, 1.59575639)
-_GELU_TANH = (math.sqrt(8 / math.pi) * 0.044715 * _GELU_REACH**2 / 6, math.sqrt(8 / math.pi))
 
 _MOST_SUMMED_BY_MATRIX = 1024
 _MOST_TRANSFORMED_BY_MATRIX = 2048
@@ -32,8 +27,8 @@ _MOST_TRANSFORMED_BY_MATRIX = 2048
 @rule("gelu", "spell GELU out with MUL, ADD and LOGISTIC", "GELU", is_float, needs_shapes=False)
 def gelu(edit: Editor, node: Node) -> Tensor:
     x = node.input()
-    first, *others = _GELU_TANH if node.option("approximate") else _GELU_EXACT
-    u = edit.map("MUL", edit.map("MUL", x, 6 / _GELU_REACH**2), x, activation=_RELU6)
+    first, *others = TANH if node.option("approximate") else EXACT
+    u = edit.map("MUL", edit.map("MUL", x, 6 / REACH**2), x, activation=_RELU6)
     p: Tensor | float = first
     for coefficient in others:
         p = edit.map("ADD", edit.map("MUL", u, p), coefficient)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
-from nnshim.importing.formula import NO_ACTIVATION, Formula, reshape, shape_of
+from nnshim.importing.formula import NO_ACTIVATION, Formula, cosine, reshape, round_half_even, shape_of, sign
 from nnshim.importing.values import (
     FLOAT16,
     FLOAT32,
@@ -130,27 +131,8 @@ def _select(op: Op) -> None:
     op.add(Code.SELECT, condition, x, op.input(2))
 
 
-def _cos(op: Op) -> None:
-    """As 1 - 2 sin(x / 2) ** 2, because sin(pi / 2 - x) loses digits when x is large."""
-    f = Formula(op, op.input().shape)
-    sine = f(Code.SIN, f(Code.MUL, op.input(), 0.5))
-    square = f(Code.MUL, sine, sine)
-    f(Code.SUB, 1, f(Code.ADD, square, square), out=op.output())
-
-
-def _sign(op: Op) -> None:
-    x, f = op.input(), Formula(op, op.input().shape)
-    f(Code.SUB, f.cast(f(Code.GREATER, x, 0), x), f.cast(f(Code.LESS, x, 0), x), out=op.output())
-
-
-def _round(op: Op) -> None:
-    """Half to even. The fraction must pass a half if the floor is even, and need only reach it if that is odd."""
-    x, f = op.input(), Formula(op, op.input().shape)
-    floor = f(Code.FLOOR, x)
-    fraction, half_floor = f(Code.SUB, x, floor), f(Code.MUL, floor, 0.5)
-    is_odd = f(Code.GREATER, half_floor, f(Code.FLOOR, half_floor))
-    rises = f(Code.SELECT, is_odd, f(Code.GREATER_EQUAL, fraction, 0.5), f(Code.GREATER, fraction, 0.5))
-    f(Code.ADD, floor, f.cast(rises, x), out=op.output())
+def _by_formula(function: Callable[[Formula, Value, Value], Value], op: Op) -> None:
+    function(Formula(op, op.input().shape), op.input(), op.output())
 
 
 _SAME_NAME = """
@@ -163,7 +145,7 @@ TRANSLATORS: dict[str, Translator] = {
     **{name: direct(Code[name]) for name in _SAME_NAME.split()},
     "ADD": partial(_arithmetic, Code.ADD, "Add"),
     "BUCKETIZE": _bucketize,
-    "COS": _cos,
+    "COS": partial(_by_formula, cosine),
     "DENSIFY": _densify,
     "DEQUANTIZE": _dequantize,
     "DIV": _div,
@@ -175,10 +157,10 @@ TRANSLATORS: dict[str, Translator] = {
     "QUANTIZE": _quantize,
     "RELU_0_TO_1": _relu_0_to_1,
     "RELU_N1_TO_1": direct(Code.RELU1),
-    "ROUND": _round,
+    "ROUND": partial(_by_formula, round_half_even),
     "SELECT": _select,
     "SELECT_V2": direct(Code.SELECT),
-    "SIGN": _sign,
+    "SIGN": partial(_by_formula, sign),
     "SQUARE": lambda op: op.add(Code.MUL, op.input(), op.input(), NO_ACTIVATION),
     "SQUARED_DIFFERENCE": _squared_difference,
     "SUB": partial(_arithmetic, Code.SUB, "Sub"),
