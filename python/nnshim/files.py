@@ -27,7 +27,6 @@ _OTHER_FORMATS = {
     rb"\x1f\x8b\x08": "gzip-compressed; unpack it",
     rb"\x89HDF": "an HDF5 (Keras) file; convert it to {}",
     rb"\x93NUMPY": "a NumPy array, not a model",
-    rb"\x08[\x03-\x14][\x12\x1a\x22\x28\x32\x3a]": "an ONNX model; convert it to {}",
     rb"....ORTM": "an ONNX Runtime model; convert the original to {}",
     rb"....ET\d\d": "an ExecuTorch program; convert the original to {}",
     rb"\xff\xd8\xff|\x89PNG": "an image, not a model",

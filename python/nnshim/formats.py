@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from nnshim.clients.nnapi import DirectClient
 from nnshim.clients.protocol import Client
+from nnshim.errors import UnsupportedError
 from nnshim.fixing.protocol import Draft, Request, Rule
 from nnshim.importing.result import Imported
 
@@ -54,6 +56,34 @@ def _tflite_delegate(imported: Imported) -> Client:
     return Delegate(imported.source) if imported.operators else DirectClient()
 
 
+def _read_onnx(contents: memoryview, signature: str | None, path: Path | None) -> Imported:
+    if find_spec("onnx") is None:
+        raise UnsupportedError("reading an ONNX model needs the onnx package: pip install 'nnshim[onnx]'")
+    from nnshim.onnx import import_model
+
+    return import_model(contents, path, signature=signature)
+
+
+def _onnx_draft(request: Request) -> Draft[Any]:
+    from nnshim.onnx.fixes import open_draft
+
+    return open_draft(request)
+
+
+def _onnx_remedies(imported: Imported, operators: Collection[int], level: int) -> Mapping[int, Rule[Any]]:
+    from nnshim.onnx.fixes import remedies
+
+    return remedies(imported.source, operators, level)
+
+
+def _onnx_runtime(imported: Imported) -> Client:
+    from nnshim.clients.onnxruntime import Provider
+
+    return Provider(imported)
+
+
+# An ONNX file has no magic number, but its first field is the version of the format, and another of its own follows.
+_ONNX_START = rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]"
 FORMATS = (
     Format(
         "a TFLite model",
@@ -64,6 +94,9 @@ FORMATS = (
         _tflite_delegate,
         _tflite_draft,
         _tflite_remedies,
+    ),
+    Format(
+        "an ONNX model", ".onnx", "nnshim.onnx", _ONNX_START, _read_onnx, _onnx_runtime, _onnx_draft, _onnx_remedies
     ),
 )
 # For messages: what a model file may be, and what to convert any other to.

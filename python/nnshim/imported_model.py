@@ -64,7 +64,8 @@ class ImportedModel(Model):
     def resized(self, shapes: Shapes | None) -> Model:
         """The file's model with those of `shapes` that its inputs do not take as they are, as an app can have it."""
         inputs = self.inputs
-        others = {i: shape for i, shape in shapes_by_position(inputs, shapes).items() if not inputs[i].admits(shape)}
+        given = shapes_by_position(inputs, shapes)
+        others = {i: shape for i, shape in given.items() if self.imported.needs_shapes or not inputs[i].admits(shape)}
         return ImportedModel(self.name, self.format, self.imported.again(input_shapes=others)) if others else self
 
     def expected_shapes(self, shapes: Shapes | None = None) -> list[tuple[int, ...]]:

@@ -28,13 +28,12 @@ def test_bytes_load(dense, kind):
     [
         (b"", "is empty"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n", "Git LFS pointer"),
-        (b"\x08\x07\x12\x07pytorch\x1a\x052.1.0", "an ONNX model"),
         (b"PK\x03\x04\x14\x00\x00\x00", "a zip archive"),
         (gzip.compress(b"model", mtime=0), "gzip"),
         (b"\x89HDF\r\n\x1a\n", "HDF5"),
         (b"\x89PNG\r\n", "an image"),
         (b"\n<!DOCTYPE html>", "a web page"),
-        (b"hello, world", "expected a .tflite or .armnn file, but it starts with b'hello"),
+        (b"hello, world", "expected a .tflite or .onnx or .armnn file, but it starts with b'hello"),
         (b"\x1c\0\0\0TFL3", "."),
     ],
 )

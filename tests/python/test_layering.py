@@ -13,8 +13,8 @@ PACKAGE = ROOT / "python" / "nnshim"
 CORE = "base graph passes armnn nnapi convert kernels backends runtime capi bindings"
 HOST = """
     _core errors text codes versions findings tensors operands options library importing clients.protocol
-    clients.partitioning clients.nnapi fixing.protocol tflite clients formats destinations
-    graph operations builder model imported_model
+    clients.partitioning clients.nnapi fixing.protocol fixing.gelu_fit tflite onnx clients onnx.fixes
+    formats destinations graph operations builder model imported_model
     flexible files compiled report fixing matrix stubs cli __main__
 """
 
