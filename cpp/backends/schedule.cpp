@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/file.h"
 #include "base/interrupt.h"
 #include "graph/cost.h"
 
@@ -24,6 +25,11 @@ BufferId Schedule::add(BufferInfo buffer) {
 BufferId Schedule::add_constant(const Bytes& data) {
   // Remembering so small a copy, in order to share it, would take more memory and time than it does.
   if (data.size() <= Buffer::kAlignment) return add({.bytes = data.size(), .constant = Bytes::copy_of(data)});
+  // A file's contents cannot change, so a large table among them stays where it is.
+  constexpr size_t kWorthRetaining = size_t{1} << 20;
+  if (std::optional<Bytes> table = data.size() >= kWorthRetaining ? retain_part_of_file(data) : std::nullopt) {
+    return add({.bytes = data.size(), .constant = std::move(*table)});
+  }
   const auto copy = [&](std::byte* to) { std::copy_n(data.data(), data.size(), to); };
   return add({.bytes = data.size(), .constant = weights_.derive("copy", {&data, 1}, data.size(), copy)});
 }

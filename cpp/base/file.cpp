@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
@@ -11,12 +12,14 @@
 #include <cerrno>
 #include <climits>
 #include <csignal>
+#include <mutex>
 #include <random>
 #include <system_error>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
+#include "base/math.h"
 
 namespace nnshim {
 namespace {
@@ -137,6 +140,46 @@ bool replace(const fs::path& target, const struct stat* old, std::span<const Byt
 
 }  // namespace
 
+namespace {
+
+// Ends the life of a file's contents, but for the parts that are retained.
+struct ContentsDeleter {
+  struct Retained {
+    std::mutex mutex;
+    std::vector<std::pair<uintptr_t, uintptr_t>> parts;
+  };
+
+  Bytes whole;
+  std::shared_ptr<Retained> retained = std::make_shared<Retained>();
+
+  void operator()(const void* /*contents*/) {
+    const Bytes contents = std::exchange(whole, {});
+    std::vector<std::pair<uintptr_t, uintptr_t>>& parts = retained->parts;
+    if (parts.empty()) return;
+    const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+    auto unused = reinterpret_cast<uintptr_t>(contents.data());
+    parts.emplace_back(unused + contents.size(), unused + contents.size());
+    std::sort(parts.begin(), parts.end());
+    for (const auto& [start, end] : parts) {
+      const uintptr_t first = round_up(unused, page);
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      if (first + page <= start) madvise(reinterpret_cast<void*>(first), (start - first) / page * page, MADV_DONTNEED);
+      unused = std::max(unused, end);
+    }
+  }
+};
+
+}  // namespace
+
+std::optional<Bytes> retain_part_of_file(const Bytes& part) {
+  const auto* deleter = std::get_deleter<ContentsDeleter>(part.owner());
+  if (deleter == nullptr) return std::nullopt;
+  const auto start = reinterpret_cast<uintptr_t>(part.data());
+  const std::lock_guard lock(deleter->retained->mutex);
+  deleter->retained->parts.emplace_back(start, start + part.size());
+  return Bytes(part.data(), part.size(), deleter->whole.owner());
+}
+
 Bytes read_file(const fs::path& path) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const Descriptor file(checked(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), "read", path));
@@ -151,7 +194,7 @@ Bytes read_file(const fs::path& path) {
     if (checked(count, "read", path) == 0) break;
     filled += count;
   }
-  return buffer.bytes().slice(0, filled);
+  return {buffer.data(), filled, std::shared_ptr<const void>(buffer.data(), ContentsDeleter{buffer.bytes()})};
 }
 
 bool names_descriptor(const fs::path& path) { return follow_links(path).is_descriptor; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <span>
 
 #include "base/bytes.h"
@@ -10,6 +11,9 @@ namespace nnshim {
 
 // A copy of the file's contents, which nothing that happens to the file afterwards can change.
 Bytes read_file(const std::filesystem::path& path);
+
+// If the bytes are a part of what read_file() gave: the same bytes, which now keep only their own pages in memory.
+std::optional<Bytes> retain_part_of_file(const Bytes& part);
 
 // Whether the path leads to a descriptor that a process has open, as /dev/stdout does.
 bool names_descriptor(const std::filesystem::path& path);

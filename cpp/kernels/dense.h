@@ -27,6 +27,8 @@ struct DenseLayout {
 
 inline constexpr uint32_t kShortScaleBase = 96U << 23;
 inline constexpr int kShortScaleShift = 13;
+// Finding a row's range is one long chain of latencies, so those of a few rows overlap.
+inline constexpr int kRowsAtOnce = 4;
 // A 4-bit weight is widened to the top of a byte.
 inline constexpr float kNibbleGain = 16;
 
@@ -73,6 +75,7 @@ struct DenseProduct {
 struct DenseKernel {
   int lanes;
   int max_vectors;
+  int block_vectors;  // the most, where each block has a scale
   int depth_unit;
   int element_bytes;  // of a prepared row, and of a widened weight
   int most_bits;      // of the weights that it takes
@@ -81,8 +84,9 @@ struct DenseKernel {
   // `scratch` holds twice the widened panel, with a depth that is 64 longer.
   void (*pack)(const DenseLayout& layout, const DenseSource& source, int vectors, std::byte* weights,
                std::byte* scratch);
-  // Writes whole vectors, with zeros past `depth`.
-  RowScale (*prepare)(const float* row, int depth, std::byte* prepared);
+  // Takes up to kRowsAtOnce rows, and writes whole vectors of each, with zeros past `depth`.
+  void (*prepare)(const float* const* rows, int count, int depth, std::byte* prepared, ptrdiff_t row_bytes,
+                  RowScale* scales);
   void (*multiply)(const DenseProduct& product);
 };
 

@@ -67,6 +67,7 @@ HWY_INLINE void multiply(const float* left, ptrdiff_t stride, const float* panel
   }
   for (; step < depth; ++step)
     tile.template add<1>(rows, step * Sums::kInputBytes, weights + step * Sums::kWeightBytes);
+  tile.finish();
   Sums::each([&](int row, int vector) NNSHIM_INLINE { put(row, vector * kLanes, tile.sums[row][vector]); });
 }
 
@@ -191,7 +192,8 @@ class Attender {
 
  private:
   ptrdiff_t offset_of(int64_t query, const int64_t* starts, ptrdiff_t stride) const {
-    return starts[query / group_.queries] + query % group_.queries * stride;
+    const auto head = static_cast<uint32_t>(query) / static_cast<uint32_t>(group_.queries);
+    return starts[head] + (query - ptrdiff_t{head} * group_.queries) * stride;
   }
 
   const float* mask_of(int64_t query) const {

@@ -13,6 +13,9 @@ namespace {  // NOLINT(google-build-namespaces): each instruction set needs a co
 template <class Arithmetic>
 constexpr int kChunkSteps = HWY_MAX(2, Arithmetic::kBurst);
 constexpr ptrdiff_t kCacheLine = 64;
+// With a scale for each block a tile has two sets of sums, which 32 registers hold if it is half as wide.
+template <class Arithmetic>
+constexpr int kBlockVectors = Arithmetic::kMaxVectors == 4 ? 2 : Arithmetic::kMaxVectors;
 
 HWY_INLINE Floats block_scale(const DenseProduct& product, ptrdiff_t vector) {
   const std::byte* scales = product.panel.block_scales;
@@ -22,7 +25,7 @@ HWY_INLINE Floats block_scale(const DenseProduct& product, ptrdiff_t vector) {
 }
 
 // Leaves a tile's sums in `totals`, row after row. With `kBits`, the weights are as stored, and else widened already.
-template <class Arithmetic, int kDistinct, int kVectors, int kBits = 0>
+template <class Arithmetic, bool kHasBlocks, int kDistinct, int kVectors, int kBits = 0>
 [[gnu::noinline]] void sum_tile(const DenseProduct& product, const std::byte* weights, int first_row,
                                 const std::byte* prefetch, ptrdiff_t prefetch_step, float* totals) {
   using Weight = typename Arithmetic::Weight;
@@ -38,8 +41,11 @@ template <class Arithmetic, int kDistinct, int kVectors, int kBits = 0>
   }
   const DenseLayout& layout = product.layout;
   const ptrdiff_t end = layout.depth * ptrdiff_t{sizeof(Weight)};
-  const ptrdiff_t block_bytes = layout.block_depth == 0 ? end : layout.block_depth * ptrdiff_t{sizeof(Weight)};
-  for (ptrdiff_t offset = 0, block = 0; offset < end; ++block) {
+  const ptrdiff_t block_bytes = kHasBlocks ? layout.block_depth * ptrdiff_t{sizeof(Weight)} : end;
+  Floats reals[kRows][kVectors];
+  Sums::each([&](int row, int vector) NNSHIM_INLINE { reals[row][vector] = splat(0); });
+  ptrdiff_t offset = 0;
+  for (ptrdiff_t block = 0; block == 0 || (kHasBlocks && offset < end); ++block) {
     Sums tile;
     tile.clear();
     const ptrdiff_t block_end = offset + block_bytes;
@@ -74,19 +80,15 @@ template <class Arithmetic, int kDistinct, int kVectors, int kBits = 0>
         return hn::ConvertTo(kF32, tile.sums[row][vector]);
       }
     };
-    if (layout.block_depth == 0) {
-      return Sums::each([&](int row, int vector) NNSHIM_INLINE {
-        hn::Store(real(row, vector), kF32, totals + (row * kVectors + vector) * kLanes);
-      });
-    }
     NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
-      const Floats scale = block_scale(product, block * kVectors + vector);
+      const Floats scale = kHasBlocks ? block_scale(product, block * kVectors + vector) : splat(1);
       NNSHIM_UNROLL for (int row = 0; row < kDistinct; ++row) {
-        float* total = totals + (row * kVectors + vector) * kLanes;
-        hn::Store(hn::MulAdd(real(row, vector), scale, hn::Load(kF32, total)), kF32, total);
+        reals[row][vector] = kHasBlocks ? accumulate(real(row, vector), scale, reals[row][vector]) : real(row, vector);
       }
     }
   }
+  Sums::each([&](int row, int vector)
+                 NNSHIM_INLINE { hn::Store(reals[row][vector], kF32, totals + (row * kVectors + vector) * kLanes); });
 }
 
 template <int kVectors, bool kGelu>
@@ -124,17 +126,14 @@ template <int kVectors, bool kGelu>
   }
 }
 
-template <class Arithmetic, int kVectors>
+template <class Arithmetic, bool kHasBlocks, int kVectors>
 void multiply_panel(const DenseProduct& product) {
   using Weight = typename Arithmetic::Weight;
-  constexpr int kFull = Arithmetic::most_pixels(kVectors);
+  constexpr int kFull = Arithmetic::most_pixels(kHasBlocks ? Arithmetic::kMaxVectors : kVectors);
   const DenseLayout& layout = product.layout;
   HWY_ALIGN float totals[kFull * kVectors * kLanes];
   int row = 0;
   const auto tile = [&](int rows, auto sum) NNSHIM_INLINE {
-    if (layout.block_depth > 0) {
-      for (int i = 0; i < rows * kVectors; ++i) hn::Store(hn::Zero(kF32), kF32, totals + i * kLanes);
-    }
     sum();
     (product.gelu ? store_tile<kVectors, true> : store_tile<kVectors, false>)(product, totals, row, rows);
     row += rows;
@@ -142,7 +141,7 @@ void multiply_panel(const DenseProduct& product) {
   // A lone row is bound by memory, so it widens the weights as they arrive.
   const auto lone_row = [&] {
     with_bits<Weight>(layout.bits, [&]<int kBits>() {
-      sum_tile<Arithmetic, 1, kVectors, kBits>(product, product.panel.weights, row, nullptr, 0, totals);
+      sum_tile<Arithmetic, kHasBlocks, 1, kVectors, kBits>(product, product.panel.weights, row, nullptr, 0, totals);
     });
   };
   if (product.row_count == 1) return tile(1, lone_row);
@@ -160,15 +159,15 @@ void multiply_panel(const DenseProduct& product) {
 
   // The first few tiles share out the fetching of the next panel.
   const ptrdiff_t fetched_by_a_tile = kCacheLine * layout.depth / (Arithmetic::kBurst * kStepDepth<Arithmetic>);
-  const ptrdiff_t to_fetch = count * (layout.bits + (layout.block_depth > 0 ? 1 : 0)) / 8;
+  const ptrdiff_t to_fetch = count * (layout.bits + (kHasBlocks ? 1 : 0)) / 8;
   ptrdiff_t fetched = 0;
   const auto tiles = [&]<int kRows>(int least) NNSHIM_INLINE {
     while (product.row_count - row >= least) {
       row = HWY_MIN(row, product.row_count - kRows);  // the last may overlap the one before it
       const bool fetches = fetched < to_fetch;
       tile(kRows, [&] {
-        sum_tile<Arithmetic, kRows, kVectors>(product, weights, row, fetches ? product.next_panel + fetched : weights,
-                                              fetches ? kCacheLine : 0, totals);
+        sum_tile<Arithmetic, kHasBlocks, kRows, kVectors>(
+            product, weights, row, fetches ? product.next_panel + fetched : weights, fetches ? kCacheLine : 0, totals);
       });
       fetched += fetched_by_a_tile;
     }
@@ -178,20 +177,30 @@ void multiply_panel(const DenseProduct& product) {
 }
 
 template <class Arithmetic>
+void multiply_dense(const DenseProduct& product) {
+  const int vectors = product.panel.vectors;
+  if (product.layout.block_depth > 0) {
+    with_count<kBlockVectors<Arithmetic>>(vectors,
+                                          [&]<int kVectors>() { multiply_panel<Arithmetic, true, kVectors>(product); });
+  } else {
+    with_count<Arithmetic::kMaxVectors>(vectors,
+                                        [&]<int kVectors>() { multiply_panel<Arithmetic, false, kVectors>(product); });
+  }
+}
+
+template <class Arithmetic>
 constexpr DenseKernel dense_kernel(decltype(DenseKernel::prepare) prepare) {
   constexpr bool kIsFloat = std::is_same_v<typename Arithmetic::Weight, float>;
   return {.lanes = kLanes,
           .max_vectors = Arithmetic::kMaxVectors,
+          .block_vectors = kBlockVectors<Arithmetic>,
           .depth_unit = kChunkSteps<Arithmetic> * kStepDepth<Arithmetic>,
           .element_bytes = sizeof(typename Arithmetic::Weight),
           .most_bits = kIsFloat ? 32 : 8,
           .takes_halves = kIsFloat && HWY_TARGET != HWY_SSE4,  // Highway's stand-in for F16C is slow, and inexact
           .pack = pack_dense<Arithmetic>,
           .prepare = prepare,
-          .multiply = [](const DenseProduct& product) {
-            with_count<Arithmetic::kMaxVectors>(product.panel.vectors,
-                                                [&]<int kVectors>() { multiply_panel<Arithmetic, kVectors>(product); });
-          }};
+          .multiply = multiply_dense<Arithmetic>};
 }
 
 }  // namespace

@@ -24,12 +24,9 @@ struct Tile {
     each([&](int row, int vector) NNSHIM_INLINE { sums[row][vector] = hn::Zero(Tag<Sum>()); });
   }
 
-  // Ends the steps. Unless the sums are hidden from what follows, GCC 12 keeps a second copy of each in the loop.
   HWY_INLINE void finish() {
     Arithmetic::exchange(sums);
-#if defined(__x86_64__)
-    each([&](int row, int vector) NNSHIM_INLINE { asm volatile("" : "+v"(sums[row][vector].raw)); });
-#endif
+    end_steps(sums);
   }
 
   // `kSteps` steps, whose inputs start at `offset` in each row.

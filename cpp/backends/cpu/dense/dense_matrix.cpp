@@ -42,7 +42,7 @@ DenseMatrix::DenseMatrix(const kernels::DenseKernel& kernel, const Tensor& weigh
     : kernel_(&kernel),
       channels_(std::ssize(affine.gains)),
       depth_(weights.type.elements() / channels_),
-      width_(int64_t{kernel.lanes} * kernel.max_vectors),
+      width_(int64_t{kernel.lanes} * (weights.type.block_size() > 0 ? kernel.block_vectors : kernel.max_vectors)),
       layout_{.bits = bits_of(weights.type.dtype),
               .depth = static_cast<int>(round_up(depth_, kernel.depth_unit)),
               .block_depth = static_cast<int>(weights.type.block_size()),

@@ -44,7 +44,8 @@ DenseStep::DenseStep(const kernels::DenseKernel& kernel, const Linear& linear, D
 }
 
 size_t DenseStep::scratch_bytes() const {
-  return matrix_.scratch_bytes() + band_rows_ * matrix_.row_bytes() + linear_.depth() * sizeof(float);
+  return matrix_.scratch_bytes() + band_rows_ * matrix_.row_bytes() +
+         kernels::kRowsAtOnce * linear_.depth() * sizeof(float);
 }
 
 // The inputs that one output pixel sees: where they lie, or else gathered in `patch`.
@@ -78,9 +79,14 @@ void DenseStep::run(const KernelContext& context, int64_t band, int first_panel,
   std::byte* prepared = scratch + matrix_.scratch_bytes();
   auto* patch = reinterpret_cast<float*>(prepared + band_rows_ * row_bytes);
   std::array<kernels::RowScale, kMostBandRows> scales;
-  for (int64_t row = 0; row < count; ++row) {
-    scales[row] = kernel_->prepare(row_of(first + row, context.input<float>(0), patch),
-                                   static_cast<int>(linear_.depth()), prepared + row * row_bytes);
+  for (int64_t row = 0; row < count; row += kernels::kRowsAtOnce) {
+    const auto together = static_cast<int>(std::min<int64_t>(kernels::kRowsAtOnce, count - row));
+    std::array<const float*, kernels::kRowsAtOnce> rows{};
+    for (int i = 0; i < together; ++i) {
+      rows[i] = row_of(first + row + i, context.input<float>(0), patch + i * linear_.depth());
+    }
+    kernel_->prepare(rows.data(), together, static_cast<int>(linear_.depth()), prepared + row * row_bytes, row_bytes,
+                     &scales[row]);
   }
 
   const int64_t channels = linear_.output.channels;

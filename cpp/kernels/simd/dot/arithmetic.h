@@ -24,6 +24,16 @@
 namespace nnshim::kernels {
 namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
 
+// Unless a tile's sums are hidden from what follows its steps, GCC 12 keeps a second copy of each in x86's loops.
+template <class Sums, int kPixels, int kVectors>
+HWY_INLINE void end_steps([[maybe_unused]] Sums (&sums)[kPixels][kVectors]) {
+#if defined(__x86_64__)
+  NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
+    NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) asm volatile("" : "+v"(sums[pixel][vector].raw));
+  }
+#endif
+}
+
 template <class Arithmetic>
 constexpr int kStepDepth = HWY_MAX(kLanes / Arithmetic::kChannels, 1) * Arithmetic::kInputBytes /
                            sizeof(typename Arithmetic::Weight);

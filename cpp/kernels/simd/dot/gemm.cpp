@@ -112,6 +112,7 @@ template <class Arithmetic, int kDistinct, int kVectors>
     }
     Arithmetic::exchange(sums);
 
+    end_steps(sums);
     const TilePlaces<kDistinct> places{product.output, product.residual, pixels};
     const TileChannels channels{product.first_channel, product.channels};
     if constexpr (Arithmetic::kChannels < kLanes) {
