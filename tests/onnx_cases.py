@@ -63,6 +63,16 @@ CASES = {
     "gather": (IMAGE, "y = Gather<axis=2>(x, i)", {"i": [[-1, 0], [2, -3]]}),
     "triangle": (IMAGE, "y = Trilu<upper=0>(x)", {}),
     "dense": (ROWS, "m = MatMul(x, w); y = Add(b, m)", {"w": noise(8, 3), "b": noise(3)}),
+    "folded": (
+        IMAGE,
+        "c = Conv(x, w); n = BatchNormalization(c, g, g, g, v); m = Mul(n, k); y = Add(k, m)",
+        {"w": noise(3, 4, 2, 2), "g": noise(3), "v": noise(3) ** 2, "k": noise(3, 1, 1)},
+    ),
+    "not by channel": (
+        ROWS,
+        "m = MatMul(x, w); a = Mul(m, k); y = Add(a, m)",
+        {"w": noise(8, 3), "k": noise(2, 1, 1, 3)},
+    ),
     "einsum": (ROWS, 'y = Einsum<equation="bik,bjk,kl->blij">(x, x, w)', {"w": noise(8, 2)}),
     "layer norm": (ROWS, "y = LayerNormalization(x, g, g)", {"g": noise(8)}),
     "instance norm": (IMAGE, "y = InstanceNormalization(x, g, g)", {"g": noise(4)}),

@@ -62,6 +62,19 @@ def test_a_group_whose_result_is_read_as_floats_too_stays_in_floats():
     assert layers(data).count("Convolution2d") == 1
 
 
+def test_what_scales_each_channel_is_folded_into_the_weights():
+    inputs, body, constants = CASES["folded"]
+    assert [layer for layer in layers(model(inputs, body, **constants)) if layer != "Transpose"] == ["Convolution2d"]
+
+
+@pytest.mark.parametrize("centred", [0, 1])
+def test_non_max_suppression(centred):
+    body = f"y = NonMaxSuppression<center_point_box={centred}>(boxes, scores, most, overlap, least)"
+    data = model("float[2,n,4] boxes, float[2,3,n] scores", body, most=[2**63 - 1], overlap=0.1, least=0.2)
+    arrays = {"boxes": abs(noise(2, 30, 4)), "scores": noise(2, 3, 30)}
+    assert_same(nnshim.compile(data).run(**arrays), peer_run(data, arrays))
+
+
 def test_ties_round_to_even():
     data = model("float[6] x", "y = QuantizeLinear(x, s, z)", s=2.0, z=np.int8(1))
     assert nnshim.compile(data).run([1, 3, 5, -1, -3, -5])[0].tolist() == [1, 3, 3, 1, -1, -1]

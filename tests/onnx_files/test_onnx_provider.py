@@ -124,6 +124,18 @@ FIXES = [
             'b = Resize<mode="linear", coordinate_transformation_mode="pytorch_half_pixel">(a, , , s)', s=[1, 4, 9, 4]
         ),
     ),
+    ("pixel-shuffle", between('b = DepthToSpace<blocksize=2, mode="CRD">(a)', "float[1,12,3,2] x")),
+    ("transposed", between("b = ConvTranspose<strides=[2,2]>(a, w, c)", w=noise(4, 3, 2, 2), c=noise(3))),
+    (
+        "transposed",
+        between("b = ConvTranspose<strides=[2,2], pads=[1,0,0,1], output_padding=[1,1]>(a, w)", w=noise(4, 3, 3, 4)),
+    ),
+    (
+        "reshape",
+        between(
+            "r = Reshape(a, s); p, q = Split<num_outputs=2>(r); u = Squeeze(p, k); b = Neg(u)", s=[2, 3, 2, 4, 3], k=[0]
+        ),
+    ),
     ("reshape", group("t = Flatten(r)", same_scales=True)),
     ("split", between("c, d = Split<axis=1>(a, s); b = Add(c, d)", s=[1, 3])),
     ("gather", between("b = Gather<axis=2>(a, i)", i=np.int64(-2))),

@@ -89,9 +89,9 @@ class Graph:
             yield from (name for x in node.attributes.values() if isinstance(x, Graph) for name in x.every_name())
 
     def maker(self, name: str, *kinds: str) -> Node | None:
-        """The node that writes a tensor, if it is of one of the kinds."""
+        """The node that writes a tensor, if it is of one of the kinds, or none is given."""
         node = self._makers.get(name)
-        return node if node and node.kind in kinds else None
+        return node if node and (not kinds or node.kind in kinds) else None
 
 
 class Function(NamedTuple):

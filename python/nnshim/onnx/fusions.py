@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from nnshim.codes import OperationCode as Code
-from nnshim.importing.values import DTYPES, FLOAT32, FLOATS, Value
+from nnshim.importing.formula import along
+from nnshim.importing.values import DTYPES, FLOAT32, FLOATS, INT8, SYMMETRIC_INT8, UINT8, Value
 from nnshim.onnx.masks import guards_softmax_in_vain
 from nnshim.onnx.operators import convolution, find_translator, products
 from nnshim.onnx.operators.elementwise import CLAMPS, clip_bounds, hard_sigmoid_line
@@ -24,7 +25,9 @@ from nnshim.onnx.operators.quantization import (
     quantized_type,
     unlabelled,
 )
-from nnshim.onnx.scope import Op
+from nnshim.onnx.operators.reduction import batch_normalization_line
+from nnshim.onnx.scope import Linear, Op, Translator
+from nnshim.tensors import Array
 
 
 def translate(op: Op) -> Value | Sequence[Value]:
@@ -101,20 +104,83 @@ def _dynamic_range_product(op: Op) -> Value | None:
         if own is None or (whole.input(0), whole.optional(2)) != (levels, zero_point) or len(own.shape or ()) > 1:
             continue
         weights = Scales(own, whole.optional(3), -1).label(whole.input(1))
-        if weights is not None and weights.data is not None and not (is_conv and weights.channels):
-            arguments = [quantizer.input(), whole.widen(weights, sums)]
-            return whole.call(convolution.conv if is_conv else products.matmul, arguments)
+        if (
+            weights is not None
+            and weights.data is not None
+            and (not weights.channels if is_conv else weights.data.ndim == 2)
+        ):
+            translator = convolution.conv if is_conv else products.matmul
+            return _retranslate(whole, translator, quantizer.input(), _as_dynamic(whole, weights, sums), None)
     return None
 
 
-def _biased_product(op: Op) -> Value | None:
-    for y, bias in _either_way(op):
-        product = op.maker(y, "MatMul")
-        if product and op.is_only_reader(y) and y.code in FLOATS and bias.data is not None and y.shape:
-            x, weights = product.input(0), product.input(1)
-            if products.is_weights(op, weights) and bias.shape == y.shape[-1:] and bias.code == y.code:
-                return product.call(products.matmul, [x, weights, bias])
+def _as_dynamic(op: Op, weights: Value, like: Value) -> Value:
+    """Symmetric weights, given as they are, let the operation round its input to 8 bits too. Others are widened."""
+    if weights.data is None or weights.channels:
+        return weights
+    if (weights.code, weights.zero_point) not in ((INT8, 0), (UINT8, 128)):
+        return op.widen(weights, like)
+    data = weights.data if weights.code == INT8 else (weights.data ^ 128).view(np.int8)
+    return Value(SYMMETRIC_INT8, weights.shape, weights.scale, data=data, name=weights.name)
+
+
+def _retranslate(op: Op, translator: Translator, x: Value, weights: Value, bias: Value | None) -> Value:
+    y = op.call(translator, [x, weights, bias])
+    op.scope.context.linear[y] = Linear(op, translator, x, weights, bias)
+    return y
+
+
+def _linear_behind(op: Op, y: Value) -> Linear | None:
+    """The float convolution or product with constant weights that gives `y`, if only this node reads that."""
+    if y.code != FLOAT32 or not y.shape or not op.is_only_reader(y):
+        return None
+    if (found := op.scope.context.linear.get(y)) and found.op.scope is op.scope:
+        return found
+    if conv := op.maker(y, "Conv"):
+        return Linear(conv, convolution.conv, conv.input(0), conv.input(1), conv.optional(2))
+    if (product := op.maker(y, "MatMul")) and products.is_weights(op, product.input(1)):
+        return Linear(product, products.matmul, product.input(0), product.input(1), None)
     return None
+
+
+def _fold_line(op: Op, y: Value, gain: Array | None, offset: Array | None) -> Value | None:
+    """`y * gain + offset`, in the weights and the bias of the layer that gives `y`. Both broadcast as arrays do."""
+    if (linear := _linear_behind(op, y)) is None or (linear.bias is not None and linear.bias.data is None):
+        return None
+    weights, shape, is_conv = linear.weights, y.shape or (), linear.translator is convolution.conv
+    axis = 1 if is_conv else len(shape) - 1
+    if not all(line is None or _is_along(line, shape, axis) for line in (gain, offset)):
+        return None
+    bias = np.zeros(shape[axis]) if linear.bias is None or linear.bias.data is None else linear.bias.data
+    if bias.shape != (shape[axis],):
+        return None
+    if gain is not None:
+        if weights.data is None or weights.code != FLOAT32 or not np.isfinite(gain).all():
+            return None
+        factors = gain.reshape([-1] + [1] * (weights.data.ndim - 1) if is_conv else [-1])
+        weights, bias = weights.constant(weights.data * factors), bias * gain.ravel()
+    bias = bias if offset is None else bias + offset.ravel()
+    return _retranslate(linear.op, linear.translator, linear.x, weights, y.constant(bias))
+
+
+def _is_along(line: Array, shape: tuple[int, ...], axis: int) -> bool:
+    wanted = along(axis, len(shape), shape[axis], 1)
+    return line.ndim <= len(shape) and (line.size == 1 or [1] * (len(shape) - line.ndim) + list(line.shape) == wanted)
+
+
+def _folded_constant(op: Op) -> Value | None:
+    for y, other in _either_way(op):
+        if other.data is not None and other.code == FLOAT32:
+            return _fold_line(op, y, *((other.data, None) if op.node.kind == "Mul" else (None, other.data)))
+    return None
+
+
+def _folded_normalization(op: Op) -> Value | None:
+    y = op.input()
+    if _linear_behind(op, y) is None:
+        return None
+    gain, offset = (op.along(line, min(1, op.rank(y) - 1), op.rank(y)).data for line in batch_normalization_line(op))
+    return None if gain is None or offset is None else _fold_line(op, y, gain, offset)
 
 
 def _softmax_unguarded(op: Op) -> Value | None:
@@ -147,9 +213,10 @@ def _quantized_group(op: Op) -> Value | None:
 
 
 _FUSIONS: dict[str, tuple[Callable[[Op], Value | None], ...]] = {
-    "Add": (_biased_product,),
+    "Add": (_folded_constant,),
+    "BatchNormalization": (_folded_normalization,),
     "Div": (_spelt_hard_swish,),
-    "Mul": (_gelu, _hard_swish, _dynamic_range_product),
+    "Mul": (_gelu, _hard_swish, _dynamic_range_product, _folded_constant),
     "QuantizeLinear": (_quantized_group,),
     "Where": (_softmax_unguarded,),
 }

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from nnshim import _core
-from nnshim.errors import Error, InvalidError, UnsupportedError
+from nnshim.errors import Error, InvalidError, LimitError, UnsupportedError
 from nnshim.importing.build import Translated, build, live_operations
 from nnshim.importing.result import Imported
 from nnshim.importing.values import UNKNOWN, Value
@@ -27,6 +27,7 @@ class Source:
     file: File
     types: dict[str, TensorType]
     data: dict[str, Array]
+    faulty: set[Node]  # those that break one of ONNX's rules
 
     @property
     def nodes(self) -> list[Node]:
@@ -96,7 +97,8 @@ class _Walk:
     def source(self) -> Source:
         context, values = self.scope.context, self.scope.values
         data = {name: x.data for name, x in values.items() if x.data is not None and not x.problem}
-        return Source(context.file, {name: context.type_of(value) for name, value in values.items()}, data)
+        faulty = {op.node for op in self._ops if isinstance(op.failure, InvalidError | LimitError)}
+        return Source(context.file, {name: context.type_of(value) for name, value in values.items()}, data, faulty)
 
     def __iter__(self) -> Iterator[Translated]:
         """A fusion leaves the operations that it replaces unread, and they are dropped here."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,12 +25,23 @@ class NeedsShapesError(UnsupportedError):
     """An operator can be translated only for sizes that are known."""
 
 
+class Linear(NamedTuple):
+    """A convolution or a product as it was last translated, for the next node to be folded into."""
+
+    op: Op
+    translator: Translator
+    x: Value
+    weights: Value
+    bias: Value | None
+
+
 class Context:
     """What the scopes of one import share."""
 
     def __init__(self, file: File, translate: Translator) -> None:
         self.file, self.translate, self.facts = file, translate, Facts()
         self.makers: dict[Value, Op] = {}
+        self.linear: dict[Value, Linear] = {}
         self.readers: Counter[Value] = Counter()  # how many nodes read it, not counting those that only rename it
         # The types that nnshim lacks, for the values that stand in for them, and the data if they are constants.
         self.foreign: dict[Value, tuple[TensorType, Array | None]] = {}

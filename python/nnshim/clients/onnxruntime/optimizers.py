@@ -62,8 +62,9 @@ def _unchanged_input(plan: Plan, step: Step) -> str:
         return x
     if step.kind in ("Cast", "CastLike") and plan.dtype(x) == plan.dtype(step.output):
         return x
-    if step.kind == "Slice" and keeps_type and set(plan.numbers(step.input(4)) or [1]) == {1}:
-        return x
+    if step.kind == "Slice":
+        bounds = [set(plan.numbers(step.input(index)) or ()) for index in (1, 2, 4)]
+        return x if bounds[:2] == [{0}, {2**63 - 1}] and bounds[2] <= {1} else ""
     if step.kind in _NEUTRAL:
         orders = [(x, step.input(1)), (step.input(1), x)][: 1 + (step.kind in ("Add", "Mul"))]
         for kept, other in orders:

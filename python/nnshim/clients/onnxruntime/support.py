@@ -62,7 +62,7 @@ def _fatal(id_: str, rule: str, since: int = 1) -> Finding:
 
 def findings(plan: Plan, unit: Unit) -> list[Finding]:
     kind, origin = unit.kind, unit.step.origin
-    if kind not in LEVELS:
+    if kind not in LEVELS or not unit.outputs:
         found = [finding("operator", f"the provider has no {kind}")]
     elif flexible := [x.name for x in unit.inputs if x.name and not plan.is_fixed(x.name)]:
         found = [finding(FLEXIBLE, "the provider takes only fixed shapes", "its input", text(plan.shape(flexible[0])))]

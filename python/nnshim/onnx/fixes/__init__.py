@@ -34,6 +34,8 @@ RULES = (
     images.one_dimensional,
     images.pool,
     images.resize,
+    images.pixel_shuffle,
+    images.transposed,
     movement.reshape,
     movement.split,
     movement.gather,

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import onnx
 
-from nnshim.errors import LimitError
+from nnshim.errors import InvalidError, LimitError
 from nnshim.fixing.protocol import Request, Rule
 from nnshim.onnx.fixes.site import Round, Site
 from nnshim.onnx.importer import Source, import_model
@@ -45,6 +45,8 @@ class OnnxDraft:
     def write(self) -> bytes:
         edits, model = self._round, onnx.ModelProto()
         file, graph = edits.source.file, model.graph
+        if any(isinstance(name, bytes) for node in file.proto.graph.node for name in (*node.input, *node.output)):
+            raise InvalidError("the file is damaged: a tensor's name is not UTF-8")
         model.CopyFrom(file.proto)
         for node, (rule, protos) in edits.replacements.items():
             history = {rule}.union(*(self._makers[name] for name in node.outputs))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nnshim.fixing.protocol import DeclinedError
+from nnshim.importing.algebra import check_shape
 from nnshim.onnx.fixes.linear import rearranged
 from nnshim.onnx.fixes.site import Site, is_float, rule
 from nnshim.onnx.operators.windows import auto_pad, declared_windows
@@ -84,3 +85,47 @@ def resize(site: Site) -> str:
         raise DeclinedError("it does not just resize an image's height and width")
     unused = "" if site.opset >= 13 else np.zeros(0, np.float32)
     return site.again(site.input(), unused, unused, new, axes=None, **changes)[0]
+
+
+@rule("pixel-shuffle", "order DepthToSpace's channels as NNAPI does", "DepthToSpace", "mode", is_float)
+def pixel_shuffle(site: Site) -> str:
+    order = np.arange(site.shape(site.input())[1]).reshape(-1, site.node.integer("blocksize") ** 2).T.ravel()
+    return site.again(site.add("Gather", site.input(), order, axis=1), mode=None)[0]
+
+
+@rule(
+    "transposed",
+    "write ConvTranspose as Conv and DepthToSpace",
+    "ConvTranspose",
+    "operator",
+    lambda site: is_float(site) and len(site.shape(site.input())) == 4,
+)
+def transposed(site: Site) -> str:
+    """Each pixel of a block of the result has its own taps of the filter, and so becomes a channel of a Conv."""
+    node, weights = site.node, site.data(site.input(1))
+    channels, units, *taps = weights.shape
+    windows = declared_windows(node, taps)
+    block = windows[0].stride
+    if node.integer("group", 1) != 1 or any((window.stride, window.dilation) != (block, 1) for window in windows):
+        raise DeclinedError("it has groups, dilation, or different strides down and across")
+    if auto_pad(node).startswith("SAME") or "output_shape" in node.attributes:
+        raise DeclinedError("its padding is not spelt out")
+    down, across = (-(-size // block) for size in taps)
+    check_shape((channels, units, down * block, across * block))
+    padded = np.pad(weights, [(0, 0), (0, 0), (0, down * block - taps[0]), (0, across * block - taps[1])])
+    phases = padded.reshape(channels, units, down, block, across, block)[:, :, ::-1, :, ::-1]
+    filter_ = phases.transpose(3, 5, 1, 0, 2, 4).reshape(-1, channels, down, across)
+    bias = [np.tile(site.data(site.input(2)), block**2)] if site.input(2) else []
+
+    sizes, starts = np.array(site.shape(site.input())[2:]), np.array([window.before for window in windows])
+    ends, reach = starts + site.shape(site.output)[2:], np.array([down, across]) - 1
+    afters = np.maximum(-(-ends // block) - sizes, 0)
+    y = site.add(
+        "Conv", site.input(), filter_, *bias, kernel_shape=[down, across], pads=[*reach.tolist(), *afters.tolist()]
+    )
+    y = site.add("DepthToSpace", y, blocksize=block) if block > 1 else y
+    if not starts.any() and ((sizes + afters) * block == ends).all():
+        return y
+    if site.opset < 10:
+        raise DeclinedError("the provider takes Slice from opset 10")
+    return site.add("Slice", y, starts.tolist(), ends.tolist(), [2, 3])

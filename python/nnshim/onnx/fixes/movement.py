@@ -9,6 +9,7 @@ from itertools import accumulate, groupby, pairwise
 import numpy as np
 
 from nnshim.fixing.protocol import DeclinedError
+from nnshim.importing.algebra import check_shape
 from nnshim.importing.values import from_front
 from nnshim.onnx.fixes.site import Site, is_float, rule
 
@@ -16,14 +17,25 @@ _MAPS = "Abs Add Clip Div Elu Exp Floor LeakyRelu Log Max Min Mul Neg PRelu Pow 
 
 
 def _is_reshaped(site: Site) -> bool:
-    return "group" in site.causes or bool(site.graph.maker(site.input(), "Flatten", "Reshape", "Squeeze", "Unsqueeze"))
+    makers = ("Flatten", "Reshape", "Split", "Squeeze", "Unsqueeze")
+    return "group" in site.causes or bool(site.graph.maker(site.input(), *makers))
 
 
 @rule("reshape", "reshape in one step", "Flatten Reshape Squeeze Unsqueeze", "group rank", _is_reshaped)
 def reshape(site: Site) -> str:
     if "group" in site.causes:
         return site.add("Reshape", site.input(), site.shape(site.output))
-    return site.reshape(site.input(), site.shape(site.output))
+    if (maker := site.graph.maker(site.input(), "Split")) is None:
+        return site.reshape(site.input(), site.shape(site.output))
+    # The provider splits at any rank, but then takes nothing that reads the parts.
+    parts = Site(site.edits, maker)
+    whole, (begin, end) = parts.input(), _bounds(parts)[maker.outputs.index(site.input())]
+    rows = site.shared(("rows", maker), lambda: site.reshape(whole, _around(site.shape(whole), parts.axis(0))))
+    return site.unflatten(_cut(site, rows, 1, begin, end))
+
+
+def _bounds(split: Site) -> list[tuple[int, int]]:
+    return list(pairwise(accumulate((split.shape(name)[split.axis(0)] for name in split.node.outputs), initial=0)))
 
 
 def _cut(site: Site, x: str, axis: int, begin: int, end: int, step: int = 1) -> str:
@@ -38,9 +50,7 @@ def _around(shape: Sequence[int], axis: int) -> list[int]:
 
 @rule("split", "cut uneven parts with Slice", "Split", "uneven rank", is_float)
 def split(site: Site) -> list[str]:
-    axis = site.axis(0)
-    ends = accumulate((site.shape(name)[axis] for name in site.node.outputs), initial=0)
-    return [_cut(site, site.input(), axis, begin, end) for begin, end in pairwise(ends)]
+    return [_cut(site, site.input(), site.axis(0), begin, end) for begin, end in _bounds(site)]
 
 
 @rule("gather", "gather by indices from the front, in a list", "Gather", "negative scalar")
@@ -57,6 +67,7 @@ def pad(site: Site) -> str:
     mode = site.node.word("mode", "constant", "reflect", "edge", "wrap")
     for axis, (before, after) in margins.items():
         first, last = max(-before, 0), shape[axis] + min(after, 0)
+        check_shape((abs(before) + abs(after),))
         if first >= last:
             raise DeclinedError("it crops a whole axis away")
         if mode != "constant" and (before or after):
@@ -139,9 +150,7 @@ def _map(site: Site) -> str:
     "merge axes, down to rank 4",
     f"Concat Gather Slice Softmax Transpose {_MAPS}",
     "rank",
-    lambda site: (
-        is_float(site) and site.shape(site.input()) + site.shape(site.output) and 0 not in site.shape(site.output)
-    ),
+    lambda site: is_float(site) and site.shape(site.output) and 0 not in site.shape(site.output),
 )
 def lower_rank(site: Site) -> str:
     rewrite = _transpose if site.kind == "Transpose" else _map if site.kind in _MAPS.split() else _along_one_axis

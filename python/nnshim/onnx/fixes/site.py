@@ -23,6 +23,7 @@ from nnshim.tensors import Array
 
 # A tensor's name, or a constant: a float is a float32, and a list is of int64.
 Operand: TypeAlias = str | float | list[int] | Array
+_INTS = onnx.AttributeProto.INTS
 
 
 class Round:
@@ -105,25 +106,40 @@ class Site:
         return list(map(int, self.data(self.input(index)).ravel()))
 
     @property
+    def is_sound(self) -> bool:
+        """Whether the node and its neighbours keep ONNX's rules, and its shapes are known."""
+        node, faulty = self.node, self.source.faulty
+        neighbours = [
+            *(self.graph.maker(name) for name in node.inputs),
+            *self.edits.readers[next(iter(node.outputs), "")],
+        ]
+        names = filter(None, (*node.inputs, *node.outputs))
+        return node not in faulty and faulty.isdisjoint(neighbours) and all(map(self.is_fixed, names))
+
+    @property
     def quantizer(self) -> Node | None:
         """The QuantizeLinear that alone reads the node's result."""
         readers = self.edits.readers[self.output]
         return readers[0] if len(readers) == 1 and readers[0].kind == Q else None
 
-    def add(self, kind: str, *inputs: Operand, **attributes: Any) -> str:
+    def add(self, kind: str, /, *inputs: Operand, **attributes: Any) -> str:
         return self.add_many(kind, inputs, 1, attributes)[0]
 
     def add_many(self, kind: str, inputs: Sequence[Operand], outputs: int, attributes: dict[str, Any]) -> list[str]:
         names = [self.edits.new_name(kind.lower()) for _ in range(outputs)]
-        self._written.append(helper.make_node(kind, list(map(self.name_of, inputs)), names, names[0], **attributes))
+        proto = helper.make_node(kind, list(map(self.name_of, inputs)), names, names[0])
+        for name, value in attributes.items():
+            if value is not None:
+                proto.attribute.append(helper.make_attribute(name, value, attr_type=_INTS if value == [] else None))
+        self._written.append(proto)
         return names
 
     def again(self, *inputs: Operand, **changes: Any) -> list[str]:
         """The node itself on other first inputs. An attribute that is changed to None is dropped."""
         assert self.node.proto
         inputs = (*inputs, *self.node.inputs[len(inputs) :])
-        names = self.add_many(self.node.proto.op_type, inputs, len(self.node.outputs), changes)
-        self._written[-1].domain = self.node.proto.domain
+        names = self.add_many(self.kind.rpartition(".")[2], inputs, len(self.node.outputs), changes)
+        self._written[-1].domain = self.kind.rpartition(".")[0]
         self._written[-1].attribute.extend(x for x in self.node.proto.attribute if x.name not in changes)
         return names
 
@@ -197,7 +213,7 @@ def rule(
         if not is_of_kind or site.causes.isdisjoint(causes.split()) or site.node.captures or not site.input():
             return False
         try:
-            return all(map(site.is_fixed, filter(None, (*site.node.inputs, site.output)))) and bool(when(site))
+            return site.is_sound and bool(when(site))
         except (DeclinedError, Error):
             return False
 

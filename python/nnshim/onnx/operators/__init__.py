@@ -3,6 +3,7 @@
 from nnshim.onnx.operators import (
     control,
     convolution,
+    detection,
     elementwise,
     indexing,
     movement,
@@ -18,6 +19,7 @@ from nnshim.onnx.scope import Op, Translator
 TRANSLATORS: dict[str, Translator] = {
     **control.TRANSLATORS,
     **convolution.TRANSLATORS,
+    **detection.TRANSLATORS,
     **elementwise.TRANSLATORS,
     **indexing.TRANSLATORS,
     **movement.TRANSLATORS,

@@ -144,10 +144,11 @@ def batch_normalization_line(op: Op) -> tuple[Value, Value]:
     """The gain and the offset of each channel."""
     if op.node.integer("training_mode", 0) or not op.node.integer("spatial", 1):
         raise UnsupportedError("it is in training mode, or has statistics for each pixel")
-    f = op.f
-    scale, bias, mean, variance = (f.cast(op.floats(index), Value(FLOAT32)) for index in range(1, 5))
-    gain = f(Code.DIV, scale, f(Code.SQRT, f(Code.ADD, variance, op.node.real("epsilon", 1e-5))))
-    return gain, f(Code.SUB, bias, f(Code.MUL, mean, gain))
+    scale, bias, mean, variance = (op.data(index).astype(np.float32) for index in range(1, 5))
+    if not scale.shape == bias.shape == mean.shape == variance.shape == (scale.size,):
+        raise InvalidError("its parameters are not vectors of one length")
+    gain, like = scale / np.sqrt(variance + np.float32(op.node.real("epsilon", 1e-5))), Value(FLOAT32)
+    return like.constant(gain), like.constant(bias - mean * gain)
 
 
 def _lrn(op: Op) -> Value:
