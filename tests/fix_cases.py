@@ -143,6 +143,7 @@ def flexible_batch(m):
     return m.op("RESHAPE", m.op("TANH", x), m.op("PACK", batch, -1, values_count=2))
 
 
+mends("fold")(lambda m: m.op("ADD", x := m.x(m.shape(2)), m.op("EXP", m.op("ZEROS_LIKE", x))))
 leaves("fold", lambda m: m.op("RESHAPE", m.x([4]), m.x([1], "int32", (4, 5))))
 
 
@@ -347,6 +348,22 @@ mends("groups", android=10, steps=1)(lambda m: grouped(m, m.number(2, 3), m.numb
 leaves("groups", lambda m: grouped(m, 1, 3))
 
 
+def with_multiplier(m, stated):
+    channels = 3 * m.number(1, 3)
+    return conv(
+        m,
+        image(m, 3),
+        m.floats(1, 2, 2, channels),
+        channels,
+        "DEPTHWISE_CONV_2D",
+        depth_multiplier=stated * channels // 3,
+    )
+
+
+mends("multiplier")(lambda m: with_multiplier(m, False))
+leaves("multiplier", lambda m: with_multiplier(m, True))
+
+
 def transposed(m, weights):
     x, stride, side, is_same = image(m, 3), m.number(1, 2), weights.shape[1], m.pick(False, True)
     sizes = [size * stride + (0 if is_same else side - stride) for size in x.shape[1:3]]
@@ -356,6 +373,16 @@ def transposed(m, weights):
 
 mends("transpose-conv", has_peer=False)(lambda m: transposed(m, m.floats(2, side := m.number(2, 4), side, 3)))
 leaves("transpose-conv", lambda m: transposed(m, m.x([2, 2, 2, 3])))
+
+
+def quantized_transposed(m, axis):
+    x, weights = m.x([1, 3, 3, 2], "int8"), m.weights(channels := m.number(2, 5), 2, 2, 2, axis=axis)
+    operands = [1, 6, 6, channels], weights, x, m.bias(x, weights, channels)
+    return m.op("TRANSPOSE_CONV", *operands, like=x, stride_w=2, stride_h=2, version=3)
+
+
+mends("scale-by-channel")(lambda m: quantized_transposed(m, None))
+leaves("scale-by-channel", lambda m: quantized_transposed(m, 0))
 
 
 def conv_3d(m, weights):
@@ -578,9 +605,10 @@ mends("rank")(lambda m: m.flat(m.op("TRANSPOSE", m.high(m.shape(6, 2, 3)), m.rng
 mends("high-reshape")(lambda m: m.op("ARG_MIN", m.high(m.shape(5, 2)), m.number(-5, 4), like="int32", output_type=2))
 leaves("high-reshape", lambda m: m.high([2] * 5))
 leaves("rank", lambda m: m.op("TRANSPOSE", m.x([2, 3, 4, 5]), [3, 1, 0, 2]))
-mends("tile")(lambda m: m.op("TILE", m.x(m.shape(3), "int8"), m.shape(3, 2, 3), version=3))
-mends("tile")(lambda m: m.op("TILE", m.x(m.shape(2)), constant(m.shape(2, 2), np.int64)))
-leaves("tile", lambda m: m.op("TILE", m.x([2]), [3]))
+mends("parameters")(lambda m: m.op("TILE", m.x(m.shape(3), "int8"), m.shape(3, 2, 3), version=3))
+mends("parameters")(lambda m: m.op("TILE", m.x(m.shape(2)), constant(m.shape(2, 2), np.int64)))
+mends("parameters")(lambda m: m.op("TRANSPOSE", m.x(m.shape(3, 2)), m.pick([-1, 0, 1], [1, -3, 2])))
+leaves("parameters", lambda m: m.op("TILE", m.x([2]), [3]))
 
 
 @mends("scalar")
@@ -620,7 +648,7 @@ leaves("as-float", lambda m: m.op("RESHAPE", m.x([6], "int32"), [2, 3]))
 
 @mends("quantized", android=11, steps=1)
 def quantized_functions(m):
-    x, positive = m.x([3, 9], "int8"), m.x([3, 9], "int8", (20, 128))
+    x, positive = m.x([3, 9], "int8"), m.x([3, 9], "int8", (-99, 128), zero_point=-128)
     results = [
         m.op("SUM", x, [m.number(0, 1)], version=2),
         m.op("DIV", m.x([3, 9], "int8", (0, 128)), positive),
@@ -630,6 +658,29 @@ def quantized_functions(m):
 
 
 leaves("quantized", lambda m: m.op("LOGISTIC", m.x([3], "int8"), like=Tensor("int8", scale=1 / 256, zero_point=-128)))
+
+
+@mends("quantized", android=11, steps=1)
+def saturating_functions(m):
+    x = m.x([200], "int8", (-128, -116), zero_point=-128)
+    return [m.op(name, x, like=Tensor("int8", scale=0.02), version=2) for name in ("RSQRT", "LOG")]
+
+
+@mends("rescaling-relu", android=10, steps=1)
+def rescaling_relu(m):
+    like = Tensor("int8", scale=m.rng.uniform(0.01, 0.04), zero_point=m.number(-128, 0))
+    return m.op(m.pick("RELU", "RELU6", "RELU_N1_TO_1"), m.x([99], "int8"), like=like)
+
+
+leaves("rescaling-relu", lambda m: m.op("RELU", m.x([3], "int8")))
+
+
+def widened(m, x):
+    return dense(m, m.add("DEQUANTIZE", [x], Tensor("float32", [2, 3]), version=3), m.floats(2, 3))
+
+
+mends("float16-data", whole=False)(lambda m: widened(m, m.x([2, 3], "float16", (-4, 4))))
+leaves("float16-data", lambda m: widened(m, constant(np.ones((2, 3), np.float16))))
 
 
 @mends("int16", share=2e-3, tolerance=0.01)
@@ -677,6 +728,20 @@ def streaming(m, reads_again):
 
 mends("variables", whole=False)(lambda m: streaming(m, False))
 leaves("variables", lambda m: streaming(m, True))
+
+
+def counting(m, shape):
+    first, index = m.subgraph()
+    m.add("CALL_ONCE", [], [], init_subgraph_index=index)
+    handles = [graph.add("VAR_HANDLE", [], Tensor("resource", []), shared_name="count") for graph in (first, m)]
+    first.add("ASSIGN_VARIABLE", [handles[0], m.floats(*shape)], [])
+    count = m.op("ADD", m.add("READ_VARIABLE", handles[1:], Tensor("float32", shape)), 1.0)
+    m.add("ASSIGN_VARIABLE", [handles[1], count], [])
+    return dense(m, m.op("MUL", m.x([1, 3]), count), m.floats(2, 3))
+
+
+mends("scalar-variable", whole=False)(lambda m: counting(m, []))
+leaves("scalar-variable", lambda m: counting(m, [1]))
 
 
 @mends("run-first", whole=False)

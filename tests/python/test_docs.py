@@ -75,6 +75,16 @@ def test_the_report_that_a_page_shows_is_real(shared, command, page):
     assert command("check", shared / "models" / name)[1] == shown
 
 
+@pytest.mark.parametrize("page", ["docs/fixing.md"])
+def test_the_fix_that_a_page_shows_is_real(shared, command, page):
+    """The page may leave out the end of an output. The last digits of a distance depend on the processor."""
+    for _, code in blocks(ROOT / page, "console"):
+        for line, shown in re.findall(r"^\$ nnshim (.*selfie.*)\n((?:[^$].*\n|\n)*)", code, re.MULTILINE):
+            words = [shared / "models" / word if "segmentation" in word else word for word in line.split()]
+            printed, shown = (re.sub(r"\d\.\de-0[67]", "", text) for text in (command(*words)[1], shown))
+            assert printed.startswith(shown.removesuffix("...\n"))
+
+
 @pytest.mark.parametrize("script", ["build_and_check.py", "gate_models.py"])
 def test_scripts(script, model, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [script, str(model)])

@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Collection, Iterator, Sequence
 from numbers import Real
+from typing import Any, NamedTuple
 
-from nnshim.errors import InvalidError, UnsupportedError
+from nnshim.compiled import compile
+from nnshim.errors import InvalidError, UnsupportedError, about
 from nnshim.files import Source, parse, read
 from nnshim.fixing.comparing import Baseline, Comparison
-from nnshim.fixing.protocol import OLDEST_ANDROID, Request
+from nnshim.fixing.protocol import OLDEST_ANDROID, Request, Rule
 from nnshim.fixing.result import Change, Fixed, Leftover
 from nnshim.fixing.search import Attempt, Search
 from nnshim.fixing.version import Setting, Version, target_of
 from nnshim.imported_model import ImportedModel
 from nnshim.options import Shapes
+from nnshim.report import check
 from nnshim.versions import FEATURE_LEVELS, feature_level_of
+
+_MOST_PASSES = 4
+
+
+class _Pass(NamedTuple):
+    search: Search
+    attempt: Attempt
 
 
 def fix(
@@ -50,26 +60,31 @@ def fix(
     original = _original(source, android, shapes, signature)
     setting, reports = original.setting, original.reports
     main = next(iter(reports))
+    if shapes and not reports[main].runs and check(original.models[main]).runs:
+        with about("the model does not take those shapes"):
+            compile(original.models[main], shapes=shapes)
     judged = {name: report.shapes for name, report in reports.items()}
     request = Request(memoryview(original.data), setting.path, level, judged, [main] if shapes else [])
     search = Search(original, request, tolerance is not None, announce)
     skip = _known_rules(search, [skip] if isinstance(skip, str) else skip)
-    best = search.best(skip)
+    passes = list(_passes(search, skip))
+    best = passes[-1].attempt
 
     comparison = Comparison(None)
     if best.version is not original:
         announce("comparing the outputs")
-        comparison = _require_agreement(search, best, tolerance)
+        comparison = _require_agreement(passes, tolerance)
+    counts = sum((Counter(each.attempt.counts) for each in passes), Counter[Rule[Any]]())
     return Fixed(
         data=bytes(best.version.data),
-        changes=tuple(Change(rule.id, rule.sentence, times) for rule, times in best.counts.items()),
+        changes=tuple(Change(rule.id, rule.sentence, times) for rule, times in counts.items()),
         report=best.version.reports[main],
         before=reports[main],
         size_before=len(original.data),
         shapes=dict(_changed_shapes(original, best.version)),
         left=tuple(_leftovers(best)),
         distance=comparison.distance,
-        notes=(*best.notes, *comparison.notes),
+        notes=(*passes[0].attempt.notes, *comparison.notes),
         format=setting.format,
         source=setting.path and setting.path.absolute(),
     )
@@ -94,26 +109,34 @@ def _known_rules(search: Search, ids: Collection[str]) -> Collection[str]:
     return ids
 
 
-def _require_agreement(search: Search, best: Attempt, tolerance: float | None) -> Comparison:
-    baseline = Baseline(search.original)
+def _passes(search: Search, skip: Collection[str]) -> Iterator[_Pass]:
+    """Searches again from the best version until that finds no better, so that fixing a fixed file changes nothing."""
+    for _ in range(_MOST_PASSES):
+        yield _Pass(search, best := search.best(skip))
+        if best.version is search.original or not any(best.version.troubles()):
+            return
+        search = search.onward(best.version)
+
+
+def _require_agreement(passes: Sequence[_Pass], tolerance: float | None) -> Comparison:
+    baseline, is_quantized = Baseline(passes[0].search.original), passes[0].attempt.is_quantized
+    limit = tolerance if any(rule.lossy for each in passes for rule in each.attempt.counts) else None
 
     def compare(attempt: Attempt) -> Comparison:
-        is_lossy = any(rule.lossy for rule in attempt.counts)
-        return baseline.compare(
-            attempt.version, is_quantized=best.is_quantized, tolerance=tolerance if is_lossy else None
-        )
+        return baseline.compare(attempt.version, is_quantized=is_quantized, tolerance=limit)
 
-    if (comparison := compare(best)).agrees:
+    if (comparison := compare(passes[-1].attempt)).agrees:
         return comparison
     if math.isfinite(comparison.distance or 0):
         fault = f"moves the outputs by {comparison.distance:.2g} of their size, and the limit is {comparison.limit:.2g}"
     else:
         fault = "changes the outputs" + "".join(f" ({note})" for note in comparison.notes)
+    search, best = next(each for each in passes if not compare(each.attempt).agrees)
     # The rules are dropped from the last to the first, since the later ones work on what the earlier ones wrote.
     unused = {rule.id for rule in search.open().rules} - {rule.id for rule in best.counts}
     for rule in reversed(best.counts):
         unused.add(rule.id)
-        if compare(search.attempt(unused)).agrees:
+        if compare(deque(search.rounds(unused), maxlen=1)[0]).agrees:
             raise UnsupportedError(f"the rule {rule.id!r} ({rule.sentence}) {fault}; skip it to apply the others")
     raise UnsupportedError(f"fixing the shapes {fault}")
 
@@ -131,7 +154,8 @@ def _leftovers(attempt: Attempt) -> Iterator[Leftover]:
     for signature, index in attempt.version.troubles():
         report = reports[signature]
         operator = report.operators[index]
-        finding = next((finding for finding in operator.barriers if finding.bars(report.level)), None)
+        barring = (finding for finding in operator.barriers if finding.bars(report.level))
+        finding = max(barring, key=lambda each: each.fatal, default=None)
         reason = finding.statement if finding else target_of(report).failure or ""
         advice = attempt.declined.get((signature, index))
         cause = finding.id or finding.rule if finding else ""

@@ -36,6 +36,7 @@ class Rule(Generic[Node]):
     apply: Callable[[Node], None]
     stage: Stage = Stage.REWRITE
     lossy: bool = False  # it moves the results by more than rounding does, so the user must ask for it
+    costly: bool = False  # it makes the file larger for a fault that other rules may end too, so it is tried without
 
 
 class Request(NamedTuple):

@@ -86,8 +86,10 @@ class Fixed:
         rows = [(f"{change.operators:,}", change.rule, change.sentence) for change in self.changes]
         yield from (f"  {line}" for line in (table(rows, "><<") if rows else ()))
         yield ""
-        yield f"Before: {_verdict(self.before)}; {scaled(self.size_before, 'B')}"
-        yield f"After:  {_verdict(self.report)}; {scaled(len(self.data), 'B')}"
+        is_new = bool(self.changes or self.shapes)
+        yield f"{'Before' if is_new else 'Unchanged'}, {scaled(self.size_before, 'B')}: {_verdict(self.before)}."
+        if is_new:
+            yield f"After, {scaled(len(self.data), 'B')}: {_verdict(self.report)}."
         yield from (f"Input {name!r} now has the fixed shape {list(shape)}." for name, shape in self.shapes.items())
         if self.distance is not None:
             moved = f"moved by {self.distance:.1e} of their size" if self.distance else "are the same"
@@ -114,7 +116,7 @@ def require_destination(path: Path, format_: Format, source: Path | None) -> Non
 def _verdict(report: Report) -> str:
     target = target_of(report)
     if target.failure:
-        return f"the app gets an error ({target.failure.rstrip('.')})"
+        return f"the app gets an error at {target.failure.rstrip('.')}"
     if not target.partitions:
         return "NNAPI gets nothing"
     if report.macs:
@@ -122,5 +124,5 @@ def _verdict(report: Report) -> str:
     else:
         share = f"{percent(target.operators_delegated, len(report.operators))} of the operators"
     left = len(left_out(report))
-    rest = f", and {count(left, 'operator')} cannot go" if left else ""
+    rest = f", with {count(left, 'operator')} left on the CPU" if left else ""
     return f"NNAPI gets {share} in {count(len(target.partitions), 'partition')}{rest}"

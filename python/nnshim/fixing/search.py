@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 from nnshim.fixing.protocol import DeclinedError, Draft, Request, Rule, Stage
@@ -24,7 +25,7 @@ class Attempt:
     counts: dict[Rule[Any], int]  # in the order of first use
     is_quantized: bool
     notes: Sequence[str] = ()
-    doubtful: Collection[str] = ()  # the rules that led to an operator which NNAPI still does not get
+    doubtful: Collection[str] = ()  # the rules that led to an operator which NNAPI still does not get, or are costly
     declined: dict[Place, str] = field(default_factory=dict)  # why a rule left an operator alone
 
 
@@ -37,31 +38,38 @@ class Search:
         assert opener
         return opener(self._request)
 
+    def onward(self, version: Version) -> Search:
+        """The search that a user would start by fixing that version."""
+        request = self._request._replace(contents=memoryview(version.data), shapes_given=())
+        return Search(version, request, self._lossy, self._announce)
+
     def best(self, skip: Collection[str]) -> Attempt:
         """Leaves out each rule whose work stays on the CPU, unless the model is worse without it."""
         skipped = set(skip)
-        best = self.attempt(skipped)
+        best = self._first_best(skipped)
         for doubtful in sorted(best.doubtful):
             if doubtful in best.doubtful:
-                other = self.attempt(skipped | {doubtful})
-                if other.version.score >= best.version.score:
+                other = self._first_best(skipped | {doubtful})
+                if not best.version.beats(other.version):
                     best = other
                     skipped.add(doubtful)
         return best
 
-    def attempt(self, skip: Collection[str]) -> Attempt:
-        """The first of the best versions on the way, so that whatever gains nothing after it is dropped."""
+    def _first_best(self, skip: Collection[str]) -> Attempt:
+        """Whatever gains nothing after it is dropped."""
+        return reduce(lambda best, now: now if now.version.beats(best.version) else best, self.rounds(skip))
+
+    def rounds(self, skip: Collection[str]) -> Iterator[Attempt]:
+        """The original, and the version after each round. An attempt's `declined` is filled in by the next."""
         draft, counts = self.open(), Counter[Rule[Any]]()
         rules = [rule for rule in draft.rules if rule.id not in skip]
         version = self._written(draft) if self._request.shapes_given else self.original
-        best = None
         for number in range(1, _MOST_ROUNDS + 1):
             self._announce(f"rewriting, round {number}")
-            now = Attempt(version, dict(counts), draft.is_quantized, tuple(draft.notes))
             nodes = {name: draft.operators(name) for name in version.reports}
-            now.doubtful = {rule for name, index in version.troubles() for rule in draft.makers(nodes[name][index])}
-            if best is None or version.score > best.version.score:
-                best = now
+            in_vain = {rule for name, index in version.troubles() for rule in draft.makers(nodes[name][index])}
+            doubtful = {rule.id for rule in counts if rule.id in in_vain or (rule.costly and len(counts) > 1)}
+            yield (now := Attempt(version, dict(counts), draft.is_quantized, tuple(draft.notes), doubtful))
             for stage in Stage:
                 offered, only_failures = [rule for rule in rules if rule.stage is stage], stage is Stage.RETREAT
                 places = version.troubles(only_failures=only_failures)
@@ -72,11 +80,9 @@ class Search:
                 if any(applied):
                     break
             else:
-                break
+                return
             counts.update(filter(None, applied))
             version = self._written(draft)
-        assert best
-        return replace(best, doubtful={rule.id for rule in best.counts if rule.id in best.doubtful})
 
     def _written(self, draft: Draft[Any]) -> Version:
         return Version(self.original.setting, draft.write())

@@ -29,10 +29,10 @@ class Score(NamedTuple):
     """Greater is better."""
 
     works: float
-    largest_share: float
+    largest_share: float  # of the MACs
     delegated_share: float
     fewer_partitions: float
-    fewer_left: float
+    fewer_on_cpu: float
 
 
 class Version:
@@ -49,6 +49,11 @@ class Version:
     @cached_property
     def score(self) -> Score:
         return Score(*map(sum, zip(*map(_score, self.reports.values()), strict=True)))
+
+    def beats(self, other: Version) -> bool:
+        """A gain in one graph makes up for no loss in another."""
+        pairs = zip(self.reports.values(), other.reports.values(), strict=True)
+        return self.score > other.score and all(_largest_share(a) >= _largest_share(b) for a, b in pairs)
 
     def troubles(self, *, only_failures: bool = False) -> Iterator[tuple[str | None, int]]:
         """The signature and index of each operator that NNAPI does not get."""
@@ -70,12 +75,19 @@ def left_out(report: Report) -> list[int]:
     return [op.index for op in report.operators if op.index in at_fault or not op.fits(level)]
 
 
+def _largest_share(report: Report) -> float:
+    """Of the MACs, or of the operators if there are none."""
+    work = [operator.macs for operator in report.operators] if report.macs else [1] * len(report.operators)
+    shares = (sum(work[index] for index in partition) / sum(work) for partition in target_of(report).partitions)
+    return round(max(shares, default=0), _SHARE_DIGITS)
+
+
 def _score(report: Report) -> Score:
     target = target_of(report)
-    work = [operator.macs for operator in report.operators] if report.macs else [1] * len(report.operators)
-    shares = [sum(work[index] for index in partition) / sum(work) for partition in target.partitions]
     if target.failure:
         return Score(0, 0, 0, 0, 0)
-    total = target.macs_delegated / report.macs if report.macs else sum(shares)
-    largest, delegated = round(max(shares, default=0), _SHARE_DIGITS), round(total, _SHARE_DIGITS)
-    return Score(1, largest, delegated, -target.partitions_found, -len(left_out(report)))
+    on_cpu = len(report.operators) - target.operators_delegated
+    if not report.macs:  # a share of the operators would grow with any rewrite that adds some
+        return Score(1, not on_cpu, 0, -max(len(target.partitions), 1), -on_cpu)
+    delegated = round(target.macs_delegated / report.macs, _SHARE_DIGITS)
+    return Score(1, _largest_share(report), delegated, -len(target.partitions), -on_cpu)

@@ -37,6 +37,7 @@ MOVERS = (
     ],
 )
 _CHOOSERS = ("CONCATENATION", "MAXIMUM", "MINIMUM", "PACK", "SELECT", "SELECT_V2")
+_FINDERS = ("ARG_MAX", "ARG_MIN", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")  # of positions
 _MOST_STEPS_BACK = 64
 _INT16_VERSIONS = {"DEQUANTIZE": 3, "QUANTIZE": 2}
 
@@ -115,7 +116,7 @@ def _bounds(x: Tensor, known: dict[Tensor, Bounds], steps: int) -> Bounds:
 
 
 def _range_of_type(name: str) -> Bounds:
-    if name.startswith(("int", "uint")) and name[-1] in "8624" and name not in ("int2", "int4", "uint4"):
+    if name in ("int8", "uint8", "int16", "int32", "int64"):
         limits = np.iinfo(name)
         return limits.min, limits.max
     return (0, 1) if name == "bool" else (-math.inf, math.inf)
@@ -126,11 +127,9 @@ def _inferred(x: Tensor, known: dict[Tensor, Bounds], steps: int) -> Bounds | No
         values = stored(x)
         return (values.min().item(), values.max().item()) if values.size else (0, 0)
     node = x.producer
-    if node is None or node.is_custom or x.quantization:
+    if node is None or node.is_custom or x.quantization or (x.type == "float32" and not _is_whole(node)):
         return None
-    if node.name in ("ARG_MAX", "ARG_MIN", "NON_MAX_SUPPRESSION_V4") or (
-        node.name == "TOPK_V2" and x is node.outputs[1]
-    ):
+    if node.name in _FINDERS or (node.name == "TOPK_V2" and x is node.outputs[1]):
         return (0, _searched_size(node)) if node.input().is_static else None
 
     def of(tensors: list[Tensor]) -> Iterator[Bounds]:
@@ -138,15 +137,23 @@ def _inferred(x: Tensor, known: dict[Tensor, Bounds], steps: int) -> Bounds | No
 
     if node.name in (*MOVERS, "CAST") and not node.input(data_index(node)).quantization:
         return next(of([node.input(data_index(node))]))
+    if node.name in ("PAD", "PADV2"):
+        lows, highs = zip((0, 0), *of(node.given[::2]), strict=True)
+        return min(lows), max(highs)
     if node.name in _CHOOSERS:
         lows, highs = zip(*of([y for y in node.given if y.type == x.type]), strict=True)
         return (max if node.name == "MAXIMUM" else min)(lows), (min if node.name == "MINIMUM" else max)(highs)
-    if node.name in ("ADD", "SUB", "MUL", "FLOOR_DIV", "FLOOR_MOD") and x.type != "float32":
+    if node.name in ("ADD", "SUB", "MUL", "FLOOR_DIV", "FLOOR_MOD"):
         (a, b), (c, d) = of(node.given)
         ends = {"ADD": [a + c, b + d], "SUB": [a - d, b - c], "MUL": [a * c, a * d, b * c, b * d]}
         ends |= {"FLOOR_DIV": [a, b, -a, -b], "FLOOR_MOD": [c, d]}
         return min(0, *ends[node.name]), max(0, *ends[node.name])  # 0 is for a fused activation
     return None
+
+
+def _is_whole(node: Node) -> bool:
+    """Whether a float result holds only numbers that it was given, so that their bounds hold for it."""
+    return node.name in (*MOVERS, *_CHOOSERS, "CAST", "PAD", "PADV2")
 
 
 def _searched_size(node: Node) -> int:

@@ -47,7 +47,7 @@ class Editor:
         node = Node(self.graph, name, operands, outputs, options)
         node.version = lowest_version(node) or 1
         for tensor in outputs:
-            tensor.name = f"{self.node.output.name}/{name.lower()}"
+            tensor.name = f"{self.node.operands[-1].name}/{name.lower()}"
         self._shared[key] = self.add(node)
         return outputs
 

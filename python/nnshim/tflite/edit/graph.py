@@ -175,6 +175,7 @@ class Graph:
     outputs: list[Tensor] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     tensors: list[Tensor] = field(default_factory=list)  # as they were read
+    misplaced: Tensor | None = None  # one that is written twice, or after it is read
     input_shapes: tuple[Shape, ...] = ()  # to fix it at, if a rule needs that
     is_settled: bool = False  # its shapes are as fixed as they can be
     is_folded: bool = False  # in this round
@@ -208,6 +209,10 @@ class Model:
             self.spare_operators += _OPERATORS_PER_OPERATOR * len(graph.nodes)
         return self._graphs[index]
 
+    @property
+    def graphs(self) -> list[Graph]:
+        return [self.graph(index) for index in range(self.file.subgraph_count)]
+
     def require_room(self, *, size: int = 0, operators: int = 0) -> None:
         if size > self.spare_bytes:
             raise DeclinedError(f"mending it would make the file grow by over {self.most_bytes >> 20:,} MiB in all")
@@ -227,6 +232,7 @@ class Model:
 def _read_graph(graph: Graph, stored: file.Subgraph) -> Graph:
     graph.tensors = tensors = [_read_tensor(tensor, (graph.index, i)) for i, tensor in enumerate(stored.tensors)]
     graph.inputs, graph.outputs = [tensors[i] for i in stored.inputs], [tensors[i] for i in stored.outputs]
+    seen: set[Tensor | None] = set(graph.inputs)
     for index, read in enumerate(stored.nodes):
         node = Node(
             graph,
@@ -242,8 +248,13 @@ def _read_graph(graph: Graph, stored: file.Subgraph) -> Graph:
         if node.is_custom and node.name == COPY:
             node.name = "CUSTOM"
         graph.nodes.append(node)
+        seen.update(node.inputs)
         for tensor in node.outputs:
-            tensor.producer, tensor.data = node, None
+            if tensor in seen:  # without a producer, it leads no rule round in a circle
+                graph.misplaced = tensor
+            else:
+                tensor.producer, tensor.data = node, None
+            seen.add(tensor)
     for tensor in graph.inputs:
         tensor.data = None
     return graph

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from nnshim.tflite.edit.constants import constant
+from collections.abc import Hashable
+
+from nnshim.tflite.edit.constants import address, constant
 from nnshim.tflite.edit.graph import COPY, Graph, Node, Tensor
 
 _WITH_EFFECTS = frozenset(
@@ -37,6 +39,7 @@ def _graph_has_effects(graph: Graph) -> bool:
 def tidy(graph: Graph) -> None:
     graph.nodes = _needed(graph, _without_copies(graph))
     graph.shared.clear()
+    _merge_constants(graph)
     for node in graph.nodes:
         for tensor in node.outputs:
             tensor.producer = node
@@ -70,6 +73,15 @@ def _as_reshape(copy: Node, source: Tensor) -> list[Node]:
     shape = constant(known.shape, "int32") if known.is_static else Tensor("int32", (known.rank,))
     reshape = Node(graph, "RESHAPE", [source, shape], copy.outputs, makers=copy.makers)
     return [reshape] if known.is_static else [Node(graph, "SHAPE", [source], [shape], {"out_type": "int32"}), reshape]
+
+
+def _merge_constants(graph: Graph) -> None:
+    """Each step of an unrolled loop derives the same weights, and a driver would copy them for each tensor."""
+    first: dict[Hashable, Tensor] = {}
+    for node in graph.nodes:
+        for position, x in enumerate(node.inputs):
+            if x and x.data is not None and x.origin is None and not x.is_variable:
+                node.inputs[position] = first.setdefault((address(x.data), x.shape, x.element), x)
 
 
 def _needed(graph: Graph, nodes: list[Node]) -> list[Node]:

@@ -33,8 +33,7 @@ _NUMBERED_METADATA = (b"model_control_dependencies", b"OfflineMemoryAllocation")
 class Writer:
     def __init__(self, model: Model, contents: memoryview) -> None:
         self._model, self._contents = model, contents
-        count = schema.Model.GetRootAs(contents).SubgraphsLength()
-        self.graphs = [model.graph(index) for index in range(count)]  # the checked reader goes first
+        self.graphs = model.graphs  # the checked reader goes first
         try:
             self._original = schema.ModelT.InitFromPackedBuf(contents)
         except (struct.error, IndexError, TypeError, ValueError) as error:
@@ -44,6 +43,8 @@ class Writer:
         entered = {0, *(signature.graph for signature in model.file.signatures.values())}
         self._roots = [graph for graph in self.graphs if graph not in called or graph.index in entered]
         for graph in self.graphs:
+            if graph.misplaced:
+                raise InvalidError(f'the file is damaged: tensor "{graph.misplaced.name}" is written out of turn')
             self._link_blocks(graph)
 
     @property

@@ -6,7 +6,7 @@ import struct
 
 import numpy as np
 
-from nnshim.tflite.edit.constants import constant, derived, stored, unpacked_from
+from nnshim.tflite.edit.constants import as_int8, constant, derived, stored, unpacked_from
 from nnshim.tflite.edit.editor import Editor
 from nnshim.tflite.edit.graph import Node, Quantization, Tensor
 from nnshim.tflite.edit.moving import concatenate, gather, pad, split
@@ -40,6 +40,21 @@ def depthwise(edit: Editor, node: Node) -> Tensor:
     operands = [x, weights, bias_for(edit, x, weights, node.optional(2), channels)]
     options = {name: node.option(name) for name in _WINDOW} | {"depth_multiplier": channels // x.shape[-1]}
     return edit.op("DEPTHWISE_CONV_2D", operands, node.output, node.output.shape, **options)
+
+
+def _true_multiplier(node: Node) -> int:
+    return node.input(1).shape[3] // node.input().shape[3]
+
+
+@rule(
+    "multiplier",
+    "state the depth multiplier, which LiteRT works out and NNAPI does not",
+    "DEPTHWISE_CONV_2D",
+    lambda node: 0 < _true_multiplier(node) != node.option("depth_multiplier"),
+    needs_shapes=False,
+)
+def multiplier(edit: Editor, node: Node) -> list[Tensor]:
+    return edit.again(node.inputs, node.outputs, depth_multiplier=_true_multiplier(node))
 
 
 def _rows(x: Tensor, rows: slice) -> Tensor:
@@ -77,6 +92,27 @@ def transpose_conv(edit: Editor, node: Node) -> Tensor:
     y, (weights, bias) = node.output, (unpacked(edit, x) for x in node.given[1:])
     options = {"padding": 0 if scheme == _MEDIAPIPE_SAME else VALID, "stride_w": stride_w, "stride_h": stride_h}
     return edit.op("TRANSPOSE_CONV", [y.shape, weights, node.input(), bias], y, y.shape, **options)
+
+
+def _has_one_scale(node: Node) -> bool:
+    weights = node.input(1)
+    is_quantized = node.input(2).type == weights.type == "int8" and weights.quantization is not None
+    return is_quantized and weights.is_constant and not weights.is_by_channel and weights.shape[0] > 1
+
+
+@rule(
+    "scale-by-channel",
+    "repeat the filter's scale for each channel, as the delegate assumes",
+    "TRANSPOSE_CONV",
+    _has_one_scale,
+    needs_shapes=False,
+)
+def scale_by_channel(edit: Editor, node: Node) -> list[Tensor]:
+    x, weights = node.input(2), as_int8(edit.model, node.input(1))
+    assert weights.quantization
+    channels = weights.shape[0]
+    weights.quantization = Quantization.of(weights.quantization.scales.repeat(channels))
+    return edit.again([node.input(), weights, x, bias_for(edit, x, weights, node.optional(3), channels)], node.outputs)
 
 
 @rule(

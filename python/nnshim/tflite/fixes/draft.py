@@ -37,7 +37,8 @@ class TfliteDraft:
             mark_foldable(graph)
             graph.is_settled = has_sure_shapes(graph)
         for name, graph in self._entries.items():
-            graph.input_shapes = request.shapes[name]
+            # TFLite works shapes out from the inputs', so a file whose input was resized by hand misstates the rest.
+            graph.input_shapes, graph.is_settled = request.shapes[name], False
             if name in request.shapes_given:
                 graph.afterwards[self._settle] = None
 
@@ -60,6 +61,7 @@ class TfliteDraft:
                 with suppress(DeclinedError):
                     step(graph)
             graph.afterwards.clear()
+        for graph in self._graphs:  # once all steps are done, since one may reach into another graph
             tidy(graph)
             mark_foldable(graph)
             for node in graph.nodes:
@@ -76,9 +78,12 @@ class TfliteDraft:
     def _settle(self, graph: Graph) -> None:
         if len(graph.input_shapes) < len(graph.inputs):
             raise DeclinedError("that takes the shapes of its graph's inputs, which the file leaves open")
-        for each in self._graphs:
-            tidy(each)
-        mark_foldable(graph, hopeful=True)
-        if graph not in (kept := self._writer.kept_graphs()):
+        written, graphs = self._written, self._graphs
+        if graph.nodes is not self._judged[graphs.index(graph)] or any(n.replacement is not None for n in graph.nodes):
+            for each in graphs:
+                tidy(each)
+            written, graphs = File(memoryview(self._writer.write())), self._writer.kept_graphs()
+        if graph not in graphs:
             raise DeclinedError("nothing calls its graph any more")
-        settle(graph, File(memoryview(self._writer.write())), kept.index(graph))
+        mark_foldable(graph, hopeful=True)
+        settle(graph, written, graphs.index(graph))

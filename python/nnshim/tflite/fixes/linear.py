@@ -25,7 +25,8 @@ def bias_for(edit: Editor, x: Tensor, weights: Tensor, given: Tensor | None, cha
     if given and not is_readable(given):
         return given
     scales = Quantization.of(x.quantization.scales[0] * weights.quantization.scales)
-    return constant(stored(given).reshape(channels) if given else np.zeros(channels, np.int32), quantization=scales)
+    numbers = stored(given or edit.tensor(np.zeros(channels, np.int32)))
+    return constant(numbers.reshape(channels), quantization=scales)
 
 
 def _is_beyond_dense(node: Node) -> bool:

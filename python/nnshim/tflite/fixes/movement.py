@@ -26,7 +26,7 @@ def is_high(node: Node) -> bool:
 
 def _is_detour(node: Node) -> bool:
     x, y = node.input(), node.output
-    if not keeps_element(node):
+    if not keeps_element(node) or (node.optional(1) and not has_constants(node, 1)):
         return False
     if y.rank == 0 and x.rank:
         return node.name == "RESHAPE"

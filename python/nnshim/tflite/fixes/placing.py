@@ -7,7 +7,6 @@ from nnshim.tflite.edit.editor import Editor
 from nnshim.tflite.edit.graph import Graph, Node, Tensor
 from nnshim.tflite.edit.tidying import has_effects
 from nnshim.tflite.fixes.rule import rule
-from nnshim.tflite.variables import variable_of
 
 # The first version of each operator that the delegate turns down before it tries to build it, where LiteRT has one.
 CPU_VERSIONS = {
@@ -91,7 +90,6 @@ CPU_VERSIONS = {
     "CONV_2D": 6,
     "FULLY_CONNECTED": 6,
 }
-_VARIABLES = ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
 
 
 @rule(
@@ -104,49 +102,6 @@ _VARIABLES = ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
 )
 def keep_on_cpu(edit: Editor, node: Node) -> None:
     node.version, node.is_pinned = CPU_VERSIONS[node.name], True
-
-
-def _in_order(graph: Graph) -> list[Node] | None:
-    """Handles and reads first, and assignments last. None if anything else could notice."""
-    uses = [node for node in graph.nodes if node.name in _VARIABLES and not node.is_custom]
-    handles = [node.input().made_by("VAR_HANDLE") for node in uses if node.name in _VARIABLES[2:]]
-    others = [node for node in graph.nodes if node.name not in _VARIABLES or node.is_custom]
-    if None in handles or any(
-        has_effects(n) and (n.callees or any(x.type == "resource" for x in n.given)) for n in others
-    ):
-        return None
-    written: set[str] = set()
-    for node in uses:
-        handle = node.input().made_by("VAR_HANDLE") if node.name in _VARIABLES[2:] else None
-        name = variable_of(handle.stored) if handle and handle.stored else ""
-        if node.name == "ASSIGN_VARIABLE":
-            written.add(name)
-        elif (node.name == "READ_VARIABLE" and name in written) or (node.name == "CALL_ONCE" and written):
-            return None
-    return [n for n in uses if n.name != "ASSIGN_VARIABLE"] + others + [n for n in uses if n.name == "ASSIGN_VARIABLE"]
-
-
-def _cuts_graph(node: Node) -> bool:
-    graph = node.graph
-    if _in_order not in graph.shared:
-        graph.shared[_in_order] = _in_order(graph) not in (None, graph.nodes)
-    return bool(graph.shared[_in_order])
-
-
-def _move_variables(graph: Graph) -> None:
-    graph.nodes = _in_order(graph) or graph.nodes
-
-
-@rule(
-    "variables",
-    "read all variables first, and assign them last",
-    "READ_VARIABLE ASSIGN_VARIABLE",
-    _cuts_graph,
-    needs_shapes=False,
-    stage=Stage.ARRANGE,
-)
-def variables(edit: Editor, node: Node) -> None:
-    node.graph.afterwards[_move_variables] = None
 
 
 def _is_ready_at_start(x: Tensor) -> bool:

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from itertools import groupby
 
-from nnshim.fixing.protocol import DeclinedError
 from nnshim.tflite.edit import moving
 from nnshim.tflite.edit.constants import integers, stored
 from nnshim.tflite.edit.editor import COMPARISONS, RESHAPES, Editor
@@ -78,6 +77,8 @@ def _elementwise(edit: Editor, node: Node, operands: Sequence[Tensor]) -> Tensor
 def _reduction(edit: Editor, node: Node) -> Tensor:
     x, y = node.input(), node.output
     axes = {axis_of(axis, x.rank) for axis in integers(node.input(1))}
+    if not axes and x.element == y.element:
+        return x
     runs = _runs(x.shape, axes.__contains__)
     if len(runs) > MAX_RANK:  # with the reduced axes last, two runs are left
         order = sorted(range(x.rank), key=axes.__contains__)
@@ -143,14 +144,21 @@ def rank(edit: Editor, node: Node) -> Tensor | list[Tensor]:
     return _LOWERINGS[node.name](edit, node)
 
 
-def _is_odd_tile_or_pad(node: Node) -> bool:
-    return _can_lower(node) and (node.input(1).type == "int64" or (node.name == "TILE" and node.input().type == "int8"))
+def _has_odd_parameter(node: Node) -> bool:
+    if not _can_lower(node) or not (parameter := node.input(1)).is_constant:
+        return False
+    if node.name == "TILE" and node.input().type == "int8":
+        return max(integers(parameter)) <= moving.MOST_COPIES_JOINED
+    return parameter.type == "int64" or (node.name == "TRANSPOSE" and min(integers(parameter)) < 0)
 
 
-@rule("tile", "repeat or pad in a form that the delegate takes", "PAD PADV2 TILE", _is_odd_tile_or_pad)
-def tile(edit: Editor, node: Node) -> Tensor | list[Tensor]:
-    if node.input(1).type == "int32" and max(integers(node.input(1))) > moving.MOST_COPIES_JOINED:
-        raise DeclinedError("it makes too many copies")
+@rule(
+    "parameters",
+    "repeat, pad or transpose in a form that the delegate takes",
+    "PAD PADV2 TILE TRANSPOSE",
+    _has_odd_parameter,
+)
+def parameters(edit: Editor, node: Node) -> Tensor | list[Tensor]:
     return _LOWERINGS[node.name](edit, node)
 
 
@@ -158,7 +166,8 @@ def _has_scalar(node: Node) -> bool:
     if node.name in REDUCTIONS and not node.input(1).size:
         return True
     data = node.operands if node.name in ELEMENTWISE else [node.input(), node.output]
-    return any(x.rank == 0 and not x.is_constant for x in data) and _can_lower(node)
+    # The delegate itself gives arithmetic its constants at rank 1.
+    return any(x.rank == 0 and (not x.is_constant or x.type == "bool") for x in data) and _can_lower(node)
 
 
 @rule("scalar", "give a scalar the shape [1]", (*ELEMENTWISE, *REDUCTIONS, "ARG_MAX", "ARG_MIN"), _has_scalar)

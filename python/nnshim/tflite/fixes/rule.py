@@ -8,12 +8,15 @@ from nnshim.errors import InvalidError
 from nnshim.fixing.protocol import DeclinedError, Rule, Stage
 from nnshim.tflite.edit.editor import Editor
 from nnshim.tflite.edit.graph import Node, Tensor
+from nnshim.tflite.schema import TENSOR_TYPES
 
 # Gives what stands for the operator's outputs, or None if it has changed the operator in place.
 Rewrite = Callable[[Editor, Node], Tensor | Sequence[Tensor] | None]
 
 # Rules take an operator's operands for what its kind says they are. This is how it shows when a file's are not.
-_MALFORMED = (InvalidError, LookupError, ValueError, ZeroDivisionError)
+_MALFORMED = (ArithmeticError, InvalidError, LookupError, TypeError, ValueError)
+_LONGEST_AXIS, _MOST_ELEMENTS = 1 << 24, 2**31 - 1
+_TYPES = frozenset(TENSOR_TYPES.values())
 _MEDIAPIPE = ("Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D")
 
 
@@ -26,6 +29,7 @@ def rule(
     needs_shapes: bool = True,
     stage: Stage = Stage.REWRITE,
     lossy: bool = False,
+    costly: bool = False,
 ) -> Callable[[Rewrite], Rule[Node]]:
     """The rule is for the operators in `names`, or for every builtin. If it `needs_shapes`, it has them fixed first."""
     kinds = None if names is None else frozenset(names.split() if isinstance(names, str) else names)
@@ -48,6 +52,8 @@ def rule(
                     raise DeclinedError("it is to be judged again")
             if needs_shapes and not all(x.is_static for x in node.operands):
                 raise DeclinedError("its shapes are known only at run time")
+            if not all(map(_is_workable, node.operands)):
+                raise DeclinedError("one of its tensors is empty, too large, or of an unknown type")
             edit = Editor(node, id_)
             try:
                 results = rewrite(edit, node)
@@ -58,9 +64,14 @@ def rule(
             except _MALFORMED as error:
                 raise DeclinedError("it is malformed") from error
 
-        return Rule(id_, sentence, applies, apply, stage, lossy)
+        return Rule(id_, sentence, applies, apply, stage, lossy, costly)
 
     return declare
+
+
+def _is_workable(x: Tensor) -> bool:
+    is_modest = max(x.shape, default=1) <= _LONGEST_AXIS and abs(x.size) <= _MOST_ELEMENTS
+    return is_modest and (x.size != 0 or x.is_constant) and x.type in _TYPES
 
 
 def axis_of(axis: int, rank: int) -> int:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from nnshim.tflite.edit.constants import is_readable, widened
+import numpy as np
+
+from nnshim.fixing.protocol import Stage
+from nnshim.tflite.edit.constants import constant, is_readable, unpacked_from, widened
 from nnshim.tflite.edit.converting import EXACT_IN_FLOAT, MOVERS, as_float, as_int32, is_within, restored
 from nnshim.tflite.edit.editor import COMPARISONS, FLOAT, INT32, Editor
 from nnshim.tflite.edit.graph import Node, Tensor
@@ -22,6 +25,8 @@ _ON_INTEGERS = (
 # NNAPI lacks these on 8 bits, on some or all versions of Android, or for some parameters.
 _QUANTIZED_AS_FLOAT = """ABS ADD_N AVERAGE_POOL_2D BATCH_MATMUL COS DIV ELU EXP GELU LOG LOG_SOFTMAX MUL REDUCE_PROD
     RELU_0_TO_1 RESIZE_BILINEAR RSQRT SIN SQRT SQUARE SUM TILE"""
+_CAST_OF_FLOAT16 = 5  # its version
+_UNBOUNDED = ("DIV", "EXP", "LOG", "RSQRT")
 _WITH_INT16 = (
     *MOVERS,
     *_JOINERS,
@@ -153,7 +158,54 @@ def _has_eight_bits(node: Node) -> bool:
 )
 def quantized(edit: Editor, node: Node) -> list[Tensor]:
     new = {x: as_float(edit, x) for x in node.given if x.quantization}
-    return _retyped(edit, node, new, FLOAT, lambda y: y.quantization, exact=False)
+    if node.name not in _UNBOUNDED:
+        return _retyped(edit, node, new, FLOAT, lambda y: y.quantization, exact=False)
+    # The integer kernels saturate, but QUANTIZE makes nothing definite of an infinity or a NaN.
+    (x, *others), y = (new[given] for given in node.given), node.output
+    assert y.quantization
+    x = edit.map("RELU", x) if node.name == "LOG" else x
+    limits = np.iinfo(y.type)
+    low, high = (
+        (end - y.quantization.zero_points[0]) * float(y.quantization.scales[0]) for end in (limits.min, limits.max)
+    )
+    result = edit.map(node.name, x, *others, **({"activation": node.option("activation")} if others else {}))
+    return [restored(edit, edit.map("MINIMUM", edit.map("MAXIMUM", result, low), high), y, keeps_values=False)]
+
+
+_ACTIVATIONS = {"RELU": 1, "RELU_N1_TO_1": 2, "RELU6": 3}
+
+
+@rule(
+    "rescaling-relu",
+    "fuse an activation that changes the scale into an ADD of 0",
+    _ACTIVATIONS,
+    lambda node: _has_eight_bits(node) and node.input().element != node.output.element,
+    needs_shapes=False,
+)
+def rescaling_relu(edit: Editor, node: Node) -> Tensor:
+    x, y = node.input(), node.output
+    assert x.quantization
+    zero = constant(x.quantization.zero_points, x.type, x.quantization)
+    return edit.op("ADD", [x, zero], y, y.shape, activation=_ACTIVATIONS[node.name])
+
+
+def _widenings(node: Node) -> list[Node]:
+    """The DEQUANTIZE operators by which it reads float16 that is computed."""
+    makers = (x.made_by("DEQUANTIZE") for x in node.given)
+    return [made for made in makers if made and made.input().type == "float16" and not unpacked_from(made.input())]
+
+
+@rule(
+    "float16-data",
+    "widen float16 data with CAST, since the delegate takes such a DEQUANTIZE for one of weights",
+    None,
+    _widenings,
+    needs_shapes=False,
+    stage=Stage.RETREAT,
+)
+def float16_data(edit: Editor, node: Node) -> None:
+    for made in _widenings(node):
+        made.name, made.version, made.origin, made.stored = "CAST", _CAST_OF_FLOAT16, None, None
 
 
 def _has_sixteen_bits(node: Node) -> bool:

@@ -201,7 +201,12 @@ def _reads_packed(node: Node) -> object:
 
 
 @rule(
-    "unpack", "store sparse, float16 or dequantized weights as they are used", None, _reads_packed, needs_shapes=False
+    "unpack",
+    "store sparse, float16 or dequantized weights as they are used",
+    None,
+    _reads_packed,
+    needs_shapes=False,
+    costly=True,
 )
 def unpack(edit: Editor, node: Node) -> Tensor | list[Tensor]:
     if node.name in ("DEQUANTIZE", "DENSIFY"):
