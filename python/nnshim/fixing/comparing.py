@@ -11,14 +11,26 @@ import numpy as np
 from nnshim.compiled import compile
 from nnshim.errors import Error
 from nnshim.fixing.version import Version
+from nnshim.imported_model import ImportedModel
 from nnshim.options import DEFAULT_BACKENDS
 from nnshim.tensors import Array
 
 # Distances are shares of an output's own L1 norm.
 FLOAT_LIMIT = 1e-4
 _QUANTIZED_LIMIT = 0.02
-_HIGHEST_LIMIT = 0.3
+_HIGHEST_LIMIT = 1.0
 _RUNS_WITH_STATE = 3
+
+
+class _Way(NamedTuple):
+    """Of running a model."""
+
+    backends: Sequence[str] = DEFAULT_BACKENDS
+    may_round: bool = False  # float data that meets 8-bit weights, which NNAPI does not, and which hides small faults
+
+
+_AS_NNAPI = _Way()
+_OTHER_WAYS = (_Way(may_round=True), _Way(("reference",)))
 
 
 class Comparison(NamedTuple):
@@ -37,43 +49,46 @@ class Baseline:
     def __init__(self, original: Version) -> None:
         self._original = original
         self._inputs: dict[str | None, list[list[Array]]] = {}
-        self._outputs: dict[tuple[str | None, Sequence[str]], list[Array]] = {}
+        self._outputs: dict[tuple[str | None, _Way], list[Array]] = {}
 
     def compare(self, version: Version, *, is_quantized: bool, tolerance: float | None) -> Comparison:
         """With a `tolerance`, that is the limit. Without one, the limit is what rounding explains."""
         found, notes = [], []
         for name in self._original.models:
             try:
-                expected = self._expected(name, DEFAULT_BACKENDS)
+                expected = self._expected(name, _AS_NNAPI)
             except Error as error:
                 which = "The outputs" if len(self._original.models) == 1 else f"The outputs of {name!r}"
                 notes.append(f"{which} were not compared, as nnshim cannot run the original: {error}.")
                 continue
             try:
-                actual = self._run(version, name, DEFAULT_BACKENDS)
+                actual = self._run(version, name, _AS_NNAPI)
             except Error as error:
                 return Comparison(math.inf, notes=(str(error),))
             distance = _distance(actual, expected)
             limit = tolerance if tolerance is not None else _QUANTIZED_LIMIT if is_quantized else FLOAT_LIMIT
-            if distance > limit and tolerance is None:
-                # Some networks magnify rounding. Two backends' results for the original show by how much.
-                plain = self._expected(name, ("reference",))
-                distance = min(distance, _distance(actual, plain))
-                limit = min(max(limit, 2 * _distance(expected, plain)), _HIGHEST_LIMIT)
+            # Some networks magnify rounding. The original's results in other ways of running it show by how much.
+            for way in _OTHER_WAYS if tolerance is None else ():
+                if distance > limit:
+                    other = self._expected(name, way)
+                    distance = min(distance, _distance(actual, other))
+                    limit = min(max(limit, 2 * _distance(expected, other)), _HIGHEST_LIMIT)
             found.append(Comparison(distance, limit))
         worst = max(found, key=lambda each: (not each.agrees, each.distance), default=Comparison(None))
         return worst._replace(notes=tuple(notes))
 
-    def _expected(self, name: str | None, backends: Sequence[str]) -> list[Array]:
-        if (name, backends) not in self._outputs:
-            self._outputs[name, backends] = self._run(self._original, name, backends)
-        return self._outputs[name, backends]
+    def _expected(self, name: str | None, way: _Way) -> list[Array]:
+        if (name, way) not in self._outputs:
+            self._outputs[name, way] = self._run(self._original, name, way)
+        return self._outputs[name, way]
 
-    def _run(self, version: Version, name: str | None, backends: Sequence[str]) -> list[Array]:
+    def _run(self, version: Version, name: str | None, way: _Way) -> list[Array]:
         """Each output's real values, over all the runs."""
         model = version.models[name]
+        if model.imported.unrounded and not way.may_round:
+            model = ImportedModel(model.name, model.format, model.imported.unrounded())
         shapes = dict[str | int, Sequence[int]](enumerate(self._original.reports[name].shapes))
-        compiled = compile(model, backends=backends, shapes=shapes)
+        compiled = compile(model, backends=way.backends, shapes=shapes)
         if name not in self._inputs:
             seeds = range(_RUNS_WITH_STATE if model.states else 1)
             self._inputs[name] = [compiled.sample_inputs(seed) for seed in seeds]

@@ -57,7 +57,7 @@ class Draft(Protocol[Node]):
 
     @property
     def is_quantized(self) -> bool:
-        """Whether it rounds to a few bits anywhere, so that a change in a float's last place can grow to a step."""
+        """Whether it has quantized activations, so that a change in a float's last place can grow to a step."""
 
     @property
     def notes(self) -> Sequence[str]:

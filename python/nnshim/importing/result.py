@@ -42,4 +42,5 @@ class Imported(NamedTuple):
     again: Callable[..., Imported]  # imports the file anew, with another `signature` or other `input_shapes`
     source: Any  # the format's own view of the graph, for its client
     signature: str | None = None  # the one that was imported, if the graph has one
+    unrounded: Callable[[], Imported] | None = None  # imports it so that no operator rounds float data as it runs
     needs_shapes: bool = False  # it imports better once its flexible inputs are fixed

@@ -30,14 +30,16 @@ def import_model(data: bytes | memoryview, *, signature: str | None = None) -> I
     return _import_graph(File(memoryview(data).cast("B")), signature, {})
 
 
-def _import_graph(file: File, signature: str | None, input_shapes: Mapping[int, tuple[int, ...]]) -> Imported:
+def _import_graph(
+    file: File, signature: str | None, input_shapes: Mapping[int, tuple[int, ...]], rounds_data: bool = True
+) -> Imported:
     if signature is None:
         signature = next((name for name, entry in file.signatures.items() if entry.graph == 0), None)
     elif signature not in file.signatures:
         raise InvalidError(f"the file has no signature {signature!r}; it has {list(file.signatures) or 'none'}")
     index, input_names, output_names = (0, {}, {}) if signature is None else file.signatures[signature]
 
-    walk, writer, operators = build(partial(_Walk, file, index, input_shapes))
+    walk, writer, operators = build(partial(_Walk, file, index, input_shapes, rounds_data))
     scope, graph = walk.scope, walk.scope.graph
     results, states = scope.results(), scope.states
     model = writer.finish(
@@ -62,7 +64,8 @@ def _import_graph(file: File, signature: str | None, input_shapes: Mapping[int, 
         obstacle=next((value.problem for value in (*scope.inputs, *results) if value.problem), None),
         signatures=tuple(file.signatures),
         notes=_sharing_notes(scope),
-        again=partial(_import_graph, file, signature=signature),
+        again=partial(_import_graph, file, signature=signature, rounds_data=rounds_data),
+        unrounded=partial(_import_graph, file, signature, input_shapes, rounds_data=False),
         source=walk.ops,
         signature=signature,
     )
@@ -72,9 +75,15 @@ class _Walk:
     """One pass over a graph's operators, of which those in `failures` are known beforehand to fail."""
 
     def __init__(
-        self, file: File, graph: int, input_shapes: Mapping[int, tuple[int, ...]], failures: Mapping[int, Error]
+        self,
+        file: File,
+        graph: int,
+        input_shapes: Mapping[int, tuple[int, ...]],
+        rounds_data: bool,
+        failures: Mapping[int, Error],
     ) -> None:
         self.scope = Scope(Context(file, find_translator, graph, input_shapes), graph)
+        self.scope.context.rounds_data = rounds_data
         self.ops: list[Op] = []
         self.stand_ins: dict[Value, str] = {}
         self._failures = failures

@@ -43,6 +43,7 @@ class Context:
     ) -> None:
         """`input_shapes` resizes inputs of the main graph, by position. The file's other shapes then mean nothing."""
         self.main_graph, self.input_shapes = main_graph, input_shapes
+        self.rounds_data = True  # whether a dynamic-range operator may
         self.tracer = Tracer()
         self.first_values: dict[str, Value] = {}  # of the resource variables
         self.file = file

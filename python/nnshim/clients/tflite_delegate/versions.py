@@ -71,7 +71,7 @@ def _novel_form(node: Node) -> str:
             return "dynamic-range quantization"
         case "FULLY_CONNECTED" if len(node.inputs) == 2:
             return "no bias"
-        case "DEQUANTIZE" | "QUANTIZE" if max(tensor.scale_count for tensor in node.tensors()) > 1:
+        case "DEQUANTIZE" | "QUANTIZE" if any(tensor.scale_count > 1 for tensor in node.tensors()):
             return "a scale for each channel"
         case "GATHER" if node.options("Gather").batch_dims:
             return "batch dimensions"

@@ -36,6 +36,7 @@ class Writer:
         self.graphs = model.graphs  # the checked reader goes first
         try:
             self._original = schema.ModelT.InitFromPackedBuf(contents)
+            _require_same(self._original, self.graphs)
         except (struct.error, IndexError, TypeError, ValueError) as error:
             raise InvalidError(f"the file is damaged: {error}") from None
         self._archive = read_archive(contents)
@@ -95,6 +96,17 @@ class Writer:
             raise InvalidError(f"the file is damaged: its metadata is in buffer {index}, which it lacks")
         entry = self._original.buffers[index]
         return self._contents[entry.offset :][: entry.size] if entry.data is None else memoryview(entry.data)
+
+
+def _require_same(original: Any, graphs: Sequence[Graph]) -> None:
+    """The two readers can make different things of a table that is out of line."""
+    for graph, entry in zip(graphs, original.subgraphs, strict=True):
+        counts = len(entry.tensors or ()), len(entry.operators or ())
+        codes = (operator.opcodeIndex for operator in entry.operators or ())
+        if counts != (len(graph.tensors), len(graph.nodes)) or max(codes, default=-1) >= len(
+            original.operatorCodes or ()
+        ):
+            raise ValueError(f"the tables of subgraph {graph.index} are out of line")
 
 
 class _Tables:

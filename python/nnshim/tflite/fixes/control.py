@@ -46,7 +46,11 @@ def _counter(x: Tensor) -> int | None:
 
 def _follower(graph: Graph) -> Callable[[Sequence[int | None]], list[int | None]]:
     """Runs a subgraph on its counters alone. None stands for anything else."""
-    steps = [n for n in graph.nodes if n.name in _ON_COUNTERS and not n.is_custom and _is_counter(n.output)]
+    steps = [
+        n
+        for n in graph.nodes
+        if n.name in _ON_COUNTERS and not n.is_custom and len(n.outputs) == 1 and _is_counter(n.output)
+    ]
     steps = [n for n in steps if (n.name != "CAST" or n.output.type != "bool") and not _has_activation(n)]
     constants = {x: _counter(x) for x in (*(x for node in steps for x in node.given), *graph.outputs)}
 

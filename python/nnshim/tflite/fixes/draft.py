@@ -29,7 +29,7 @@ class TfliteDraft:
         self._graphs = self._writer.graphs  # as the file was last written
         signatures = self._written.signatures
         self._entries = {name: model.graph(0 if name is None else signatures[name].graph) for name in request.shapes}
-        self.is_quantized = any(x.quantization or x.blocks for graph in self._graphs for x in graph.tensors)
+        self.is_quantized = any(y.quantization for graph in self._graphs for node in graph.nodes for y in node.outputs)
         self.notes: Sequence[str] = ()
         self._judged = [graph.nodes for graph in self._graphs]
         for graph in self._graphs:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from nnshim.tflite.edit.constants import integers
 from nnshim.tflite.edit.editor import Editor
-from nnshim.tflite.edit.graph import Graph, Node, Tensor
+from nnshim.tflite.edit.graph import COPY, Graph, Node, Tensor
 from nnshim.tflite.edit.moving import concatenate, take_along
 
 Pieces = list[tuple[Tensor, range]]  # runs of rows, one after the other
@@ -17,7 +17,7 @@ def collect_lists(graph: Graph) -> None:
     for node in nodes:
         if (found := _pieces_of(node, pieces)) is not None:
             pieces[node.output] = found
-        elif node.output.source is node.output if node.outputs else True:
+        elif node.name != COPY:
             needed.update(node.given)
     needed = {x.source for x in needed}
     for node in nodes:
@@ -28,7 +28,12 @@ def collect_lists(graph: Graph) -> None:
 
 
 def _pieces_of(node: Node, known: dict[Tensor, Pieces]) -> Pieces | None:
-    if "unroll" not in node.makers or node.name not in ("CONCATENATION", "SLICE", "CAST") or node.is_custom:
+    if (
+        "unroll" not in node.makers
+        or node.name not in ("CONCATENATION", "SLICE", "CAST")
+        or node.is_custom
+        or not node.outputs
+    ):
         return None
     data, y = node.given if node.name == "CONCATENATION" else [node.input()], node.output
     if not all(x.is_static and x.rank and x.shape[1:] == y.shape[1:] and x.element == y.element for x in (*data, y)):

@@ -182,7 +182,7 @@ def _reads_reshaped_scalar(node: Node) -> bool:
 def sink_scalars(graph: Graph) -> None:
     """Few operators take a scalar on every Android, so whatever reads one that a rule has made takes it at rank 1."""
     for node in list(graph.current_nodes()) if graph.is_settled else ():
-        if node.is_custom or node.is_pinned or not _reads_reshaped_scalar(node):
+        if node.is_custom or node.is_pinned or len(node.outputs) != 1 or not _reads_reshaped_scalar(node):
             continue
         if not all(x.is_static and not x.is_by_channel for x in node.operands):
             continue

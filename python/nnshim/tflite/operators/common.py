@@ -83,7 +83,8 @@ def symmetric(weights: Value) -> Value:
 def dynamic_range_weights(op: Op, data: Value, weights: Value) -> Value:
     """For the operators that may round float32 data to 8 bits as they run, which take quantized weights."""
     is_dynamic = data.code == FLOAT32 and weights.code in (INT8, UINT8, PER_CHANNEL, INT4) and weights.data is not None
-    return symmetric(weights) if is_dynamic and weights.zero_points is None else weights_for(op, data, weights)
+    may_round = is_dynamic and weights.zero_points is None and op.scope.context.rounds_data
+    return symmetric(weights) if may_round else weights_for(op, data, weights)
 
 
 def weights_for(op: Op, data: Value, weights: Value) -> Value:
