@@ -77,7 +77,15 @@ FIXES = [
     ("defaults", with_weights_as_inputs(between("b = Conv(a, w)", w=noise(2, 4, 3, 3)))),
     ("float16", model("float16[2,3] x", "a = Mul(x, k); b = Identity(a); y = Relu(b)", k=np.float16(2))),
     ("uint8", weighted("t = Conv(r, w, b)", (5, 4, 3, 3), axis=0, dtype=np.int8)),
-    ("uint8", model("int8[2,3] x", "r = DequantizeLinear(x, s); y = Tanh(r)", s=0.01)),
+    (
+        "uint8",
+        model(
+            "int8[2,3] x",
+            "r = DequantizeLinear(x, s); t = Tanh(r); q = QuantizeLinear(t, s, z); y = DequantizeLinear(q, s, z)",
+            s=0.01,
+            z=np.int8(0),
+        ),
+    ),
     ("qlinear", model(IMAGE, QLINEAR, **BYTES)),
     ("bytes", model(IMAGE, QLINEAR, **BYTES)),
     ("max-pool", group("t = MaxPool<kernel_shape=[2,2]>(r)", same_scales=True)),

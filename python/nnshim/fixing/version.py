@@ -33,6 +33,7 @@ class Score(NamedTuple):
     delegated_share: float
     fewer_partitions: float
     fewer_on_cpu: float
+    fewer_unfit: float
 
 
 class Version:
@@ -85,9 +86,9 @@ def _largest_share(report: Report) -> float:
 def _score(report: Report) -> Score:
     target = target_of(report)
     if target.failure:
-        return Score(0, 0, 0, 0, 0)
-    on_cpu = len(report.operators) - target.operators_delegated
+        return Score(0, 0, 0, 0, 0, 0)
+    rest = target.operators_delegated - len(report.operators), -len(left_out(report))
     if not report.macs:  # a share of the operators would grow with any rewrite that adds some
-        return Score(1, not on_cpu, 0, -max(len(target.partitions), 1), -on_cpu)
+        return Score(1, 0, bool(target.partitions), -len(target.partitions), *rest)
     delegated = round(target.macs_delegated / report.macs, _SHARE_DIGITS)
-    return Score(1, _largest_share(report), delegated, -len(target.partitions), -on_cpu)
+    return Score(1, _largest_share(report), delegated, -len(target.partitions), *rest)
