@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -55,6 +56,8 @@ class Model {
 
   // A copy that does not depend on the memory that the constants came from. Subgraphs are still shared.
   Model with_own_constants() const;
+  // A copy in which each input that has an entry other than null is that constant instead.
+  Model with_constant_inputs(std::span<const Operand* const> constants) const;
 
   // Whether an operand may turn out to have this shape.
   bool admits(uint32_t operand, const Shape& shape) const {

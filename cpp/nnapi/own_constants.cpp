@@ -7,6 +7,19 @@
 
 namespace nnshim::nnapi {
 
+Model Model::with_constant_inputs(std::span<const Operand* const> constants) const {
+  Model copy = *this;
+  copy.inputs_.clear();
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (constants[i] == nullptr) {
+      copy.inputs_.push_back(inputs_[i]);
+    } else {
+      copy.operands_[inputs_[i]] = *constants[i];
+    }
+  }
+  return copy;
+}
+
 Model Model::with_own_constants() const {
   if (dialect_ == Dialect::kImported) return *this;
   // Operands that share their bytes go on sharing them.

@@ -30,6 +30,11 @@ bool multiplies_words(NodeView node);
 Graph multiply_words_as_floats(const Graph& graph, HasKernel has_kernel);
 inline constexpr Pass kMultiplyWordsAsFloats{multiply_words_as_floats, multiplies_words};
 
+// A product absorbs the transpose of its right side.
+bool multiplies_by_a_transpose(NodeView node);
+Graph absorb_transposes(const Graph& graph, HasKernel has_kernel);
+inline constexpr Pass kAbsorbTransposes{absorb_transposes, nullptr, multiplies_by_a_transpose};
+
 // Transposed convolutions, depth multipliers and broadcast products become plain convolutions and products.
 bool is_linear_relative(NodeView node);
 Graph simplify_linear_layers(const Graph& graph, HasKernel has_kernel);

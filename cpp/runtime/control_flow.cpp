@@ -10,6 +10,13 @@ namespace {
 constexpr size_t kFirstIfArgument = 3;
 constexpr size_t kFirstWhileArgument = 2;
 
+// Smaller weights take less time to pack than a turn does anyway.
+constexpr size_t kWeightBytes = 1024;
+
+bool has_control_flow(const nnapi::Model* model) {
+  return std::any_of(model->operations().begin(), model->operations().end(), nnapi::is_control_flow);
+}
+
 void check_condition(const Shape& shape) {
   require(shape.elements() == 1, "the condition has shape ", shape, ", expected one element");
 }
@@ -24,11 +31,34 @@ std::array<const nnapi::Model*, 2> subgraphs_of(const nnapi::Model& model, const
 
 ControlFlow::ControlFlow(const nnapi::Model& model, uint32_t operation, RoutineCompiler& compiler)
     : model_(model), index_(operation), operation_(model.operations()[operation]) {
+  std::array<const nnapi::Model*, 2> subgraphs = subgraphs_of(model, operation_);
+  result_count_ = subgraphs[1]->outputs().size();
+
+  // Weights that never change go into the subgraphs, which then pack them once. Only the innermost subgraphs are
+  // copied for that, or nested calls could multiply the copies.
+  const bool is_if = operation_.code == nnapi::OperationCode::kIf;
+  const bool is_innermost = std::none_of(subgraphs.begin(), subgraphs.end(), has_control_flow);
+  std::vector<const nnapi::Operand*> weights;
+  for (const uint32_t input : std::span(operation_.inputs).subspan(is_if ? kFirstIfArgument : kFirstWhileArgument)) {
+    const nnapi::Operand& operand = model.operands()[input];
+    const bool never_changes =
+        operand.lifetime == nnapi::Lifetime::kConstant && (is_if || weights.size() >= result_count_);
+    const auto admits = [&](const nnapi::Model* subgraph) {
+      return subgraph->admits(subgraph->inputs()[weights.size()], operand.type.shape.value());
+    };
+    const bool goes_in = is_innermost && never_changes && operand.value.size() >= kWeightBytes &&
+                         std::all_of(subgraphs.begin(), subgraphs.end(), admits);
+    weights.push_back(goes_in ? &operand : nullptr);
+    if (!goes_in) arguments_.push_back(input);
+  }
+  for (const nnapi::Model*& subgraph : subgraphs) {
+    if (arguments_.size() == weights.size()) break;
+    subgraph = specialized_.emplace_back(std::make_shared<nnapi::Model>(subgraph->with_constant_inputs(weights))).get();
+  }
+
   with_context([&] { return describe_operation(model, operation); },
                [&] {
-                 const auto [first, second] = subgraphs_of(model, operation_);
-                 routines_ = {compiler.compile(*first), compiler.compile(*second)};
-                 result_count_ = second->outputs().size();
+                 routines_ = {compiler.compile(*subgraphs[0]), compiler.compile(*subgraphs[1])};
                });
 }
 
@@ -43,10 +73,10 @@ void ControlFlow::run(Frame& frame, const RunContext& context) const {
   for (StepTime& step : std::span(*profile).subspan(first_step)) step.operations = {static_cast<int32_t>(index_)};
 }
 
-void ControlFlow::gather_arguments(size_t first, Frame& frame) const {
+void ControlFlow::gather_arguments(Frame& frame) const {
   std::vector<Argument>& arguments = frame.storage().current.arguments;
   arguments.clear();
-  for (const uint32_t input : std::span(operation_.inputs).subspan(first)) arguments.push_back(frame.argument(input));
+  for (const uint32_t input : arguments_) arguments.push_back(frame.argument(input));
 }
 
 void ControlFlow::run_if(Frame& frame, const RunContext& context) const {
@@ -54,7 +84,7 @@ void ControlFlow::run_if(Frame& frame, const RunContext& context) const {
   require(!condition.omitted, "the condition is omitted");
   check_condition(condition.shape);
   const Routine& branch = *routines_[*static_cast<const uint8_t*>(condition.data) != 0 ? 0 : 1];
-  gather_arguments(kFirstIfArgument, frame);
+  gather_arguments(frame);
   const auto place = [&](size_t i, const TensorType& type) {
     return frame.allocate(operation_.outputs[i], type.shape);
   };
@@ -64,7 +94,7 @@ void ControlFlow::run_if(Frame& frame, const RunContext& context) const {
 void ControlFlow::run_while(Frame& frame, const RunContext& context) const {
   LoopState& current = frame.storage().current;
   LoopState& next = frame.storage().next;
-  gather_arguments(kFirstWhileArgument, frame);
+  gather_arguments(frame);
   next.arguments = current.arguments;  // the input-only ones never change
   for (LoopState* state : {&current, &next}) state->buffers.resize(std::max(state->buffers.size(), result_count_));
 

@@ -77,3 +77,21 @@ def test_an_nchw_network_is_transposed_only_at_its_ends(model):
 def test_a_pointwise_convolution_moves_ahead_of_upsampling(model, window, expected):
     conv(model, model.resize_bilinear(model.input("float32", [1, 8, 8, 32]), height=16, width=16), window=window)
     assert steps(model) == expected
+
+
+@pytest.mark.parametrize(("order", "is_absorbed"), [([0, 2, 1], True), ([1, 0, 2], False)])
+def test_a_product_absorbs_the_transpose_of_its_matrices(model, order, is_absorbed):
+    model.batch_matmul(model.input("float32", [4, 4, 4]), model.transpose(model.input("float32", [4, 4, 4]), order))
+    assert ("Transpose" not in steps(model)) == is_absorbed
+    a, b = nnshim.compile(model).sample_inputs()
+    np.testing.assert_allclose(nnshim.compile(model).run(a, b)[0], a @ b.transpose(order), atol=1e-6)
+
+
+@pytest.mark.parametrize(("channels", "expected"), [(8, "DepthwiseConvolution2d"), (16, "GroupedConvolution2d")])
+def test_a_group_for_each_channel_is_a_depthwise_convolution(model, channels, expected):
+    weights = np.random.default_rng(0).normal(size=(channels, 3, 2, 1))
+    model.grouped_conv_2d(model.input("float32", [1, 5, 5, 8]), weights, groups=8, padding="same")
+    assert steps(model)[-1] == expected
+    x = nnshim.compile(model).sample_inputs()
+    ours, plain = (nnshim.compile(model, backends=[name]).run(*x)[0] for name in ("cpu", "reference"))
+    np.testing.assert_allclose(ours, plain, atol=1e-5)

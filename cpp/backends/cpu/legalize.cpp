@@ -7,9 +7,9 @@ namespace nnshim::cpu {
 namespace {
 
 // Linear forms go before the rest, while their weights are still constants.
-constexpr std::array kPasses{passes::kMultiplyWordsAsFloats, passes::kSimplifyLinearLayers,
-                             passes::kWidenWeights,          passes::kWidenHalves,
-                             passes::kMoveChannelsLast,      passes::kConvolveBeforeEnlarging};
+constexpr std::array kPasses{
+    passes::kAbsorbTransposes, passes::kMultiplyWordsAsFloats, passes::kSimplifyLinearLayers,   passes::kWidenWeights,
+    passes::kWidenHalves,      passes::kMoveChannelsLast,      passes::kConvolveBeforeEnlarging};
 
 }  // namespace
 
