@@ -75,7 +75,7 @@ def test_the_report_that_a_page_shows_is_real(shared, command, page):
     assert command("check", shared / "models" / name)[1] == shown
 
 
-@pytest.mark.parametrize("page", ["docs/fixing.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/fixing.md"])
 def test_the_fix_that_a_page_shows_is_real(shared, command, page):
     """The page may leave out the end of an output. The last digits of a distance depend on the processor."""
     for _, code in blocks(ROOT / page, "console"):
