@@ -84,6 +84,12 @@ CASES = {
     "lstm": (ROWS, 'y = LSTM<hidden_size=3, direction="bidirectional">(x, w, r, b, , , , p)', LSTM),
     "arg max": (IMAGE, "y = ArgMax<axis=2, select_last_index=1>(x)", {}),
     "non-zero": (ROWS, "r = Relu(x); n = NonZero(r); t = Transpose(n); y = GatherND(x, t)", {}),
+    "loop": (
+        ROWS,
+        """y, z = Loop<body = b (int64 i, bool c, float[] v) => (d, w, m) {
+               w = Concat<axis=1>(v, x); m = ReduceSum<keepdims=0>(w); d = Less(i, stop) }>(count, yes, x)""",
+        {"count": np.int64(5), "stop": np.int64(2), "yes": np.True_, "outputs": "y, z"},
+    ),
     "function": (IMAGE, "y = Mish(x)", {}),
     "if": (
         ROWS,

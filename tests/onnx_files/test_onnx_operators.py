@@ -38,6 +38,12 @@ def test_one_compilation_takes_every_size(case):
         assert_same(compiled.run(x), peer_run(data, {"x": x}))
 
 
+def test_a_flexible_image_with_its_channels_last_is_resized_along_both_axes():
+    data = model("float[1,h,w,3] x", 'h = Shape(x); s = Mul(h, k); y = Resize<mode="linear">(x, , , s)', k=[1, 2, 3, 1])
+    x = noise(1, 4, 5, 3)
+    assert_same(nnshim.compile(data).run(x), peer_run(data, {"x": x}))
+
+
 def test_what_needs_sizes_gets_them_from_shapes():
     data = model("float[1,2,h,w] x", 'y = Resize<mode="cubic">(x, , s)', s=np.float32([1, 1, 1.5, 1.5]))
     with pytest.raises(nnshim.UnsupportedError, match=r"Resize.*must be known.*--shape"):
@@ -107,13 +113,14 @@ def test_the_guard_after_softmax_stays_only_if_a_row_can_be_empty(masked):
     )
 
 
-def test_a_dynamic_range_product_is_one_layer():
+def test_a_dynamic_range_product_is_not_taken_on_int32():
     body = """q, s, z = DynamicQuantizeLinear(x); i = MatMulInteger(q, w, z, wz); f = Cast<to=1>(i)
               k = Mul(s, ws); y = Mul(f, k)"""
     data = model(ROWS, body, w=noise(8, 6, dtype=np.int8), wz=np.zeros(6, np.int8), ws=np.float32(np.arange(1, 7)))
     arrays = sample(data)
     assert_same(nnshim.compile(data).run(**arrays), peer_run(data, arrays), within=0.02)
-    assert [layer for layer in layers(data) if layer not in ("Reshape", "Dequantize")] == ["FullyConnected"]
+    names = layers(data)
+    assert (names.count("FullyConnected"), names.count("BatchMatMul")) == (1, 0)
 
 
 def node_cases():
@@ -150,5 +157,5 @@ def test_no_node_test_of_onnx_gets_a_wrong_answer():
                 wrong.append(case.name)
         passed.update(node.op_type for node in graph.node)
     assert not wrong
-    # Constant's test has no inputs, and Einsum's are in float64.
-    assert {kind for kind in TRANSLATORS if "." not in kind} - passed <= {"Constant", "Einsum"}
+    # Constant's test has no inputs, Einsum's are in float64, and Loop's stacks a value of unknown shape.
+    assert {kind for kind in TRANSLATORS if "." not in kind} - passed <= {"Constant", "Einsum", "Loop"}

@@ -58,7 +58,13 @@ def test_flexible_inputs_come_first():
     assert not report.target.partitions
     assert "come first" in report.target.note
     assert "Once they are fixed, it makes 2 partitions" in report.target.note
-    assert [finding.id for finding in report.operators[1].barriers] == ["flexible", "range"]
+    assert [finding.id for finding in report.operators[1].barriers] == ["flexible", "range/Clip"]
+
+
+def test_the_parts_of_an_expanded_operator_are_not_counted_as_delegated():
+    report = nnshim.check(between("b = HardSwish(a)"), android=13)
+    assert report.target.partitions == ((0,), (2,), ())
+    assert "expands HardSwish" in report.to_html()
 
 
 def with_weights_as_inputs(data):

@@ -9,10 +9,10 @@ import nnshim
 import numpy as np
 import pytest
 from nnshim.cli import main
-from nnshim.onnx.operators import TRANSLATORS
 from onnx_cases import CASES, GROUPS
 from onnx_peer import model, noise, onnx
 
+OPERATORS = sorted(schema.name for schema in onnx.defs.get_all_schemas())
 WEIGHTS = noise(4, 300)
 DENSE = model("float[1,4] x", "m = MatMul(x, w); y = HardSigmoid(m)", w=WEIGHTS)
 
@@ -130,7 +130,7 @@ def damaged(data, rng):
         case 6:
             proto.opset_import[0].version = rng.randrange(26)
         case _:
-            node.op_type = rng.choice(sorted(TRANSLATORS)).rpartition(".")[2]
+            node.op_type = rng.choice(OPERATORS)
     return proto.SerializeToString()
 
 

@@ -110,8 +110,17 @@ def _dynamic_range_product(op: Op) -> Value | None:
             and (not weights.channels if is_conv else weights.data.ndim == 2)
         ):
             translator = convolution.conv if is_conv else products.matmul
-            return _retranslate(whole, translator, quantizer.input(), _as_dynamic(whole, weights, sums), None)
+            return _retranslate(whole, translator, _rounded(quantizer), _as_dynamic(whole, weights, sums), None)
     return None
+
+
+def _rounded(quantizer: Op) -> Value:
+    """What the bytes of a DynamicQuantizeLinear stand for. Its rounding is coarse enough to be part of the model."""
+    f, rounded, step = quantizer.f, quantizer.scope.context.rounded, quantizer.results[1]
+    if quantizer not in rounded:
+        levels = f(Code.FLOOR, f(Code.ADD, f(Code.MUL, quantizer.input(), f(Code.DIV, 1, step)), 0.5))
+        rounded[quantizer] = f(Code.MUL, levels, step)
+    return rounded[quantizer]
 
 
 def _as_dynamic(op: Op, weights: Value, like: Value) -> Value:

@@ -42,6 +42,7 @@ class Context:
         self.file, self.translate, self.facts = file, translate, Facts()
         self.makers: dict[Value, Op] = {}
         self.linear: dict[Value, Linear] = {}
+        self.rounded: dict[Op, Value] = {}  # for each DynamicQuantizeLinear, as floats
         self.readers: Counter[Value] = Counter()  # how many nodes read it, not counting those that only rename it
         # The types that nnshim lacks, for the values that stand in for them, and the data if they are constants.
         self.foreign: dict[Value, tuple[TensorType, Array | None]] = {}
@@ -118,7 +119,7 @@ class Scope:
         node, context = op.node, self.context
         read = {name: self.values[name] for name in node.reads if name in self.values}
         types = dict(zip(node.outputs, map(context.type_of, op.results), strict=False))
-        if not types and type(failure) is UnsupportedError:
+        if not types and isinstance(failure, UnsupportedError):
             types = standard_types(node, self.opset, {name: (context.type_of(x), x.data) for name, x in read.items()})
         op.failure, op.results = failure, []
         for name in node.outputs:

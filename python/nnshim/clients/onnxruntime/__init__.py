@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 
+from nnshim import _core
 from nnshim.clients.onnxruntime.session import Session
-from nnshim.clients.onnxruntime.support import FLEXIBLE, finding
+from nnshim.clients.onnxruntime.support import FLEXIBLE, cause, finding
 from nnshim.clients.protocol import App, Outcome
 from nnshim.errors import Error, InvalidError
 from nnshim.findings import Operator, lowest_level
@@ -16,7 +18,9 @@ from nnshim.onnx.importer import Source
 from nnshim.text import count
 
 _FLEXIBLE_INPUTS = finding(
-    FLEXIBLE, "the provider takes only fixed shapes, and the inputs are flexible", fix="fix them: nnshim fix --shape"
+    FLEXIBLE,
+    "the provider takes only fixed shapes, and the inputs are flexible",
+    fix="give their shapes to `nnshim fix --shape`",
 )
 
 
@@ -47,18 +51,20 @@ class Provider:
             found = now.get(operator.index, [])
             if self._is_flexible and found:
                 lasting = [each for each in later.get(operator.index, ()) if each.id != FLEXIBLE]
-                goes_away = operator.index not in later or any(each.id in (FLEXIBLE, "constant") for each in found)
+                goes_away = operator.index not in later or any(cause(each) in (FLEXIBLE, "constant") for each in found)
                 found = [_FLEXIBLE_INPUTS, *lasting] if goes_away else found
             operator.barriers = tuple(dict.fromkeys(found))
             operator.fits_from, operator.unpacks_weights = lowest_level(found), operator.index not in now
 
     def partition(self, operators: Sequence[Operator], level: int) -> Outcome:
         outcome = self._session.outcome(level)
-        if not self._is_flexible:
-            return outcome
+        return outcome._replace(note=self._flexible_note) if self._is_flexible else outcome
+
+    @cached_property
+    def _flexible_note(self) -> str:
         note = "The flexible inputs come first: the provider takes only fixed shapes."
-        if self._once_fixed:
-            then = self._once_fixed.outcome(level)
-            result = "loading fails" if then.failure else f"it makes {count(len(then.partitions), 'partition')}"
-            note += f" Once they are fixed, {result}."
-        return outcome._replace(note=note)
+        if self._once_fixed is None:
+            return note
+        then = self._once_fixed.outcome(_core.HIGHEST_FEATURE_LEVEL)
+        result = "loading fails" if then.failure else f"it makes {count(len(then.partitions), 'partition')}"
+        return f"{note} Once they are fixed, {result} on the latest Android."

@@ -30,7 +30,7 @@ def expand(plan: Plan, step: Step) -> Iterator[Step]:
     kinds = DEFINITIONS[step.kind]
     names = [step.input(), *(plan.tensor(step.output) for _ in kinds[1:]), step.output]
     for kind, before, after in zip(kinds, names, names[1:], strict=False):
-        yield Step(kind, [step.input(), before] if kind == "Mul" else [before], [after], {}, step.operators)
+        yield Step(kind, [step.input(), before] if kind == "Mul" else [before], [after])
 
 
 def _fuse(plan: Plan, old: list[Step], new: Step) -> None:

@@ -43,7 +43,7 @@ class Session:
         found: defaultdict[int, list[Finding]] = defaultdict(list)
         for unit in self._units:
             own = self._findings[unit]
-            shared = [each if each.id == FLEXIBLE else _of_group(unit, each) for each in own if not each.fatal]
+            shared = [each if each.id == FLEXIBLE else _of_group(each) for each in own if not each.fatal]
             for step in unit.members:
                 for index in step.operators:
                     found[index] += own if step is unit.step else shared
@@ -105,14 +105,17 @@ class Session:
         return (unit for unit in self._units if unit.step in reached and unit.kind != "NonMaxSuppression")
 
 
-def _of_group(unit: Unit, cause: Finding) -> Finding:
-    return finding("member", f"it is one group with a {unit.kind} that the provider refuses", level=cause.level)
+def _of_group(refusal: Finding) -> Finding:
+    return finding("member", "it is in one group with an operator that the provider refuses", level=refusal.level)
 
 
 def _operators(partitions: list[list[Unit]]) -> Iterator[tuple[int, ...]]:
-    """A DequantizeLinear that has been copied counts for the first partition that has it."""
+    """A DequantizeLinear that has been copied counts for the first partition that has it.
+
+    The parts of an expanded operator are none of the file's, so a partition of only those lists nothing.
+    """
     seen: set[int] = set()
     for partition in partitions:
         indices = {index for unit in partition for step in unit.members for index in step.operators}
-        yield tuple(sorted(indices - seen or indices))
+        yield tuple(sorted(indices - seen))
         seen |= indices

@@ -71,7 +71,13 @@ def findings(plan: Plan, unit: Unit) -> list[Finding]:
         found = [*check.versions(), *check.types(), *check.ranks(), *check.parameters()]
         if all(each.level or each.fatal for each in found) and kind in _OWN_RULES:
             found += _OWN_RULES[kind](check)
+    found = [each if each.id == FLEXIBLE else each._replace(id=f"{each.id}/{kind}") for each in found]
     return [each._replace(rule=f"{each.rule} ({origin})") for each in found] if origin else found
+
+
+def cause(found: Finding) -> str:
+    """The part of an id that is the same for every operator."""
+    return found.id.partition("/")[0]
 
 
 class _Check:

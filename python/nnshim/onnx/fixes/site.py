@@ -14,6 +14,7 @@ from onnx import helper, numpy_helper
 
 from nnshim.clients.onnxruntime.optimizers import DQ, Q
 from nnshim.clients.onnxruntime.session import Session
+from nnshim.clients.onnxruntime.support import cause
 from nnshim.errors import Error
 from nnshim.fixing.protocol import DeclinedError, Rule
 from nnshim.importing.values import UNKNOWN, from_front
@@ -32,7 +33,7 @@ class Round:
     def __init__(self, source: Source, level: int) -> None:
         self.source, barriers = source, Session(source).barriers()
         self.causes = {
-            source.nodes[i]: {each.id for each in found if each.bars(level)} for i, found in barriers.items()
+            source.nodes[i]: {cause(each) for each in found if each.bars(level)} for i, found in barriers.items()
         }
         self.replacements: dict[Node, tuple[str, list[onnx.NodeProto]]] = {}
         self.constants: list[onnx.TensorProto] = []

@@ -199,7 +199,9 @@ def _image_and_block(op: Op) -> tuple[Value, list[Size], int]:
 
 def _depth_to_space(op: Op) -> Value:
     x, (batch, _, height, width), block = _image_and_block(op)
-    channels = op.fixed(x, [1])[0] // block**2
+    channels, left = divmod(op.fixed(x, [1])[0], block**2)
+    if left:
+        raise InvalidError(f"its channels do not divide into blocks of {block} by {block}")
     if op.node.word("mode", "DCR", "CRD") == "CRD" and channels > 1:
         x = op.add(Code.CHANNEL_SHUFFLE, x, channels, 1, out=x.like(x.shape))
     sizes = (batch, channels, op.times([height, block]), op.times([width, block]))

@@ -12,7 +12,7 @@ from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError, UnsupportedError
 from nnshim.importing.algebra import END, Size
 from nnshim.importing.values import FLOAT32, UNKNOWN, Value, dimension, from_front, integers
-from nnshim.onnx.operators.windows import NCHW, check_taps, weighted_sums
+from nnshim.onnx.operators.windows import check_taps, weighted_sums
 from nnshim.onnx.scope import NeedsShapesError, Op, Translator
 from nnshim.tensors import Array
 
@@ -109,20 +109,32 @@ def _nnapi_options(op: Op, x: Value, targets: dict[int, _Axis]) -> tuple[Code, b
     return None
 
 
+def _in_one_operation(op: Op, x: Value, targets: dict[int, _Axis]) -> Value | None:
+    has_channels_last = 3 not in targets or dimension(x, 1) == UNKNOWN != dimension(x, 3)
+    first = 1 if 1 in targets and has_channels_last else 2
+    pixels = {axis: target for axis, target in targets.items() if axis in (first, first + 1)}
+    # Exporters compute sizes for the batch and the channels too, which only repeat the input's.
+    others = {axis: target.size for axis, target in targets.items() if axis not in pixels}
+    if not pixels or any(isinstance(size, int) and dimension(x, axis) != UNKNOWN for axis, size in others.items()):
+        return None
+    if (options := _nnapi_options(op, x, pixels)) is None:
+        return None
+    height, width = (pixels[axis].size if axis in pixels else op.size(x, axis) for axis in (first, first + 1))
+    shape = list(x.shape or ())
+    shape[first : first + 2] = (size if isinstance(size, int) else UNKNOWN for size in (height, width))
+    y = op.add(options[0], x, width, height, first == 2, *options[1:], out=x.like(tuple(shape)))
+    if not others:
+        return y
+    # If they do not, this fails the run.
+    wanted = op.vector([others.get(axis, size) for axis, size in enumerate(op.sizes(y))])
+    return op.add(Code.RESHAPE, y, wanted, out=y.like(y.shape))
+
+
 def _resize(op: Op) -> Value:
     x = op.input()
     targets = _targets(op, x)
-    if op.rank(x) == 4:
-        # A size that is computed for the batch or the channels only repeats the input's.
-        changed = {axis: target for axis, target in targets.items() if axis >= 2 or isinstance(target.size, int)}
-        changed = {axis: target for axis, target in changed.items() if axis >= 2 or dimension(x, axis) != UNKNOWN}
-        first = 2 if min(changed, default=2) >= 2 else 1
-        if changed and set(changed) <= {first, first + 1} and (options := _nnapi_options(op, x, changed)):
-            height, width = (changed[axis].size if axis in changed else op.size(x, axis) for axis in (first, first + 1))
-            shape = list(x.shape or ())
-            shape[first : first + 2] = (size if isinstance(size, int) else UNKNOWN for size in (height, width))
-            layout = NCHW if first == 2 else not NCHW
-            return op.add(options[0], x, width, height, layout, *options[1:], out=x.like(tuple(shape)))
+    if op.rank(x) == 4 and (y := _in_one_operation(op, x, targets)):
+        return y
     for axis, target in targets.items():
         x = _resample(op, x, axis, target)
     return x
