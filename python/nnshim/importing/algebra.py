@@ -24,6 +24,7 @@ from nnshim.importing.values import INT32, INT64, UNKNOWN, Argument, Operation, 
 Size: TypeAlias = int | Value
 END = 2**31 - 1  # past the end of any axis
 
+_LONGEST_VECTOR_FOLDED = 1 << 18  # a bias, or a scale for each channel
 _GAP = -(2**31) + 12345  # stands for an element that is not known, while the others are moved about
 _MOVERS = {Code.CAST, Code.CONCATENATION, Code.EXPAND_DIMS, Code.RESHAPE, Code.SQUEEZE}
 _PICKERS = {Code.GATHER, Code.STRIDED_SLICE}  # they move their first input, as the others say
@@ -75,7 +76,8 @@ class Algebra(Emitter):
     def _fold(self, operation: Operation) -> bool:
         code, inputs, (out,) = operation
         tensors = [x for x in inputs if isinstance(x, Value)]
-        if math.prod(out.shape or ()) > MOST_ELEMENTS_FOLLOWED or any(x.omitted for x in tensors):
+        most = _LONGEST_VECTOR_FOLDED if len(out.shape or ()) == 1 else MOST_ELEMENTS_FOLLOWED
+        if math.prod(out.shape or ()) > most or any(x.omitted for x in tensors):
             return False
         moved = tensors if code in _MOVERS and code != Code.RESHAPE else tensors[:1]
         variables = [x for x in tensors if x.data is None]

@@ -11,7 +11,7 @@ from nnshim.errors import InvalidError
 from nnshim.importing.algebra import END, Size, check_shape, longs
 from nnshim.importing.shapes import broadcast, with_size
 from nnshim.importing.values import FLOAT16, FLOAT32, INT64, UNKNOWN, Value, dimension, from_front
-from nnshim.onnx.scope import Op, Translator
+from nnshim.onnx.scope import NeedsShapesError, Op, Translator
 
 _CONSTANT_TYPES = {"value_float": "f4", "value_floats": "f4", "value_int": "i8", "value_ints": "i8"}
 
@@ -92,7 +92,7 @@ def _unsqueeze(op: Op) -> Value:
     if len(axes) > 1 and min(axes) < 0:
         axes = [from_front(axis, op.rank(x) + len(axes)) for axis in axes]
     for axis in sorted(axes):
-        x = op.unsqueeze(x, from_front(axis, END) if axis >= 0 else -from_front(-axis, END))
+        x = op.unsqueeze(x, max(min(axis, END), -END))
     return x
 
 
@@ -170,7 +170,9 @@ def _pad(op: Op) -> Value:
     )
     if mode == "reflect" and fits:
         return op.f.move(Code.MIRROR_PAD, x, table, 0)
-    for axis, (before, after) in enumerate(op.data(1) if table.data is None else table.data.tolist()):
+    if table.data is None:
+        raise NeedsShapesError("its pads must be constants, or follow from the inputs' shapes")
+    for axis, (before, after) in enumerate(table.data.tolist()):
         if before or after:
             x = op.f.move(Code.GATHER, x, axis, _padded_indices(op, x, axis, (before, after), mode))
     return x

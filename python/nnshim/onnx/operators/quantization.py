@@ -17,6 +17,7 @@ import numpy as np
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError, UnsupportedError
 from nnshim.importing import formula
+from nnshim.importing.shapes import broadcast
 from nnshim.importing.values import (
     DTYPES,
     FLOAT32,
@@ -141,8 +142,25 @@ def dequantize(op: Op, x: Value, scales: Scales) -> Value:
     return op.widen(label, scales.scale)
 
 
+def _quantized_constant(op: Op, x: Value, scales: Scales, like: Value) -> Value | None:
+    """A model that was trained for quantization holds float weights, which a quantized layer needs as bytes."""
+    step, zero = scales.over(op, scales.scale, x), scales.over(op, scales.zero_point or like.constant(0), x)
+    if (
+        x.data is None
+        or step.data is None
+        or zero.data is None
+        or broadcast(x.shape, step.shape, zero.shape) != x.shape
+    ):
+        return None
+    limits = np.iinfo(DTYPES[like.code])
+    levels = np.rint(x.data.astype(np.float32) / step.data) + zero.data
+    return like.constant(np.nan_to_num(levels).clip(limits.min, limits.max))
+
+
 def _quantize(op: Op, x: Value, scales: Scales, like: Value) -> Value:
     f, label = op.f, scales.label(like)
+    if x.data is not None and (weights := _quantized_constant(op, x, scales, like)):
+        return weights
     # QUANTIZE rounds ties away from zero, and ONNX to even. Only a power of two makes ties of everyday numbers.
     if label is not None and x.data is None and math.frexp(label.scale)[0] != 0.5:
         return unlabelled(op, op.add(Code.QUANTIZE, x, out=label.like(x.shape)))
