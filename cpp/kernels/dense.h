@@ -60,6 +60,9 @@ struct DenseProduct {
 
   const std::byte* rows = nullptr;  // prepared
   ptrdiff_t row_bytes = 0;
+  // If set, a row comes in runs of this many bytes, in whole depth_units, that start `run_stride` apart.
+  ptrdiff_t run_bytes = 0;
+  ptrdiff_t run_stride = 0;
   const RowScale* row_scales = nullptr;
   int row_count = 0;
 
@@ -90,11 +93,23 @@ struct DenseKernel {
   void (*multiply)(const DenseProduct& product);
 };
 
+// Some rows of an image, and the zeros to put around them. All count elements.
+struct ImageRows {
+  const float* data;
+  ptrdiff_t rows;
+  ptrdiff_t row_length;
+  ptrdiff_t zeros_before;
+  ptrdiff_t zeros_between;
+  ptrdiff_t zeros_after;
+};
+
 struct DenseKernels {
   static constexpr bool kUsesDotProducts = true;
 
   // Rounds each row to 8 bits over its own range, and multiplies integers.
   DenseKernel rounding;
+  // Prepares the rows for it over one range, and may write a vector more.
+  RowScale (*round_image)(const ImageRows& image, std::byte* prepared);
 };
 
 struct ExactDenseKernels {

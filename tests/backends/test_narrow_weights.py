@@ -135,3 +135,19 @@ def test_a_product_takes_its_scaling_gelu_and_residual(is_shared, count, backend
     given = compiled.sample_inputs()
     assert error(compiled.run(*given)[0], nnshim.compile(model, backends=["reference"]).run(*given)[0]) < 1e-6
     assert backends == BACKENDS[0] or len(compiled.profile(*given)) == count
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_dynamic_range_convolution_of_a_wide_image(seed):
+    rng, graph = np.random.default_rng(seed), Graph()
+    (down, across, rate), window = rng.integers(1, 3, 3).tolist(), [int(rng.integers(3, 6)), int(rng.integers(3, 5))]
+    weights, _ = narrow(FORMS[1 + seed % 2], (int(rng.integers(1, 80)), *window, 16), rng)
+    x = graph.input(Tensor("float32", [2, int(rng.integers(24, 40)), int(rng.integers(44, 55)), 16]))
+    options = {"stride_h": down, "stride_w": across, "dilation_h_factor": rate, "dilation_w_factor": 1}
+    y = graph.add("CONV_2D", [x, weights, None], Tensor("float32", None), padding=seed // 6, **options)
+    data, given = write(graph.output(y)), rng.normal(0.5, 1, x.shape).astype("float32")
+    (expected,) = nnshim.compile(data, backends=["reference"]).run(given)
+    for backends in BACKENDS[1:]:
+        one, three = (nnshim.compile(data, backends=backends, threads=n).run(given)[0] for n in (1, 3))
+        assert one.tobytes() == three.tobytes()
+        assert 1e-5 < error(one, expected) < np.ptp(given) / 255 / 2

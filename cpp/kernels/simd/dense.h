@@ -41,14 +41,23 @@ template <class Arithmetic, bool kHasBlocks, int kDistinct, int kVectors, int kB
   }
   const DenseLayout& layout = product.layout;
   const ptrdiff_t end = layout.depth * ptrdiff_t{sizeof(Weight)};
-  const ptrdiff_t block_bytes = kHasBlocks ? layout.block_depth * ptrdiff_t{sizeof(Weight)} : end;
+  // The sums go on from one run to the next, and end with each block.
+  const ptrdiff_t run_bytes =
+      kHasBlocks ? layout.block_depth * ptrdiff_t{sizeof(Weight)} : (product.run_bytes > 0 ? product.run_bytes : end);
+  const ptrdiff_t gap = product.run_stride - product.run_bytes;
   Floats reals[kRows][kVectors];
   Sums::each([&](int row, int vector) NNSHIM_INLINE { reals[row][vector] = splat(0); });
   ptrdiff_t offset = 0;
   for (ptrdiff_t block = 0; block == 0 || (kHasBlocks && offset < end); ++block) {
     Sums tile;
     tile.clear();
-    const ptrdiff_t block_end = offset + block_bytes;
+    ptrdiff_t run_end = offset + run_bytes;
+    ptrdiff_t left = end;
+    const auto starts_run = [&]() NNSHIM_INLINE {
+      offset += gap;
+      run_end = offset + run_bytes;
+      return (left -= run_bytes) > 0;
+    };
     do {
       if constexpr (kBits == 0) {
         __builtin_prefetch(prefetch, 0, 2);
@@ -70,7 +79,7 @@ template <class Arithmetic, bool kHasBlocks, int kDistinct, int kVectors, int kB
         weights += kPairs * Pair::kSize;
       }
       offset += kSteps * Sums::kInputBytes;
-    } while (offset != block_end);
+    } while (__builtin_expect(offset != run_end, 1) || (!kHasBlocks && starts_run()));
     tile.finish();
 
     const auto real = [&](int row, int vector) NNSHIM_INLINE {

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "backends/cpu/dense/dense_step.h"
+#include "backends/cpu/dense/window_step.h"
 #include "backends/cpu/linear/row_kernel.h"
 #include "graph/patterns.h"
 
@@ -117,7 +118,8 @@ const kernels::DenseKernel* kernel_for(NodeView node, const Linear& linear, bool
   const int64_t depth = linear.depth();
   const bool is_product = node.layer().as<FullyConnected>() != nullptr;
   const kernels::DenseKernel& rounding = kernels::family<kernels::DenseKernels>(isa).rounding;
-  const bool rounding_pays = is_product || weights.elements() >= kRoundingCost * (depth + linear.output.channels);
+  const bool rounding_pays = is_product || WindowStep::suits(linear, weights, rounding) ||
+                             weights.elements() >= kRoundingCost * (depth + linear.output.channels);
   if (weights.dynamic_range && rounding_pays && DenseMatrix::can_hold(rounding, weights, depth)) return &rounding;
 
   const kernels::DenseKernel& exact = kernels::family<kernels::ExactDenseKernels>(isa).exact;
@@ -131,14 +133,21 @@ void emit(Lowering& lowering, const kernels::DenseKernel& kernel, const Linear& 
   const NodeView node(lowering.graph(), lowering.node(dense.nodes.front()));
   Schedule& schedule = lowering.schedule();
   DenseMatrix matrix(kernel, {node.input(1), node.constant(1).value()}, linear.depth_major, dense.affine, schedule);
-  DenseStep product(kernel, linear, std::move(matrix), {dense.clamp.low, dense.clamp.high}, dense.gelu,
-                    lowering.target().threads);
-  const size_t scratch_bytes = product.scratch_bytes();
-  Step step = lowering.step_for(dense.nodes, std::move(product));
-  if (kernel.most_bits == 8) step.label += " (8-bit)";
+  const kernels::DenseProduct ending{
+      .layout = {}, .panel = {}, .range = {dense.clamp.low, dense.clamp.high}, .gelu = dense.gelu};
+  const auto step_of = [&](auto product) {
+    const size_t scratch_bytes = product.scratch_bytes();
+    Step step = lowering.step_for(dense.nodes, std::move(product));
+    step.scratch_bytes = scratch_bytes;
+    return step;
+  };
+  const bool rounds = kernel.most_bits == 8;
+  Step step = rounds && WindowStep::suits(linear, node.input(1), kernel)
+                  ? step_of(WindowStep(linear, std::move(matrix), ending, lowering.isa()))
+                  : step_of(DenseStep(linear, std::move(matrix), ending, lowering.target().threads));
+  if (rounds) step.label += " (8-bit)";
   step.inputs = lowering.buffers().of(std::array{node.node().inputs[0], dense.residual});
   step.outputs = {lowering.buffers()[dense.output]};
-  step.scratch_bytes = scratch_bytes;
   schedule.add_step(std::move(step));
 }
 

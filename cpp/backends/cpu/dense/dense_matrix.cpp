@@ -78,6 +78,14 @@ size_t DenseMatrix::scratch_bytes() const {
   return widens ? round_up(width_ * layout_.depth * kernel_->element_bytes, Buffer::kAlignment) : 0;
 }
 
+void DenseMatrix::multiply(int panel, kernels::DenseProduct product) const {
+  describe(panel, packed_.data(), product);
+  product.output += first_channel(panel);
+  product.output_stride = channels_;
+  if (product.residual != nullptr) product.residual += first_channel(panel);
+  kernel_->multiply(product);
+}
+
 int DenseMatrix::vectors(int panel) const {
   return static_cast<int>(ceil_div(std::min(width_, channels_ - first_channel(panel)), kernel_->lanes));
 }

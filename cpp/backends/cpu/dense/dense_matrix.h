@@ -26,15 +26,17 @@ class DenseMatrix {
               Schedule& schedule);
 
   int panels() const { return static_cast<int>(ceil_div(channels_, width_)); }
-  int64_t first_channel(int panel) const { return panel * width_; }
   size_t packed_bytes() const { return packed_.size(); }
   size_t row_bytes() const;  // once prepared
   size_t scratch_bytes() const;
 
-  // Fills in all that `product` needs to know of the weights.
-  void describe(int panel, kernels::DenseProduct& product) const { describe(panel, packed_.data(), product); }
+  const kernels::DenseKernel& kernel() const { return *kernel_; }
+
+  // Multiplies by one panel. `product` has all but the weights, with its output and residual at channel 0.
+  void multiply(int panel, kernels::DenseProduct product) const;
 
  private:
+  int64_t first_channel(int panel) const { return panel * width_; }
   int vectors(int panel) const;
   size_t panel_bytes(int64_t width) const;
   void describe(int panel, const std::byte* packed, kernels::DenseProduct& product) const;

@@ -20,13 +20,10 @@ constexpr int64_t kFetchCost = 12;
 
 }  // namespace
 
-DenseStep::DenseStep(const kernels::DenseKernel& kernel, const Linear& linear, DenseMatrix matrix, kernels::Range range,
-                     bool gelu, int threads)
-    : kernel_(&kernel),
-      linear_(linear),
+DenseStep::DenseStep(const Linear& linear, DenseMatrix matrix, const kernels::DenseProduct& ending, int threads)
+    : linear_(linear),
       matrix_(std::move(matrix)),
-      range_(range),
-      gelu_(gelu),
+      ending_(ending),
       rows_(linear.output.batches * linear.output.height * linear.output.width) {
   is_parallel_ = threads > 1 && (rows_ + kFetchCost) * linear.depth() * linear.output.channels >= kWorkForThreads;
   const auto cached_rows = static_cast<int64_t>(private_cache_bytes() / 3 / matrix_.row_bytes());
@@ -85,29 +82,20 @@ void DenseStep::run(const KernelContext& context, int64_t band, int first_panel,
     for (int i = 0; i < together; ++i) {
       rows[i] = row_of(first + row + i, context.input<float>(0), patch + i * linear_.depth());
     }
-    kernel_->prepare(rows.data(), together, static_cast<int>(linear_.depth()), prepared + row * row_bytes, row_bytes,
-                     &scales[row]);
+    matrix_.kernel().prepare(rows.data(), together, static_cast<int>(linear_.depth()), prepared + row * row_bytes,
+                             row_bytes, &scales[row]);
   }
 
-  const int64_t channels = linear_.output.channels;
-  const float* residual = context.input<float>(1);
-  kernels::DenseProduct product{.layout = {},
-                                .panel = {},
-                                .scratch = scratch,
-                                .rows = prepared,
-                                .row_bytes = row_bytes,
-                                .row_scales = scales.data(),
-                                .row_count = static_cast<int>(count),
-                                .range = range_,
-                                .gelu = gelu_,
-                                .output_stride = channels};
-  for (int panel = first_panel; panel < end_panel; ++panel) {
-    const int64_t corner = first * channels + matrix_.first_channel(panel);
-    matrix_.describe(panel, product);
-    product.output = context.output<float>() + corner;
-    product.residual = residual != nullptr ? residual + corner : nullptr;
-    kernel_->multiply(product);
-  }
+  const int64_t start = first * linear_.output.channels;
+  kernels::DenseProduct product = ending_;
+  product.scratch = scratch;
+  product.rows = prepared;
+  product.row_bytes = row_bytes;
+  product.row_scales = scales.data();
+  product.row_count = static_cast<int>(count);
+  product.output = context.output<float>() + start;
+  if (context.input(1) != nullptr) product.residual = context.input<float>(1) + start;
+  for (int panel = first_panel; panel < end_panel; ++panel) matrix_.multiply(panel, product);
 }
 
 void DenseStep::operator()(const KernelContext& context) const {

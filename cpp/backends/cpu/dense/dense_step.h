@@ -9,8 +9,8 @@ namespace nnshim::cpu {
 // Inputs: x, and optionally a residual.
 class DenseStep {
  public:
-  DenseStep(const kernels::DenseKernel& kernel, const Linear& linear, DenseMatrix matrix, kernels::Range range,
-            bool gelu, int threads);
+  // `ending` says what happens to the results.
+  DenseStep(const Linear& linear, DenseMatrix matrix, const kernels::DenseProduct& ending, int threads);
 
   size_t scratch_bytes() const;
   void operator()(const KernelContext& context) const;
@@ -19,11 +19,9 @@ class DenseStep {
   const float* row_of(int64_t row, const float* input, float* patch) const;
   void run(const KernelContext& context, int64_t band, int first_panel, int end_panel, std::byte* scratch) const;
 
-  const kernels::DenseKernel* kernel_;
   Linear linear_;
   DenseMatrix matrix_;
-  kernels::Range range_;
-  bool gelu_;
+  kernels::DenseProduct ending_;
   int64_t rows_;
   int64_t band_rows_ = 0;
   int64_t bands_ = 0;
