@@ -35,11 +35,13 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
      cpp/base/*.cpp cpp/graph/*.cpp cpp/armnn/*.cpp cpp/nnapi/*.cpp cpp/convert/*.cpp cpp/passes/*.cpp
      cpp/backends/*.cpp
      cpp/runtime/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX /cpp/backends/gpu/)
 add_library(nnshim_core STATIC ${core_sources})
 target_include_directories(nnshim_core PUBLIC cpp)
 target_compile_definitions(nnshim_core PUBLIC NNSHIM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nnshim_core PUBLIC Threads::Threads PRIVATE nnshim_flatbuffers)
 
+include(cmake/gpu.cmake)
 add_subdirectory(cpp/kernels)
 add_subdirectory(cpp/capi)
 if(NNSHIM_PYTHON)

@@ -9,6 +9,7 @@
 #   make test-clients       unmodified PyTorch and TensorFlow Lite on the library; or test-pytorch, test-tflite-client
 #   make sanitize           the C++ tests under ASan, UBSan and TSan; the conformance cases under the first two
 #   make fuzz               each way in, under ASan and UBSan, for FUZZ_SECONDS; or fuzz-armnn, fuzz-capi, fuzz-tflite
+#   make test-gpu           the gpu backend on a software device, which `make test` includes; see cmake/gpu.mk
 #   make test-arm           the C++ tests on emulated Arm cores; see cmake/cross.mk
 #
 # All complete without the outside test data in NNSHIM_TEST_DATA, and use it if it is there. See docs/testing.md.
@@ -71,10 +72,10 @@ demo: build
 	$(BIN)/nnshim bench "$(MODEL)"
 
 # Only the report's page needs Chromium. Where apt has none, its tests skip; under CI that is a failure.
-test: build-tests
+test: gpu-packages build-tests test-gpu
 	$(NEED) chromium || test -z "$$CI"
 	ctest --test-dir $(BUILD) --output-on-failure --parallel $$(nproc)
-	$(BIN)/pytest -q -rs --numprocesses auto
+	$(BIN)/pytest -q -rs --numprocesses auto --ignore tests/gpu
 
 SOURCES = $(shell find cpp android benchmarks examples tests -name '*.cpp' -o -name '*.h' -o -name '*.c')
 lint: build .venv/installed-dev
@@ -177,6 +178,7 @@ fuzz-tflite: build-fuzz
 clean:
 	rm -rf .venv build dist python/nnshim/*.so
 
+include cmake/gpu.mk
 include cmake/cross.mk
 build-arm simulate-arm test-libcxx: cross-packages
 .PHONY: cross-packages

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "backends/cpu/cpu_backend.h"
+#include "backends/gpu/gpu_backend.h"
 #include "base/error.h"
 
 namespace nnshim {
@@ -15,14 +16,25 @@ struct Entry {
   std::span<const Backend* const> (*open)();
 };
 
-std::span<const Backend* const> open_reference() {
-  static const Backend* const backend = &reference_backend();
+template <const Backend& (*Open)()>
+std::span<const Backend* const> without_variants() {
+  static const Backend* const backend = &Open();
   return {&backend, 1};
 }
 
-constexpr std::array kEntries{Entry{"cpu", cpu_backends}, Entry{"reference", open_reference}};
+constexpr std::array kEntries{Entry{"cpu", cpu_backends}, Entry{"gpu", without_variants<gpu_backend>},
+                              Entry{"reference", without_variants<reference_backend>}};
 
 }  // namespace
+
+bool has_gpu() {
+  try {
+    gpu_backend();
+    return true;
+  } catch (const Error& /*missing*/) {
+    return false;
+  }
+}
 
 const Backend& find_backend(std::string_view name) {
   for (const Entry& entry : kEntries) {
@@ -37,6 +49,7 @@ const Backend& find_backend(std::string_view name) {
 std::vector<std::string> backend_names() {
   std::vector<std::string> names;
   for (const Entry& entry : kEntries) {
+    if (entry.name == "gpu" && !has_gpu()) continue;
     for (const Backend* backend : entry.open()) names.emplace_back(backend->name());
   }
   return names;

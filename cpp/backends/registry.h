@@ -11,9 +11,12 @@
 
 namespace nnshim {
 
-// "reference", "cpu", or "cpu:" and an instruction set such as "cpu:avx2". Throws, listing them, on another name.
+// "reference", "gpu", "cpu", or "cpu:" and an instruction set such as "cpu:avx2". Throws, listing them, on another
+// name, and saying what is missing if there is no GPU.
 const Backend& find_backend(std::string_view name);
 // Those that this machine can run.
 std::vector<std::string> backend_names();
+// Loads Vulkan to find out.
+bool has_gpu();
 
 }  // namespace nnshim

@@ -4,6 +4,7 @@
 
 #include "base/interrupt.h"
 #include "base/math.h"
+#include "base/text.h"
 
 namespace nnshim {
 namespace {
@@ -28,23 +29,30 @@ struct WeightStore::Entry {
 
 Bytes WeightStore::derive(const std::string& recipe, std::span<const Bytes> sources, size_t size,
                           FunctionRef<void(std::byte*)> fill) {
+  return hold(str(size, " ", recipe), sources, [&] {
+    Bytes data = allocate(size);
+    fill(const_cast<std::byte*>(data.data()));
+    return data;
+  });
+}
+
+Bytes WeightStore::hold(const std::string& recipe, std::span<const Bytes> sources, FunctionRef<Bytes()> make) {
   poll_interrupt();
   Key key{recipe, {}};
   for (const Bytes& source : sources) key.second.emplace_back(source.data(), source.size());
   if (const auto found = entries_.find(key); found != entries_.end()) {
     const auto entry = found->second.lock();
-    if (entry && entry->is_current() && entry->data.size() == size) return {entry->data.data(), size, entry};
+    if (entry && entry->is_current()) return {entry->data.data(), entry->data.size(), entry};
   }
 
   const auto entry = std::make_shared<Entry>();
-  entry->data = allocate(size);
+  entry->data = make();
   for (const Bytes& source : sources) {
     if (source.size() > 0) entry->source_owners.push_back(source.owner());
   }
   if (shares_) entry->kept_sources.assign(sources.begin(), sources.end());
-  fill(const_cast<std::byte*>(entry->data.data()));
   remember(std::move(key), entry);
-  return {entry->data.data(), size, entry};
+  return {entry->data.data(), entry->data.size(), entry};
 }
 
 void WeightStore::reserve(size_t bytes) {

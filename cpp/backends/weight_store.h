@@ -24,6 +24,9 @@ class WeightStore {
   Bytes derive(const std::string& recipe, std::span<const Bytes> sources, size_t size,
                FunctionRef<void(std::byte*)> fill);
 
+  // The same for what is kept elsewhere, such as on a device: `make` gives a handle to it, with an owner.
+  Bytes hold(const std::string& recipe, std::span<const Bytes> sources, FunctionRef<Bytes()> make);
+
   // Says that about `bytes` more are coming, so that they can share huge pages.
   void reserve(size_t bytes);
 

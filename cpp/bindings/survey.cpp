@@ -16,7 +16,8 @@ using nnapi::Model;
 
 CompileOptions make_options(const std::vector<std::string>& backends, const py::int_& threads,
                             std::vector<Shape> shapes, bool relaxed) {
-  require(!backends.empty(), "no backend is given; the backends are ", backend_names());
+  // Listing them loads Vulkan.
+  if (backends.empty()) fail(ErrorKind::kInvalid, "no backend is given; the backends are ", backend_names());
   require(threads >= py::int_(1) && threads <= py::int_(kMaxThreads), "threads is ", std::string(py::repr(threads)),
           ", expected 1 to ", kMaxThreads);
   CompileOptions options{

@@ -10,17 +10,36 @@
 namespace nnshim::capi {
 namespace {
 
+Backends gpu_first(const DriverOptions& options) {
+  Backends backends{&find_backend("gpu")};
+  backends.insert(backends.end(), options.backends.begin(), options.backends.end());
+  return backends;
+}
+
 // In order of preference. Clients know the name "nnapi-reference" and avoid it, so it is the slow one's alone.
 constinit std::array devices_table{
     ANeuralNetworksDevice{"nnshim-cpu", ANEURALNETWORKS_DEVICE_CPU,
                           [](const DriverOptions& options) { return options.backends; }, true},
+    ANeuralNetworksDevice{"nnshim-gpu", ANEURALNETWORKS_DEVICE_GPU, gpu_first, true},
     ANeuralNetworksDevice{"nnapi-reference", ANEURALNETWORKS_DEVICE_CPU,
                           [](const DriverOptions& /*options*/) { return Backends{&reference_backend()}; }, false},
 };
 
+bool is_gpu(const ANeuralNetworksDevice& device) { return device.type == ANEURALNETWORKS_DEVICE_GPU; }
+
+std::vector<ANeuralNetworksDevice*> listed_devices() {
+  std::vector<ANeuralNetworksDevice*> listed;
+  for (ANeuralNetworksDevice& device : devices_table) {
+    if (!is_gpu(device) || has_gpu()) listed.push_back(&device);
+  }
+  return listed;
+}
+
 // Android gives an operation to the device with the lowest figure for its first input's type. Its own CPU path counts
 // as 1 and wins ties, so these draw the types that have tuned kernels here, and leave the others there.
 constexpr Performance kTuned{0.5F, 0.5F};
+// Android is blind to a model's size, and a GPU pays only for large ones, so an app must ask for it.
+constexpr Performance kTunedGpu{0.75F, 0.75F};
 constexpr Performance kPlain{2, 2};
 // The cost of a branch or a loop lies in its subgraphs, which Android adds up itself.
 constexpr Performance kControlFlow{1, 1};
@@ -32,7 +51,7 @@ Performance performance_on(const ANeuralNetworksDevice& device, int32_t type) {
     case ANEURALNETWORKS_TENSOR_FLOAT16:
     case ANEURALNETWORKS_TENSOR_QUANT8_ASYMM:
     case ANEURALNETWORKS_TENSOR_QUANT8_ASYMM_SIGNED:
-    case ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL: return kTuned;
+    case ANEURALNETWORKS_TENSOR_QUANT8_SYMM_PER_CHANNEL: return is_gpu(device) ? kTunedGpu : kTuned;
     default: return kPlain;
   }
 }
@@ -53,7 +72,9 @@ int answer(const ANeuralNetworksDevice* device, T* place, std::type_identity_t<T
 
 DeviceSet DeviceSet::all() {
   DeviceSet set;
-  for (const ANeuralNetworksDevice& device : devices_table) set.devices_.push_back(&device);
+  for (const ANeuralNetworksDevice& device : devices_table) {
+    if (!is_gpu(device)) set.devices_.push_back(&device);
+  }
   return set;
 }
 
@@ -106,14 +127,15 @@ using namespace nnshim::capi;
 int64_t ANeuralNetworks_getRuntimeFeatureLevel() { return ANEURALNETWORKS_FEATURE_LEVEL_8; }
 
 int ANeuralNetworks_getDeviceCount(uint32_t* count) {
-  return guard([&] { need(count, "count") = devices_table.size(); });
+  return guard([&] { need(count, "count") = listed_devices().size(); });
 }
 
 int ANeuralNetworks_getDevice(uint32_t index, ANeuralNetworksDevice** device) {
   return guard([&] {
     need(device, "device");
-    require(index < devices_table.size(), "there is no device ", index, ", only ", devices_table.size());
-    *device = &devices_table[index];
+    const std::vector<ANeuralNetworksDevice*> listed = listed_devices();
+    require(index < listed.size(), "there is no device ", index, ", only ", listed.size());
+    *device = listed[index];
   });
 }
 

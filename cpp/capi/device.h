@@ -21,6 +21,7 @@ namespace nnshim::capi {
 
 class DeviceSet {
  public:
+  // What a client gets that names none: all but the GPU.
   static DeviceSet all();
   // Checks a client's list.
   static DeviceSet of(const ANeuralNetworksDevice* const* devices, uint32_t count);
