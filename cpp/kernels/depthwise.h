@@ -61,6 +61,7 @@ struct FloatDepthwiseKernels : Depthwise {};
 // shuffle then put four neighbouring pixels in each lane, and one instruction applies a row of taps.
 struct ByteDepthwiseKernels : Depthwise {
   static constexpr bool kUsesDotProducts = true;
+  static constexpr bool kPermutesBytes = true;
   // It takes no dilation across, and a stride there of 1 or 2.
   static constexpr int kLargestWindow = 7;
   // It loads, but does not use, the padding at the sides and this many pixels more to the right.

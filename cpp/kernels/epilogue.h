@@ -25,6 +25,13 @@ struct Range {
 // Adding this to a small float rounds it, and leaves the integer in the low bits.
 inline constexpr float kRounder = 0x1.8p23F;
 
+// Quantized results are narrowed to bytes of this signedness, which the dot-product instructions read.
+#if defined(__aarch64__)
+inline constexpr Format kPackedBytes = Format::kInt8;
+#else
+inline constexpr Format kPackedBytes = Format::kUInt8;
+#endif
+
 enum class FusedActivation : uint8_t { kNone, kHardSwish, kPrelu };
 
 // Up to three stages. When quantized, each counts in steps of its own layer's output, and rounds and clamps as that
@@ -35,10 +42,14 @@ struct Epilogue {
   // From one vector of the output's channels to the next, if it is planar; only bytes can be. Else 0.
   ptrdiff_t plane_stride = 0;
 
-  // A quantized sum becomes sum * scale + origin, where origin is kRounder + output.zero.
+  // A quantized sum becomes sum * scale + origin, where origin is kRounder + output.zero. Bytes are made as
+  // kPackedBytes, with the zero to match, and then given the output's signedness by an exclusive or with `flip`.
   float origin = 0;
+  uint8_t flip = 0;
   bool clamps = false;  // a quantized sum always is
   Range range = {};     // with the origin added
+  // The range is a whole byte's, and no result passes 16 bits. Narrowing with saturation is then all the clamp needed.
+  bool saturates = false;
 
   // x * own_scale + residual * residual_scale. Floats are not scaled.
   int32_t residual_channels = 0;  // the channels past these add nothing

@@ -29,12 +29,12 @@ std::vector<Isa> supported_isas() {
   const bool avx2 = sse4 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                     __builtin_cpu_supports("bmi2") && (cpuid(1, 0)[2] & bit_F16C) != 0;
   const bool avx512 = avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni") &&
-                      __builtin_cpu_supports("avx512vbmi");
+                      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
   constexpr unsigned kAvxVnniBit = 1U << 4;
 
   std::vector<Isa> isas;
-  if (avx512) isas.push_back(Isa::kAvx512);
+  if (avx512 && __builtin_cpu_supports("avx512vbmi")) isas.push_back(Isa::kAvx512);
+  if (avx512) isas.push_back(Isa::kAvx512Vnni);
   if (avx2 && (cpuid(7, 1)[0] & kAvxVnniBit) != 0) isas.push_back(Isa::kAvx2Vnni);
   if (avx2) isas.push_back(Isa::kAvx2);
   if (sse4) isas.push_back(Isa::kSse4);

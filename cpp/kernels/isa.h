@@ -10,14 +10,17 @@
 
 namespace nnshim::kernels {
 
-// Each architecture has a few vector sets, and some variants of those that add only 8-bit dot products.
+// Each architecture has a few vector sets, and some variants of those that add only 8-bit dot products, float16
+// arithmetic or permutations of bytes.
 #if defined(__x86_64__)
-enum class Isa : uint8_t { kSse4, kAvx2, kAvx2Vnni, kAvx512 };
-constexpr auto names(Isa /*tag*/) { return std::array{"sse4", "avx2", "avx2vnni", "avx512"}; }
-constexpr Isa vector_set(Isa isa) { return isa == Isa::kAvx2Vnni ? Isa::kAvx2 : isa; }
+enum class Isa : uint8_t { kSse4, kAvx2, kAvx2Vnni, kAvx512Vnni, kAvx512 };
+constexpr auto names(Isa /*tag*/) { return std::array{"sse4", "avx2", "avx2vnni", "avx512vnni", "avx512"}; }
+constexpr Isa without_permutations(Isa isa) { return isa == Isa::kAvx512 ? Isa::kAvx512Vnni : isa; }
+constexpr Isa vector_set(Isa isa) { return isa == Isa::kAvx2Vnni ? Isa::kAvx2 : without_permutations(isa); }
 #elif defined(__aarch64__)
 enum class Isa : uint8_t { kNeon, kNeonDot, kNeonI8mm };
 constexpr auto names(Isa /*tag*/) { return std::array{"neon", "dot", "i8mm"}; }
+constexpr Isa without_permutations(Isa isa) { return isa; }
 constexpr Isa vector_set(Isa /*isa*/) { return Isa::kNeon; }
 #else
 #error "nnshim builds for x86-64 and aarch64"
@@ -29,14 +32,21 @@ std::vector<Isa> supported_isas();
 template <class Family, Isa kIsa>
 const Family& built_for();
 
-// A family in kernels/simd/dot/ declares kUsesDotProducts, and is built for the variants too.
+// A family in kernels/simd/dot/ declares kUsesDotProducts, and is built for the variants too. Only one that also
+// declares kPermutesBytes is built for AVX-512's VBMI.
+template <class Family>
+constexpr Isa build_for(Isa isa) {
+  if constexpr (requires { Family::kPermutesBytes; }) return isa;
+  if constexpr (requires { Family::kUsesDotProducts; }) return without_permutations(isa);
+  return vector_set(isa);
+}
+
 template <class Family, int kCandidate = 0>
 const Family& family(Isa isa) {
   if constexpr (kCandidate + 1 < names(Isa{}).size()) {
     if (isa != Isa{kCandidate}) return family<Family, kCandidate + 1>(isa);
   }
-  constexpr bool kHasVariants = requires { Family::kUsesDotProducts; };
-  return built_for<Family, (kHasVariants ? Isa{kCandidate} : vector_set(Isa{kCandidate}))>();
+  return built_for<Family, build_for<Family>(Isa{kCandidate})>();
 }
 
 }  // namespace nnshim::kernels

@@ -68,13 +68,19 @@ struct UnaryKernels {
   // To and from float32. Encoding rounds, saturates, and takes a NaN for zero.
   MapKernel (*decode)(Format format);
   MapKernel (*encode)(Format format);
-  // From a byte to the entry in a table of 256.
-  MapKernel look_up;
   // Moves a byte to the output's signedness, keeping its rank among all bytes, and clamps it.
   MapKernel clamp_bytes;
   // From int32.
   MapKernel abs_integers;
   MapKernel negate_integers;
+};
+
+struct TableKernels {
+  static constexpr bool kUsesDotProducts = true;
+  static constexpr bool kPermutesBytes = true;
+
+  // From a byte to the entry in a table of 256.
+  MapKernel look_up;
 };
 
 struct BinaryKernels {

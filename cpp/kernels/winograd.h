@@ -1,5 +1,5 @@
-// The transforms of Winograd's F(2x2, 3x3), which takes 16 multiplies for four outputs instead of 36.
-// Larger tiles would save more, but their rounding error breaks NNAPI's float32 tolerance.
+// The transforms of Winograd's F(2x2, 3x3), which takes 16 multiplies for four outputs instead of 36, and of
+// F(4x4, 3x3), which takes 36 for sixteen. The larger one's rounding error fits only the relaxed tolerance.
 #pragma once
 
 #include <cstddef>
@@ -9,13 +9,14 @@
 
 namespace nnshim::kernels {
 
-inline constexpr int kWinogradPoints = 16;
+// For tiles of `side` by `side` outputs.
+constexpr int winograd_points(int side) { return (side + 2) * (side + 2); }
 
-// A tile of 2x2 outputs. At the edge of an image of odd size, it has only one column or row.
 struct WinogradTile {
-  bool has_second_column = true;
-  bool has_second_row = true;
-  const std::byte* input = nullptr;  // the corner of its 4x4 inputs
+  // Of outputs. A tile at the image's edge may have fewer than the rest.
+  int columns = 0;
+  int rows = 0;
+  const std::byte* input = nullptr;  // the corner of its inputs
   std::byte* output = nullptr;
   const std::byte* residual = nullptr;
 };
@@ -39,6 +40,8 @@ struct Winograd {
   void (*transform_input)(const WinogradLayer& layer, const WinogradTile& tile, std::byte* to);
   // From [point, output channel]. Returns whether every sum was finite, or else the transforms may have made NaNs.
   bool (*transform_output)(const WinogradLayer& layer, const WinogradTile& tile, const std::byte* from);
+  // The same from sums that need no transform: [row, column, output channel], for a whole tile.
+  bool (*store_sums)(const WinogradLayer& layer, const WinogradTile& tile, const std::byte* from);
 };
 
 struct WinogradKernels {
@@ -46,6 +49,7 @@ struct WinogradKernels {
   static constexpr int kIntegerGain = 4;
 
   Winograd floats;
+  Winograd large_floats;  // F(4x4, 3x3)
   // Exact on 8-bit data. Its operands are int16: an input's point is within 4 * 255, and a filter's within 9 * 255.
   // Its sums are int32, and may wrap on the way to an output.
   Winograd integers;

@@ -206,6 +206,50 @@ TEST_CASE("relaxed convolutions and products are within the relaxed tolerance") 
   }
 }
 
+TEST_CASE("Winograd's large tiles agree with the reference, and keep an infinity within its windows") {
+  for (unsigned seed = 0; seed < 16; ++seed) {
+    CAPTURE(seed);
+    RandomNetwork net(seed);
+    const TensorType image{ElementType{}, {1, net.between(12, 15), net.between(12, 15), net.between(16, 20)}};
+    std::vector<double> pixels = read_reals(image, net.tensor(image).data.data());
+    if (seed % 2 == 1) pixels[net.between(0, image.elements() - 1)] = INFINITY;
+    const ValueId x = net.given_input(make_tensor(image, pixels));
+    const Convolution2d same{{1, 1, 1, 1}, {1, 1}, {1, 1}, true, Layout::kNhwc};
+    net.finish(weighted(net, same, x, {net.between(16, 35), 3, 3, image.shape[3]}, 0, true));
+
+    const std::vector<double> expected = net.run({&reference_backend()});
+    for (const Backend* backend : cpu_backends().subspan(1)) {
+      INFO(backend->name());
+      std::vector<double> actual = run_relaxed(net, backend);
+      std::vector<double> finite = expected;
+      for (size_t i = 0; i < actual.size(); ++i) {
+        if (!std::isfinite(finite[i]) && !std::isfinite(actual[i])) finite[i] = actual[i] = 0;
+      }
+      CHECK(share_of_relaxed_tolerance(actual, finite) <= 1);
+    }
+  }
+}
+
+TEST_CASE("8-bit results far outside their range still saturate") {
+  // From well within 16 bits to far past them, where packing needs a clamp first.
+  for (const float output_scale : {1e-2F, 1e-4F, 5e-5F, 2e-5F, 1e-6F, 1e-9F}) {
+    for (unsigned seed = 0; seed < 8; ++seed) {
+      CAPTURE(output_scale);
+      RandomNetwork net(seed);
+      const DType dtype = kTypes[1 + seed % 2];
+      const ValueId x = net.input({net.element(dtype, 1), {1, 5, 9, 64}});
+      const bool is_depthwise = seed % 4 < 2;
+      const Shape filters = is_depthwise ? Shape{1, 3, 3, 64} : Shape{64, 1, 1, 64};
+      const Layer layer = is_depthwise
+                              ? Layer(DepthwiseConvolution2d{{1, 1, 1, 1}, {1, 1}, {1, 1}, false, Layout::kNhwc})
+                              : Convolution2d{.stride = {1, 1}, .layout = Layout::kNhwc};
+      const ValueId weights = net.constant({{DType::kQInt8, 0.3F / 128, 0}, filters});
+      net.finish(net.add(layer, {x, weights}, {dtype, output_scale, 7}));
+      check_against_reference(net, dtype);
+    }
+  }
+}
+
 TEST_CASE("deep sums are within the relaxed tolerance") {
   for (const int64_t depth : {32, 33, 256, 260, 520, 1152, 4608, 20001}) {
     for (const DType dtype : {DType::kFloat32, DType::kFloat16}) {
@@ -276,6 +320,15 @@ TEST_CASE("float16 arithmetic needs leave, and constants that fit it") {
   CHECK(are_all_halves(run_relaxed(build(1), cpu)) == has_float16_arithmetic());
   CHECK(largest_difference(build(1).run({cpu}), build(1).run({&reference_backend()})) <= 1e-5);
   check_relaxed(build(1e9));
+}
+
+TEST_CASE("16-bit integers never compute in float16") {
+  RandomNetwork net(0);
+  const TensorType words{{DType::kQSymm16, 1.0F / 32768}, {8, 32}};
+  const ValueId x = net.given_input(make_tensor(words, read_reals({{}, {8, 32}}, net.tensor({{}, {8, 32}}).data.data())));
+  const ValueId weights = net.constant({{DType::kQInt8, 1.0F / 512}, {16, 32}});
+  net.finish(net.add(FullyConnected{false, true}, {x, weights}, words));
+  CHECK(largest_difference(run_relaxed(net, cpu_backends().front()), net.run({&reference_backend()})) <= 1);
 }
 
 TEST_CASE("the largest 8-bit sums of a 3x3 convolution are exact") {

@@ -43,9 +43,8 @@ class RandomNetwork {
     return holding(type, stored);
   }
 
-  ValueId input(const TensorType& type, double extent = 1) {
-    return graph_.add_input(inputs_.emplace_back(tensor(type, extent)).type);
-  }
+  ValueId given_input(Tensor given) { return graph_.add_input(inputs_.emplace_back(std::move(given)).type); }
+  ValueId input(const TensorType& type, double extent = 1) { return given_input(tensor(type, extent)); }
   ValueId constant(const TensorType& type, double extent = 1) { return graph_.add_constant(tensor(type, extent)); }
   // An input that holds one number throughout.
   ValueId uniform_input(const TensorType& type, double stored) {

@@ -18,14 +18,17 @@ constexpr float kLargestHalf = 65504;
 
 bool is_conversion(const Layer& layer) { return layer.is_in(Family<Cast, Dequantize, Quantize>{}); }
 
-bool computes_in_float32(NodeView node) {
+// 16-bit integers are multiplied as floats, and need every digit.
+bool needs_float32(NodeView node, const Target& target) {
   if (is_conversion(node.layer()) || node.layer().is_in(MovementLayers{})) return false;
-  const auto any_is_float32 = [&](const std::vector<ValueId>& values) {
-    return std::any_of(values.begin(), values.end(), [&](ValueId value) {
-      return value != kNone && node.graph().type(value).dtype == DType::kFloat32;
-    });
+  const auto needs_it = [&](ValueId value) {
+    if (value == kNone) return false;
+    const DType dtype = node.graph().type(value).dtype;
+    return dtype == DType::kFloat32 ? !target.relaxed : is_quantized(dtype) && bits_of(dtype) == 16;
   };
-  return any_is_float32(node.node().inputs) || any_is_float32(node.node().outputs);
+  const Node& ports = node.node();
+  return std::any_of(ports.inputs.begin(), ports.inputs.end(), needs_it) ||
+         std::any_of(ports.outputs.begin(), ports.outputs.end(), needs_it);
 }
 
 // A finite number that would become an infinity, as the -1e9 of a mask would, could make a NaN.
@@ -99,7 +102,9 @@ class Narrower {
     const std::optional<Linear> linear = as_linear(view);
     if (!linear || linear->weights_per_image || why_unsupported(*linear, view)) return false;
     if (linear->depthwise) return linear->taps() <= kernels::HalfKernels::kLongestSum;
-    return true;
+    // Given enough channels, Winograd's large tiles save more than halves would. They need the digits of float32.
+    const bool is_wide = std::min(linear->input.channels, linear->output.channels) >= 48;
+    return !is_wide || kind_of(node.inputs[1]) != Kind::kFixed || winograd_side(*linear, isa_, target_.relaxed) <= 2;
   }
 
   bool follows(const Node& node) const {
@@ -159,9 +164,8 @@ class Narrower {
 }  // namespace
 
 bool may_narrow(const Graph& graph, const Target& target, kernels::Isa isa) {
-  const auto needs_float32 = [&](const Node& node) { return computes_in_float32({graph, node}); };
-  return kernels::computes_in_halves(isa) &&
-         (target.relaxed || std::none_of(graph.nodes().begin(), graph.nodes().end(), needs_float32));
+  const auto forbids = [&](const Node& node) { return needs_float32({graph, node}, target); };
+  return kernels::computes_in_halves(isa) && std::none_of(graph.nodes().begin(), graph.nodes().end(), forbids);
 }
 
 std::optional<Graph> narrow(const Graph& graph, const Target& target, kernels::Isa isa) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/epilogue.h"
+#include "kernels/simd/packed_bytes.h"
 #include "kernels/simd/reals.h"
 
 namespace nnshim::kernels {
@@ -27,7 +28,7 @@ struct SpilledTile {
 template <Isa>
 void finish_spilled(const Epilogue& epilogue, const SpilledTile& tile);
 template <>
-void finish_spilled<Isa::NNSHIM_ISA>(const Epilogue& epilogue, const SpilledTile& tile);
+void finish_spilled<without_permutations(Isa::NNSHIM_ISA)>(const Epilogue& epilogue, const SpilledTile& tile);
 
 namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
 
@@ -115,7 +116,8 @@ HWY_INLINE void spill(const Epilogue& epilogue, V (&tile)[kPixels][kVectors], co
     outputs[pixel] = places.output(pixel);
     residuals[pixel] = places.residual(pixel);
   }
-  finish_spilled<Isa::NNSHIM_ISA>(epilogue, {&spilled[0][0][0], kPixels, kVectors, outputs, residuals, channels});
+  finish_spilled<without_permutations(Isa::NNSHIM_ISA)>(
+      epilogue, {&spilled[0][0][0], kPixels, kVectors, outputs, residuals, channels});
 }
 
 template <class T, int kPixels, int kVectors, class Places>
@@ -165,29 +167,62 @@ HWY_INLINE void finish_floats(const Epilogue& epilogue, V (&tile)[kPixels][kVect
   }
 }
 
+// Near the origin, floats order as their bits do; and more pipes can compare integers.
+template <int kPixels, int kVectors>
+HWY_INLINE void clamp_near_origin(Vec<float> (&tile)[kPixels][kVectors], const Range& range) {
+  const Vec<int32_t> low = hn::BitCast(kI32, hn::Set(kF32, range.low));
+  const Vec<int32_t> high = hn::BitCast(kI32, hn::Set(kF32, range.high));
+  NNSHIM_EACH_OF_TILE {
+    tile[pixel][vector] = hn::BitCast(kF32, hn::Min(high, hn::Max(low, hn::BitCast(kI32, tile[pixel][vector]))));
+  }
+}
+
+// Whether the first stage is the only one, and every lane has a place.
+HWY_INLINE bool is_plain(const Epilogue& epilogue, TileChannels channels, int vectors) {
+  return epilogue.residual_channels == 0 && epilogue.activation == FusedActivation::kNone &&
+         channels.count >= vectors * kLanes;
+}
+
+template <int kPixels, int kVectors, class Places>
+HWY_INLINE void store_bytes(const Epilogue& epilogue, Vec<float> (&tile)[kPixels][kVectors], const Places& places) {
+  const ptrdiff_t plane = epilogue.plane_stride;
+  std::byte* outputs[kPixels];
+  NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) outputs[pixel] = places.output(pixel);
+  if (kVectors == 1 || plane == 0) {
+    return store_packed<kPixels, kVectors, kVectors>(
+        epilogue.flip, [&](int pixel, int vector) NNSHIM_INLINE { return tile[pixel][vector]; },
+        [&](int pixel, int vector) NNSHIM_INLINE { return outputs[pixel] + vector * kLanes; });
+  }
+  // In a plane, pixels are neighbours unless a row ends between them.
+  const auto result = [&](int vector, int pixel) NNSHIM_INLINE { return tile[pixel][vector]; };
+  const auto address = [&](int vector, int pixel) NNSHIM_INLINE { return outputs[pixel] + vector * plane; };
+  if constexpr (kPixels % 2 == 0) {
+    ptrdiff_t apart = 0;
+    NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; pixel += 2) apart |=
+        outputs[pixel + 1] - outputs[pixel] - kLanes;
+    if (apart == 0) return store_packed<kVectors, kPixels, 2>(epilogue.flip, result, address);
+  }
+  store_packed<kVectors, kPixels, 1>(epilogue.flip, result, address);
+}
+
 // `scales` has one float for each of the tile's channels.
 template <int kPixels, int kVectors, class Places>
 HWY_INLINE void finish_quantized(const Epilogue& epilogue, Vec<float> (&tile)[kPixels][kVectors],
                                  const std::byte* scales, const Places& places, TileChannels channels) {
   const Vec<float> origin = hn::Set(kF32, epilogue.origin);
   NNSHIM_EACH_OF_TILE {
-    tile[pixel][vector] = hn::MulAdd(tile[pixel][vector], load_floats(scales + vector * sizeof(Vec<float>)), origin);
+    tile[pixel][vector] =
+        hn::MulAdd(tile[pixel][vector], load_floats(scales + vector * sizeof(Vec<float>)), origin);
   }
-  // Near the origin, floats order as their bits do; and more pipes can compare integers.
-  const Vec<int32_t> low = hn::BitCast(kI32, hn::Set(kF32, epilogue.range.low));
-  const Vec<int32_t> high = hn::BitCast(kI32, hn::Set(kF32, epilogue.range.high));
-  NNSHIM_EACH_OF_TILE {
-    tile[pixel][vector] = hn::BitCast(kF32, hn::Min(high, hn::Max(low, hn::BitCast(kI32, tile[pixel][vector]))));
-  }
-  if (epilogue.residual_channels > 0 || epilogue.activation != FusedActivation::kNone ||
-      channels.count < kVectors * kLanes) {
-    spill(epilogue, tile, places, channels);
-    return;
-  }
+  if (!is_plain(epilogue, channels, kVectors)) return spill(epilogue, tile, places, channels);
+  if (!epilogue.saturates) clamp_near_origin(tile, epilogue.range);
   const auto store_as = [&]<class T>(T /*type*/) NNSHIM_INLINE {
-    const ptrdiff_t stride = sizeof(T) == 1 && epilogue.plane_stride != 0 ? epilogue.plane_stride : kLanes * sizeof(T);
-    store<T, kPixels, kVectors>(places, stride,
-                                [&](int pixel, int vector) { return encode<T>(tile[pixel][vector], origin); });
+    if constexpr (sizeof(T) == 1) {
+      store_bytes(epilogue, tile, places);
+    } else {
+      store<T, kPixels, kVectors>(places, kLanes * sizeof(T),
+                                  [&](int pixel, int vector) { return encode<T>(tile[pixel][vector], origin); });
+    }
   };
   with_width(epilogue.output.format, store_as);
 }

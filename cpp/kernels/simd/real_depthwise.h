@@ -48,23 +48,22 @@ template <class V, int kPixels, int kSize, int kStride>
   const ptrdiff_t tap_row_step = band.input_strides.row * band.down.dilation;
   const int size = kSize == kAnySize ? band.across.size : kSize;
 
-  walk_strip<kLanesOf<V>>(
-      band, x, spacing,
-      [&](const std::byte* input, int y, const std::byte* packed, RowPlaces places, TileChannels channels) {
-        V sums[kPixels][1];
-        NNSHIM_UNROLL for (auto& sum : sums) sum[0] = load_reals<V>(packed);
-        const std::byte* weights = packed + 2 * sizeof(V);
-        for (int tap = 0; tap < band.down.size;
-             ++tap, y += band.down.dilation, input += tap_row_step, weights += size * sizeof(V)) {
-          if (is_inside(y, band.input_height))
-            add_taps<kSize, kStride>(sums, input, tap_step, pixel_step, weights, size);
-        }
-        if constexpr (kFormatOf<V> == Format::kFloat32) {
-          if (band.epilogue->quantized)
-            return finish_quantized(*band.epilogue, sums, packed + sizeof(V), places, channels);
-        }
-        finish_floats(*band.epilogue, sums, places, channels);
-      });
+  const auto compute = [&](Cursor at) {
+    V sums[kPixels][1];
+    NNSHIM_UNROLL for (auto& sum : sums) sum[0] = load_reals<V>(at.packed);
+    const std::byte* weights = at.packed + 2 * sizeof(V);
+    for (int tap = 0; tap < band.down.size;
+         ++tap, at.y += band.down.dilation, at.input += tap_row_step, weights += size * sizeof(V)) {
+      if (is_inside(at.y, band.input_height)) add_taps<kSize, kStride>(sums, at.input, tap_step, pixel_step, weights, size);
+    }
+    if constexpr (kFormatOf<V> == Format::kFloat32) {
+      if (band.epilogue->quantized) {
+        return finish_quantized(*band.epilogue, sums, at.packed + sizeof(V), at.places, at.channels);
+      }
+    }
+    finish_floats(*band.epilogue, sums, at.places, at.channels);
+  };
+  each_vector<kLanesOf<V>>(band, x, spacing, [&](const Cursor& top) { each_row(band, top, compute); });
 }
 
 // Narrow strips are rare, and not worth the code of every size.

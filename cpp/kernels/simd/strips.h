@@ -36,28 +36,43 @@ struct RowPlaces {
   const std::byte* residual(int pixel) const { return first_residual + pixel * residual_step; }
 };
 
-// Calls `compute(input, y, packed, places, channels)` for each row and vector of channels of a strip.
+// One vector of channels of a strip, at one row.
+struct Cursor {
+  const std::byte* input;  // under the first tap
+  int y;                   // of that tap
+  const std::byte* packed;
+  RowPlaces places;
+  TileChannels channels;
+};
+
+// Calls `visit(cursor)` at the top of each vector of channels of a strip.
 template <int kWidth = kLanes>
-HWY_INLINE void walk_strip(const DepthwiseBand& band, int x, int spacing, auto compute) {
-  const Epilogue& epilogue = *band.epilogue;
-  const std::byte* packed = band.packed;
-  const std::byte* top = band.input + x * band.input_strides.pixel * band.across.stride;
-  std::byte* output = band.output + x * band.output_strides.pixel;
-  for (int channel = 0; channel < band.channels; channel += kWidth) {
-    const TileChannels channels{band.first_channel + channel, band.channels - channel};
-    RowPlaces places{output, band.output_strides.pixel * spacing,
-                     band.residual + x * band.residual_strides.pixel + channel * size_of(epilogue.residual.format),
-                     band.residual_strides.pixel * spacing};
-    const std::byte* input = top;
-    for (int row = 0, y = band.first_input_row; row < band.rows; ++row, y += band.down.stride) {
-      compute(input, y, packed, places, channels);
-      input += band.input_strides.row * band.down.stride;
-      places.first_output += band.output_strides.row;
-      places.first_residual += band.residual_strides.row;
-    }
-    packed += band.packed_stride;
-    top += band.input_vector_stride;
-    output += epilogue.output_offset(kWidth, kWidth);
+HWY_INLINE void each_vector(const DepthwiseBand& band, int x, int spacing, auto visit) {
+  const ptrdiff_t output_step = band.epilogue->output_offset(kWidth, kWidth);
+  const ptrdiff_t residual_step = kWidth * size_of(band.epilogue->residual.format);
+  Cursor top{band.input + x * band.input_strides.pixel * band.across.stride,
+             band.first_input_row,
+             band.packed,
+             {band.output + x * band.output_strides.pixel, band.output_strides.pixel * spacing,
+              band.residual + x * band.residual_strides.pixel, band.residual_strides.pixel * spacing},
+             {band.first_channel, band.channels}};
+  for (; top.channels.count > 0; top.channels = {top.channels.first + kWidth, top.channels.count - kWidth}) {
+    visit(top);
+    top.input += band.input_vector_stride;
+    top.packed += band.packed_stride;
+    top.places.first_output += output_step;
+    top.places.first_residual += residual_step;
+  }
+}
+
+// Calls `visit(cursor)` at each row from there down.
+HWY_INLINE void each_row(const DepthwiseBand& band, Cursor at, auto visit) {
+  for (int row = 0; row < band.rows; ++row) {
+    visit(at);
+    at.input += band.input_strides.row * band.down.stride;
+    at.y += band.down.stride;
+    at.places.first_output += band.output_strides.row;
+    at.places.first_residual += band.residual_strides.row;
   }
 }
 

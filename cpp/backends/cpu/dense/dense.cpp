@@ -123,7 +123,7 @@ const kernels::DenseKernel* kernel_for(NodeView node, const Linear& linear, bool
   if (weights.dynamic_range && rounding_pays && DenseMatrix::can_hold(rounding, weights, depth)) return &rounding;
 
   const kernels::DenseKernel& exact = kernels::family<kernels::ExactDenseKernels>(isa).exact;
-  const bool waits_for_weights = weights.elements() >= kManyWeights && !suits_winograd(linear, isa) &&
+  const bool waits_for_weights = weights.elements() >= kManyWeights && winograd_side(linear, isa, false) == 0 &&
                                  linear.output.height * linear.output.width <= kFewPixels;
   const bool gains = weights.dtype == DType::kFloat32 ? is_product && has_gelu : is_product || waits_for_weights;
   return gains && DenseMatrix::can_hold(exact, weights, depth) ? &exact : nullptr;

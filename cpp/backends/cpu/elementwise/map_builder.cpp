@@ -100,6 +100,7 @@ MapBuilder::MapBuilder(const Shape& shape, kernels::Isa isa)
     : program_(shape, isa),
       unary_(kernels::family<kernels::UnaryKernels>(isa)),
       binary_(kernels::family<kernels::BinaryKernels>(isa)),
+      tables_(kernels::family<kernels::TableKernels>(isa)),
       halves_(kernels::family<kernels::HalfKernels>(isa)) {}
 
 Term MapBuilder::input(BufferId buffer, const TensorType& type, const std::optional<Bytes>& constant) {
@@ -141,7 +142,7 @@ Term MapBuilder::look_up(Slot source, Tensor table) {
   const std::span<const uint8_t> entries = table.data.as<uint8_t>();
   const std::optional<kernels::MapParams> bounds = as_byte_clamp(entries);
   const Slot slot = bounds ? program_.apply(unary_.clamp_bytes, *bounds, {source}, 1)
-                           : program_.apply(unary_.look_up, {.table = entries.data()}, {source}, 1, table.data);
+                           : program_.apply(tables_.look_up, {.table = entries.data()}, {source}, 1, table.data);
   return {table.type, slot, std::move(table), source};
 }
 

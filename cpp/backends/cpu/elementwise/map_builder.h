@@ -67,6 +67,7 @@ class MapBuilder {
   MapProgram program_;
   const kernels::UnaryKernels& unary_;
   const kernels::BinaryKernels& binary_;
+  const kernels::TableKernels& tables_;
   const kernels::HalfKernels& halves_;
 };
 

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/linear/matrix.h"
 #include "backends/cpu/linear/packing.h"
+#include "backends/cpu/linear/requantization.h"
 #include "backends/cpu/select.h"
 #include "base/math.h"
 #include "kernels/depthwise.h"
@@ -153,9 +154,11 @@ class Planner : public std::enable_shared_from_this<Planner> {
     return output->private_buffer;
   }
 
-  bool uses_winograd(const Block& block) const {
-    return constant_weights(graph_, block) != nullptr && suits_winograd(block.linear, lowering_.isa());
+  int tile_side(const Block& block) const {
+    if (constant_weights(graph_, block) == nullptr) return 0;
+    return winograd_side(block.linear, lowering_.isa(), lowering_.target().relaxed);
   }
+  bool uses_winograd(const Block& block) const { return tile_side(block) > 0; }
 
   // Roughly, once packed.
   size_t weight_bytes(const Block& block) const {
@@ -165,7 +168,9 @@ class Planner : public std::enable_shared_from_this<Planner> {
         linear.depthwise && linear.quantized() ? Format::kFloat32 : general_gemm(linear, lowering_.isa()).input;
     const int64_t channels = round_up(linear.output.channels, lanes_of(block));
     constexpr int64_t kBesidesWeights = 12;  // for each channel: its bias, scale and share of a panel's header
-    if (uses_winograd(block)) return winograd_bytes(linear) + channels * kernels::kWinogradPoints * kBesidesWeights;
+    if (const int side = tile_side(block)) {
+      return winograd_bytes(linear, side) + channels * kernels::winograd_points(side) * kBesidesWeights;
+    }
     return channels * (linear.depth() * size_of(format) + kBesidesWeights);
   }
 
@@ -174,7 +179,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
     std::vector<const Output*> joints;
     for (const Block& block : blocks_) {
       const Output& output = outputs_[block.output];
-      // Winograd's pairs of rows would not fit what the next link asks for.
+      // Winograd's tiles of rows would not fit what the next link asks for.
       if (output.private_format && !uses_winograd(block) && lowering_.uses(block.output) == 1 &&
           output.readers.size() == 1 && output.private_format->image_bytes() > kSmallImageBytes) {
         joints.push_back(&output);
@@ -236,7 +241,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
 
   std::unique_ptr<WeightedKernel> make_kernel(const Block& block, Wiring wiring) const {
     if (block.linear.depthwise) return make_depthwise(std::move(wiring), block.linear);
-    if (uses_winograd(block)) return make_winograd(std::move(wiring), block.linear);
+    if (uses_winograd(block)) return make_winograd(std::move(wiring), block.linear, tile_side(block));
     return make_convolution(std::move(wiring), block.linear, constant_weights(graph_, block));
   }
 
@@ -247,10 +252,7 @@ class Planner : public std::enable_shared_from_this<Planner> {
     kernels::Epilogue& epilogue = wiring.epilogue;
     epilogue.output = wiring.output.encoding;
     epilogue.plane_stride = wiring.output.plane_stride;
-    if (epilogue.quantized) {
-      epilogue.origin = kernels::kRounder + static_cast<float>(epilogue.output.zero);
-      epilogue.range = {epilogue.range.low + epilogue.origin, epilogue.range.high + epilogue.origin};
-    }
+    if (epilogue.quantized) complete_requantization(epilogue, graph_, block);
     if (!block.slopes.empty()) {
       wiring.slopes = std::make_shared<const std::vector<float>>(block.slopes);
       epilogue.slopes = wiring.slopes->data();

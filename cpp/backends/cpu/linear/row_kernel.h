@@ -76,9 +76,10 @@ std::unique_ptr<WeightedKernel> make_convolution(Wiring wiring, const Linear& li
 bool reads_planar(const Linear& linear, kernels::Isa isa);
 std::unique_ptr<WeightedKernel> make_depthwise(Wiring wiring, const Linear& linear);
 
-bool suits_winograd(const Linear& linear, kernels::Isa isa);
+// The side of the tiles that suit the layer best. 0, if Winograd's transform would not pay.
+int winograd_side(const Linear& linear, kernels::Isa isa, bool relaxed);
 // Of the weights, once transformed.
-size_t winograd_bytes(const Linear& linear);
-std::unique_ptr<WeightedKernel> make_winograd(Wiring wiring, const Linear& linear);
+size_t winograd_bytes(const Linear& linear, int side);
+std::unique_ptr<WeightedKernel> make_winograd(Wiring wiring, const Linear& linear, int side);
 
 }  // namespace nnshim::cpu

@@ -12,9 +12,10 @@ namespace {  // NOLINT(google-build-namespaces): each instruction set needs a co
 
 using Register = int8x16_t;
 
-HWY_INLINE Register load(const std::byte* from) {
+// Unrolling makes the index a constant, which then needs no register.
+HWY_INLINE Register load_weights(const std::byte* packed, ptrdiff_t index) {
   Register loaded;
-  asm volatile("ldr %q0, [%1]" : "=w"(loaded) : "r"(from));
+  asm volatile("ldr %q0, [%1, %2]" : "=w"(loaded) : "r"(packed), "ri"(index * ptrdiff_t{sizeof(Register)}));
   return loaded;
 }
 
@@ -46,7 +47,7 @@ struct ColumnWise {
   template <int kSteps = 1, class V, int kPixels, int kVectors>
   static HWY_INLINE void step(V (&sums)[kPixels][kVectors], const std::byte* const (&inputs)[kPixels], ptrdiff_t offset,
                               const std::byte* packed) {
-    const Register weights = load(packed);
+    const Register weights = load_weights(packed, 0);
     Register operands[kPixels];
     NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
       operands[pixel] = load<Self::kInputBytes * kSteps>(inputs[pixel], offset);
@@ -61,16 +62,13 @@ struct ColumnWise {
     constexpr int kColumns = kVectors * kWords;
     NNSHIM_UNROLL for (int column = 0; column < kColumns; ++column) {
       const bool is_last = kStep + 1 == kSteps && column + 1 == kColumns;
-      const Register next = is_last ? weights : Self::load_weights(packed, kStep * kColumns + column + 1);
+      const Register next = is_last ? weights : load_weights(packed, kStep * kColumns + column + 1);
       Self::template multiply<kStep>(sums, column, operands, weights);
       weights = next;
     }
     if constexpr (kStep + 1 < kSteps) steps_from<kStep + 1, kSteps>(sums, operands, packed, weights);
   }
 
-  static HWY_INLINE Register load_weights(const std::byte* packed, int index) {
-    return load<sizeof(Register)>(packed, index * sizeof(Register));
-  }
   // Turns each pixel's inputs into the operands that the multiply wants.
   template <int kSteps>
   static HWY_INLINE void gather(auto& /*operands*/) {}
@@ -100,13 +98,6 @@ struct HalfArithmetic : ColumnWise<HalfArithmetic, uint16_t> {
   static constexpr int kInputBytes = sizeof(Weight);
   static constexpr int kChannels = kLanesOf<Halves>;
   static constexpr int kBurst = sizeof(Register) / kInputBytes;
-
-  // A burst has more offsets than there are registers to hold them.
-  static HWY_INLINE Register load_weights(const std::byte* packed, int index) {
-    Register loaded;
-    asm volatile("ldr %q0, %1" : "=w"(loaded) : "m"(reinterpret_cast<const Register*>(packed)[index]));
-    return loaded;
-  }
 
   // A 16-bit lane can be taken only from the first 16 registers, which is what "x" asks for.
   template <int kStep, int kPixels>

@@ -1,7 +1,7 @@
 #include "kernels/depthwise.h"
 #include "kernels/simd/simd.h"
 
-#if defined(__AVX512VBMI__) || defined(__ARM_FEATURE_DOTPROD)
+#if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
 
 #include <type_traits>
 
@@ -15,7 +15,7 @@ namespace {
 constexpr int kQuad = 4;
 constexpr Tag<uint8_t> kU8;
 
-// Makes quads from memory, with the zero point in place of the pixels that are outside the image.
+// Makes quads from memory. The bytes of the pixels that are outside the image are left as they were.
 class QuadLoader {
  public:
   QuadLoader() = default;
@@ -23,31 +23,42 @@ class QuadLoader {
   QuadLoader(int first, int end) {
     const uint64_t inside =
         (0xFU << HWY_MIN(HWY_MAX(first, 0), kQuad)) & (0xFU >> (kQuad - HWY_MIN(HWY_MAX(end, 0), kQuad)));
-#if defined(__AVX512VBMI__)
+#if defined(__AVX512VNNI__)
     keep_ = inside * 0x1111'1111'1111'1111;
 #else
-    keep_ = vornq_u8(order().raw, vtstq_u8(vreinterpretq_u8_u32(vdupq_n_u32(0x08040201)), vdupq_n_u8(inside)));
+    keep_ = vornq_u8(order<kLanes>().raw, vtstq_u8(vreinterpretq_u8_u32(vdupq_n_u32(0x08040201)), vdupq_n_u8(inside)));
 #endif
   }
 
-  static HWY_INLINE Vec<uint8_t> order() {
-    const Vec<uint32_t> lane = hn::Iota(Tag<uint32_t>(), 0);
-    const Vec<uint32_t> pixels = hn::Set(Tag<uint32_t>(), 0x03020100U * kLanes);
-    return hn::BitCast(kU8, hn::Add(hn::Mul(lane, hn::Set(Tag<uint32_t>(), 0x01010101)), pixels));
-  }
-
-  HWY_INLINE Vec<int32_t> operator()(const std::byte* from, [[maybe_unused]] Vec<uint8_t> order,
-                                     Vec<uint8_t> zero) const {
+  HWY_INLINE void operator()(const std::byte* from, Vec<uint8_t>& quads) const {
     const Vec<uint8_t> pixels = hn::LoadU(kU8, reinterpret_cast<const uint8_t*>(from));
 #if defined(__AVX512VBMI__)
-    return Vec<int32_t>{_mm512_mask_permutexvar_epi8(zero.raw, keep_, order.raw, pixels.raw)};
+    quads.raw = _mm512_mask_permutexvar_epi8(quads.raw, keep_, order<kLanes>().raw, pixels.raw);
+#elif defined(__AVX512VNNI__)
+    // Bytes move only within blocks of 16, so each block first gets its four channels of every pixel.
+    const __m512i words = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    const __m512i blocks = _mm512_maskz_permutexvar_epi32(0xFFFF, words, pixels.raw);
+    quads.raw = _mm512_mask_shuffle_epi8(quads.raw, keep_, blocks, order<kQuad>().raw);
 #else
-    return hn::BitCast(kI32, Vec<uint8_t>(vqtbx1q_u8(zero.raw, pixels.raw, keep_)));
+    quads.raw = vqtbx1q_u8(quads.raw, pixels.raw, keep_);
 #endif
   }
 
  private:
-#if defined(__AVX512VBMI__)
+  // Where each byte of the quads lies among four pixels of this many channels.
+  template <int kChannels>
+  static HWY_INLINE Vec<uint8_t> order() {
+    static constexpr auto kOrder = [] {
+      struct {
+        HWY_ALIGN uint8_t bytes[kQuad * kLanes];
+      } order{};
+      for (int i = 0; i < kQuad * kLanes; ++i) order.bytes[i] = i % kQuad * kChannels + i / kQuad % kChannels;
+      return order;
+    }();
+    return hn::Load(kU8, kOrder.bytes);
+  }
+
+#if defined(__AVX512VNNI__)
   __mmask64 keep_;
 #else
   uint8x16_t keep_;  // the order, but out of range for the pixels that are outside
@@ -116,60 +127,144 @@ void pack(const DepthwiseFilters& filters, int first_channel, std::byte* packed)
             reinterpret_cast<float*>(vectors + kLanes));
 }
 
+// A strip of kPixels columns, under windows that span kQuads quads.
 template <int kPixels, int kQuads, int kStride>
-[[gnu::flatten]] void convolve_strip(const DepthwiseBand& shared, int x, int /*spacing*/) {
-  constexpr int kShifts = shifts_for(kStride);
-  constexpr int kLoads = (kPixels - 1) / kShifts + 1 + 2 * (kQuads - 1);  // one at each even column
-  constexpr int kUsualHeight = 2 * kQuads + 1;                            // of a square window
-  const DepthwiseBand band = shared;                                      // a copy, which no store can alias
-  const Vec<uint8_t> order = QuadLoader::order();
-  const Vec<uint8_t> zero = hn::Set(kU8, static_cast<uint8_t>(band.input_zero));
-  const ptrdiff_t tap_row_step = band.input_strides.row * band.down.dilation;
-  // How many first rows have the usual window wholly inside the image.
-  const int inner_rows =
-      band.down.size == kUsualHeight ? HWY_MAX(band.input_height - (kUsualHeight - 1) * band.down.dilation, 0) : 0;
-
-  QuadLoader loaders[kLoads];
-  NNSHIM_UNROLL for (int load = 0; load < kLoads; ++load) {
-    const int column = x * kStride - band.across.padding + 2 * load;
-    loaders[load] = QuadLoader(-column, band.input_width - column);
+class QuadStrip {
+ public:
+  HWY_INLINE QuadStrip(const DepthwiseBand& band, int x, const std::byte* padding) : band_(band), padding_(padding) {
+    NNSHIM_UNROLL for (int load = 0; load < kLoads; ++load) {
+      const int column = x * kStride - band.across.padding + 2 * load;
+      loaders_[load] = QuadLoader(-column, band.input_width - column);
+    }
   }
 
-  const auto compute = [&](const std::byte* input, int y, const std::byte* packed, RowPlaces places,
-                           TileChannels channels) {
-    const auto& header = *reinterpret_cast<const Header*>(packed);
-    const auto* weights = reinterpret_cast<const int32_t*>(packed + sizeof(Header));
-    Vec<int32_t> sums[kPixels];
-    NNSHIM_UNROLL for (auto& sum : sums) sum = hn::Load(kI32, weights);
-    weights += 2 * kLanes;
-
-    const auto add_taps = [&](const std::byte* row, auto is_in_image) {
-      Vec<int32_t> taps[kShifts * kQuads];
-      NNSHIM_UNROLL for (int i = 0; i < kShifts * kQuads; ++i, weights += kLanes) taps[i] = hn::Load(kI32, weights);
-      NNSHIM_UNROLL for (int load = 0; load < kLoads; ++load) {
-        const Vec<int32_t> quads =
-            is_in_image ? loaders[load](row + 2 * load * kLanes, order, zero) : hn::BitCast(kI32, zero);
-        NNSHIM_UNROLL for (int i = 0; i < kShifts * kQuads; ++i) {
-          const int pixel = (load - 2 * (i % kQuads)) * kShifts + i / kQuads;
-          if (pixel >= 0 && pixel < kPixels) sums[pixel] = dot_quads(quads, taps[i], sums[pixel]);
-        }
-      }
-    };
-    if (kPixels >= 6 && header.count == kUsualHeight && is_inside(y, inner_rows)) {
-      NNSHIM_UNROLL for (int row = 0; row < kUsualHeight; ++row) add_taps(input + row * tap_row_step, std::true_type());
-    } else {
-      for (int i = 0; i < header.count; ++i) {
-        const bool is_in_image = is_inside(y + header.rows[i] * band.down.dilation, band.input_height);
-        is_in_image ? add_taps(input + header.rows[i] * tap_row_step, std::true_type())
-                    : add_taps(input, std::false_type());
+  HWY_INLINE void convolve(const Cursor& top) const {
+    const auto& header = *reinterpret_cast<const Header*>(top.packed);
+    const Epilogue& epilogue = *band_.epilogue;
+    if constexpr (kPixels >= kQuarters) {
+      if (band_.down.size == kUsualHeight && header.count == kUsualHeight && band_.down.stride == kStride &&
+          band_.down.dilation == 1 && is_plain(epilogue, top.channels, 1) && is_byte(epilogue.output.format)) {
+        return convolve_usual(top);
       }
     }
+    Row row = blank_row();
+    each_row(band_, top, [&](const Cursor& at) NNSHIM_INLINE {
+      Sums sums = start(vector(at, kBiases));
+      for (int i = 0; i < header.count; ++i) {
+        load(at, header.rows[i] * band_.down.dilation, row);
+        add(row, taps(at, i), sums);
+      }
+      Vec<float> reals[kPixels][1];
+      NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) reals[pixel][0] = hn::ConvertTo(kF32, sums.of[pixel]);
+      finish_quantized(epilogue, reals, at.packed + sizeof(Header) + sizeof(Vec<float>), at.places, at.channels);
+    });
+  }
 
-    Vec<float> reals[kPixels][1];
-    NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) reals[pixel][0] = hn::ConvertTo(kF32, sums[pixel]);
-    finish_quantized(*band.epilogue, reals, packed + sizeof(Header) + sizeof(Vec<float>), places, channels);
+ private:
+  static constexpr int kShifts = shifts_for(kStride);
+  static constexpr int kLoads = (kPixels - 1) / kShifts + 1 + 2 * (kQuads - 1);  // one at each even column
+  static constexpr int kUsualHeight = 2 * kQuads + 1;                            // of a square window
+  enum : uint8_t { kBiases, kScales, kWeights };                                 // among the packed vectors
+
+  struct Row {
+    Vec<uint8_t> quads[kLoads];
   };
-  walk_strip(band, x, 1, compute);
+  struct Taps {
+    Vec<int32_t> of[kShifts * kQuads];
+  };
+  struct Sums {
+    Vec<int32_t> of[kPixels];
+  };
+
+  // A square window, and bytes straight from the sums. What does not change from row to row stays in registers.
+  HWY_INLINE void convolve_usual(const Cursor& top) const {
+    // If they fit, so do the rows that a window shares with the next, and the weights.
+    constexpr bool kKeepsRows = kQuads == 1 && kStride == 1;
+    const Epilogue epilogue = *band_.epilogue;
+    const Vec<int32_t> bias = vector(top, kBiases);
+    const Vec<float> scale = hn::BitCast(kF32, vector(top, kScales));
+    const Vec<float> origin = hn::Set(kF32, epilogue.origin);
+    Row rows[kKeepsRows ? kUsualHeight : 1];
+    Taps kept[kUsualHeight];
+    NNSHIM_UNROLL for (Row& row : rows) row = blank_row();
+    if constexpr (kKeepsRows) {
+      NNSHIM_UNROLL for (int i = 0; i < kUsualHeight; ++i) kept[i] = taps(top, i);
+      NNSHIM_UNROLL for (int i = 1; i < kUsualHeight; ++i) load(top, i - 1, rows[i]);
+    }
+    each_row(band_, top, [&](const Cursor& at) NNSHIM_INLINE {
+      Sums sums = start(bias);
+      NNSHIM_UNROLL for (int i = 0; i < kUsualHeight; ++i) {
+        if constexpr (kKeepsRows) {
+          i + 1 < kUsualHeight ? void(rows[i] = rows[i + 1]) : load(at, i, rows[i]);
+          add(rows[i], kept[i], sums);
+        } else {
+          load(at, i, rows[0]);
+          add(rows[0], taps(at, i), sums);
+        }
+      }
+      Vec<float> results[kPixels][1];
+      NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
+        results[pixel][0] = hn::MulAdd(hn::ConvertTo(kF32, sums.of[pixel]), scale, origin);
+      }
+      if (!epilogue.saturates) [[unlikely]]
+        clamp_near_origin(results, band_.epilogue->range);
+      store_bytes(epilogue, results, at.places);
+    });
+  }
+
+  static HWY_INLINE Vec<int32_t> vector(const Cursor& at, ptrdiff_t index) {
+    return hn::Load(kI32, reinterpret_cast<const int32_t*>(at.packed + sizeof(Header)) + index * kLanes);
+  }
+
+  static HWY_INLINE Taps taps(const Cursor& at, ptrdiff_t row) {
+    Taps taps;
+    NNSHIM_UNROLL for (int i = 0; i < kShifts * kQuads; ++i) taps.of[i] =
+        vector(at, kWeights + row * kShifts * kQuads + i);
+    return taps;
+  }
+
+  static HWY_INLINE Sums start(Vec<int32_t> bias) {
+    Sums sums;
+    NNSHIM_UNROLL for (auto& sum : sums.of) sum = bias;
+    return sums;
+  }
+
+  // The zero point, which the padding at the sides keeps through every load.
+  HWY_INLINE Row blank_row() const {
+    Row row;
+    NNSHIM_UNROLL for (auto& quads : row.quads) quads = hn::Set(kU8, static_cast<uint8_t>(band_.input_zero));
+    return row;
+  }
+
+  HWY_INLINE void load(const Cursor& at, int below, Row& row) const {
+    const std::byte* from = in_register(
+        is_inside(at.y + below, band_.input_height) ? at.input + below * band_.input_strides.row : padding_);
+    NNSHIM_UNROLL for (int i = 0; i < kLoads; ++i) loaders_[i](from + 2 * i * kLanes, row.quads[i]);
+  }
+
+  static HWY_INLINE void add(const Row& row, const Taps& taps, Sums& sums) {
+    NNSHIM_UNROLL for (int load = 0; load < kLoads; ++load) {
+      NNSHIM_UNROLL for (int i = 0; i < kShifts * kQuads; ++i) {
+        const int pixel = (load - 2 * (i % kQuads)) * kShifts + i / kQuads;
+        if (pixel < 0 || pixel >= kPixels) continue;
+        sums.of[pixel] = dot_quads(hn::BitCast(kI32, row.quads[load]), taps.of[i], sums.of[pixel]);
+      }
+    }
+  }
+
+  const DepthwiseBand& band_;
+  const std::byte* padding_;
+  QuadLoader loaders_[kLoads];
+};
+
+template <int kPixels, int kQuads, int kStride>
+[[gnu::flatten]] void convolve_strip(const DepthwiseBand& shared, int x, int /*spacing*/) {
+  const DepthwiseBand band = shared;  // a copy, which no store can alias
+  // Stands for the rows above and below the image.
+  Vec<uint8_t> padding[(kPixels * kStride + 2 * kQuad * kQuads) / kQuad];
+  for (auto& pixels : padding) pixels = hn::Set(kU8, static_cast<uint8_t>(band.input_zero));
+  const QuadStrip<kPixels, kQuads, kStride> strip(band, x, reinterpret_cast<const std::byte*>(padding));
+  each_vector(band, x, 1, [&](const Cursor& top) { strip.convolve(top); });
 }
 
 template <int kQuads, int kStride>

@@ -8,35 +8,50 @@ namespace {
 template <class T, Format kResidual, bool kOnlyAdds>
 HWY_INLINE void finish_spilled_as(const Epilogue epilogue, const SpilledTile tile) {
   const Vec<float> origin = hn::Set(kF32, epilogue.origin);
-  const auto settle = [&](Vec<float> steps, Range range) { return hn::Add(clamp(steps, range), origin); };
   const bool adds = kOnlyAdds || epilogue.residual_channels > 0;
   const bool bends = !kOnlyAdds && epilogue.activation != FusedActivation::kNone;
   const Vec<float> residual_zero = hn::Set(kF32, static_cast<float>(epilogue.residual.zero));
+  const Range first_range{epilogue.range.low - epilogue.origin, epilogue.range.high - epilogue.origin};
 
-  for (int lane = 0; lane < tile.vectors * kLanes; lane += kLanes) {
+  // With the origin added.
+  const auto result = [&](int pixel, int lane) NNSHIM_INLINE {
     const int channel = tile.channels.first + lane;
-    const int residual_lanes = kOnlyAdds ? kLanes : HWY_MAX(epilogue.residual_channels - channel, 0);
+    Vec<float> x = hn::Load(kF32, tile.sums + ptrdiff_t{pixel} * tile.vectors * kLanes + lane);
+    x = clamp(x - origin, first_range);
+    if (adds) {
+      const int lanes = kOnlyAdds ? kLanes : HWY_MAX(epilogue.residual_channels - channel, 0);
+      const Vec<float> other =
+          lanes > 0 ? load_as_floats(kResidual, tile.residuals[pixel] + lane * size_of(kResidual)) : residual_zero;
+      Vec<float> scaled = (other - residual_zero) * hn::Set(kF32, epilogue.residual_scale);
+      if constexpr (!kOnlyAdds) scaled = keep_first(lanes, scaled);
+      x = clamp(hn::MulAdd(x, hn::Set(kF32, epilogue.own_scale), scaled), epilogue.sum_range);
+      if (bends) x = x + origin - origin;
+    }
+    if (bends) {
+      x = epilogue.activation == FusedActivation::kPrelu ? prelu(epilogue, x, channel) : hard_swish(epilogue, x);
+      x = clamp(x, epilogue.activation_range);
+    }
+    return x + origin;
+  };
+
+  if constexpr (sizeof(T) == 1) {
+    if (tile.vectors == kQuarters && epilogue.plane_stride == 0 && tile.channels.count >= kQuarters * kLanes) {
+      for (int pixel = 0; pixel < tile.pixels; ++pixel) {
+        store_packed<1, kQuarters, kQuarters>(
+            epilogue.flip, [&](int /*row*/, int vector) NNSHIM_INLINE { return result(pixel, vector * kLanes); },
+            [&](int /*row*/, int /*vector*/) NNSHIM_INLINE { return tile.outputs[pixel]; });
+      }
+      return;
+    }
+  }
+  for (int lane = 0; lane < tile.vectors * kLanes; lane += kLanes) {
     const auto count = static_cast<unsigned>(kOnlyAdds ? kLanes : tile.channels.count - lane);
     const ptrdiff_t output_offset = epilogue.output_offset(lane, kLanes);
     for (int pixel = 0; pixel < tile.pixels; ++pixel) {
-      Vec<float> x = hn::Load(kF32, tile.sums + ptrdiff_t{pixel} * tile.vectors * kLanes + lane);
-      if (adds) {
-        const Vec<float> other = residual_lanes > 0
-                                     ? load_as_floats(kResidual, tile.residuals[pixel] + lane * size_of(kResidual))
-                                     : residual_zero;
-        Vec<float> scaled = hn::Mul(hn::Sub(other, residual_zero), hn::Set(kF32, epilogue.residual_scale));
-        if constexpr (!kOnlyAdds) scaled = keep_first(residual_lanes, scaled);
-        x = settle(hn::MulAdd(hn::Sub(x, origin), hn::Set(kF32, epilogue.own_scale), scaled), epilogue.sum_range);
-      }
-      if (bends) {
-        x = hn::Sub(x, origin);
-        x = settle(
-            epilogue.activation == FusedActivation::kPrelu ? prelu(epilogue, x, channel) : hard_swish(epilogue, x),
-            epilogue.activation_range);
-      }
-      const auto result = encode<T>(x, origin);
+      auto encoded = encode<T>(result(pixel, lane), origin);
+      if constexpr (sizeof(T) == 1) encoded = encoded ^ hn::Set(Narrow<T>(), epilogue.flip);
       T* to = reinterpret_cast<T*>(tile.outputs[pixel] + output_offset);
-      count >= kLanes ? hn::StoreU(result, Narrow<T>(), to) : store_first(result, Narrow<T>(), to, count);
+      count >= kLanes ? hn::StoreU(encoded, Narrow<T>(), to) : store_first(encoded, Narrow<T>(), to, count);
     }
   }
 }
