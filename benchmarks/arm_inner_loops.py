@@ -22,8 +22,8 @@ CORES_WITH_I8MM = ["cortex-a510", "neoverse-n2", "neoverse-v2"]
 # Instruction set, its architecture, the cores that have it, and its arithmetics by label.
 BUILDS = [
     ("Neon", "armv8-a+crypto", CORES, {"float32": "FloatArithmetic", "8-bit": "ByteArithmetic"}),
-    ("NeonDot", "armv8.2-a+crypto+dotprod", CORES, {"8-bit, dot": "ByteArithmetic"}),
-    ("NeonI8mm", "armv8.2-a+crypto+dotprod+i8mm", CORES_WITH_I8MM, {"8-bit, i8mm": "ByteArithmetic"}),
+    ("NeonDot", "armv8.2-a+crypto+fp16+dotprod", CORES, {"8-bit, dot": "ByteArithmetic"}),
+    ("NeonI8mm", "armv8.2-a+crypto+fp16+dotprod+i8mm", CORES_WITH_I8MM, {"8-bit, i8mm": "ByteArithmetic"}),
 ]
 WIDEST_TILE = "ELi6ELi4"  # six pixels by four vectors, as a symbol spells it
 MULTIPLY = re.compile(r"fmla|smlal|sdot|smmla")

@@ -6,7 +6,7 @@ ARM_CORES ?= cortex-a53 neoverse-n1 max,sve=off,pauth-impdef=on
 ON_EACH_CORE = printf '%s\n' $(ARM_CORES) | xargs --verbose --max-procs=0 --replace=CORE
 ARM_ROOT := $(CURDIR)/build/arm64-root
 
-.PHONY: build-arm test-arm conformance-arm simulate-arm test-libcxx
+.PHONY: build-arm test-arm conformance-arm bench-arm simulate-arm test-libcxx
 
 build-arm:
 	cmake --preset aarch64
@@ -31,6 +31,20 @@ conformance-arm: build-arm $(ARM_ROOT)/unpacked
 	$(ON_EACH_CORE) qemu-aarch64 -cpu CORE -L $(ARM_ROOT) \
 	  -E LD_LIBRARY_PATH=$(ARM_LIBRARIES)/blas:$(ARM_LIBRARIES)/lapack -E PYTHONPATH=tests $(ARM_ROOT)/usr/bin/python3 \
 	  -m conformance build/aarch64/cpp/capi/libneuralnetworks.so --entry sl --device nnshim-cpu
+
+# Estimated cycles beside LiteRT's. See docs/arm.md.
+ARM_BENCH := $(NNSHIM_TEST_DATA)/tools/arm_bench
+ARM_FLOAT_MODELS ?= $(wildcard $(NNSHIM_TEST_DATA)/models/*_f32.tflite $(NNSHIM_TEST_DATA)/models/*_f16.tflite)
+ARM_INT8_MODELS ?= $(patsubst %,$(NNSHIM_TEST_DATA)/models/%_int8.tflite,mobilenet_v2 movenet_lightning tiny_kws tiny_vww)
+ESTIMATE_CYCLES = PATH=$(CURDIR)/$(BIN):$$PATH python $(ARM_BENCH)/arm_bench.py build/arm-bench \
+  build/aarch64/benchmarks/nnshim_run_graph --core neoverse-n1 --core neoverse-v2
+build/arm-bench/count_blocks.so: $(ARM_BENCH)/setup.sh
+	$(NEED) llvm
+	sh $< $(@D)
+
+bench-arm: build build-arm build/arm-bench/count_blocks.so
+	$(ESTIMATE_CYCLES) --float16 $(ARM_FLOAT_MODELS)
+	$(ESTIMATE_CYCLES) $(ARM_INT8_MODELS)
 
 simulate-arm:
 	$(NEED) llvm-22
