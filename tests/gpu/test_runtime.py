@@ -103,6 +103,14 @@ def test_a_trained_model_is_one_step(shared, name, most):
         assert_close(nnshim.compile(data, backends=["gpu"]).run(*inputs), expected, steps=1)
 
 
+def test_16_bit_activations():
+    net, words = Net(), nnshim.ElementType("qsymm16", 1 / 4096)
+    weights = net.random([5, 9], nnshim.ElementType("qsymm8", 1 / 500), constant=True)
+    bias = net.given(np.arange(5) * 99999, nnshim.ElementType("int64"), constant=True)
+    y = net.add("FullyConnected", net.random([3, 9], words), weights, bias, has_bias=True, transpose_weights=True)
+    net.check(net.add("Activation", y, function="Sigmoid"))
+
+
 def test_the_device_passes_conformance_cases(cts):
     """A sample. `make test-gpu-conformance` runs them all."""
     command = [sys.executable, "-m", "conformance", nnshim.library_path(), cts / "V1_0", "--op", "ADD"]

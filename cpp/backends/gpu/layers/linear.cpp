@@ -92,7 +92,9 @@ std::string_view arithmetic_of(const Lowering& lowering, const Product& product)
     const bool can_dot = product.is_packable() && product.motion != kTransposed;
     return lowering.features().dot_products && can_dot ? "DOT" : "INTEGER";
   }
-  const bool may_halve = lowering.is_relaxed() && is_float(product.node.input(1).dtype);
+  // The other forms leave too few registers for two sets of sums.
+  const bool is_plain = product.is_packable() && (product.motion == kPointwise || product.motion == kOverImage);
+  const bool may_halve = lowering.is_relaxed() && is_plain && is_float(product.node.input(1).dtype);
   return may_halve && lowering.features().half_arithmetic && product.depth() >= kFewestHalfTerms ? "HALF" : "FLOAT";
 }
 

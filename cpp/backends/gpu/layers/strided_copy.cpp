@@ -10,17 +10,18 @@ namespace {
 
 // As few as will do, innermost first.
 std::vector<CopyAxis> merged_axes(const StridedCopy& copy) {
+  const auto is_plain = [](const CopyAxis& axis) { return !axis.is_padded() && !axis.is_listed; };
   std::vector<CopyAxis> merged;
-  for (auto axis = copy.axes.rbegin(); axis != copy.axes.rend(); ++axis) {
-    const auto is_plain = [](const CopyAxis& any) { return !any.is_padded() && !any.is_listed; };
-    if (axis->size == 1 && is_plain(*axis)) continue;
-    CopyAxis* inner = merged.empty() ? nullptr : &merged.back();
-    if (inner != nullptr && is_plain(*inner) && is_plain(*axis) && axis->stride == inner->size * inner->stride) {
-      *inner = {inner->size * axis->size, inner->stride};
+  for (const CopyAxis& axis : copy.axes) {
+    if (axis.size == 1 && is_plain(axis)) continue;
+    if (!merged.empty() && is_plain(merged.back()) && is_plain(axis) &&
+        merged.back().stride == axis.size * axis.stride) {
+      merged.back() = {merged.back().size * axis.size, axis.stride};
     } else {
-      merged.push_back(*axis);
+      merged.push_back(axis);
     }
   }
+  std::reverse(merged.begin(), merged.end());
   return merged;
 }
 
