@@ -16,13 +16,14 @@ Backends gpu_first(const DriverOptions& options) {
   return backends;
 }
 
+Backends as_chosen(const DriverOptions& options) { return options.backends; }
+Backends reference_alone(const DriverOptions& /*options*/) { return {&reference_backend()}; }
+
 // In order of preference. Clients know the name "nnapi-reference" and avoid it, so it is the slow one's alone.
 constinit std::array devices_table{
-    ANeuralNetworksDevice{"nnshim-cpu", ANEURALNETWORKS_DEVICE_CPU,
-                          [](const DriverOptions& options) { return options.backends; }, true},
+    ANeuralNetworksDevice{"nnshim-cpu", ANEURALNETWORKS_DEVICE_CPU, as_chosen, true},
     ANeuralNetworksDevice{"nnshim-gpu", ANEURALNETWORKS_DEVICE_GPU, gpu_first, true},
-    ANeuralNetworksDevice{"nnapi-reference", ANEURALNETWORKS_DEVICE_CPU,
-                          [](const DriverOptions& /*options*/) { return Backends{&reference_backend()}; }, false},
+    ANeuralNetworksDevice{"nnapi-reference", ANEURALNETWORKS_DEVICE_CPU, reference_alone, false},
 };
 
 bool is_gpu(const ANeuralNetworksDevice& device) { return device.type == ANEURALNETWORKS_DEVICE_GPU; }
