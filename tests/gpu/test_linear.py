@@ -23,6 +23,12 @@ def linear(net, layer, x, shape, terms, axis=0, constant=True, **fields):
     return net.add(layer, x, weights, bias, has_bias=True, **fields)
 
 
+def inner(net, shape, element, gain=1.0):
+    """A tensor between layers, which a relaxed model stores as float16."""
+    x = net.random(shape, element, gain=gain)
+    return net.add("ElementwiseUnary", x, operation="Neg") if element == FLOAT else x
+
+
 def window(rng, dilates=True):
     fields = {f"pad_{side}": int(rng.integers(3)) for side in ("left", "right", "top", "bottom")}
     for name in ("stride", "dilation") if dilates else ("stride",):
@@ -82,7 +88,7 @@ def test_large_tiles(element, relaxed, layer, image, outputs, size):
     net = Net()
     stride = 2 if layer == "TransposeConvolution2d" else 1
     fields = {"stride_x": stride, "stride_y": stride, "pad_left": size // 2, "pad_top": size // 2, "layout": "NHWC"}
-    x = net.random([*image, 17], element)
+    x = inner(net, [*image, 17], element)
     net.check(linear(net, layer, x, [outputs, size, size, 17], size * size * 17, **fields), relaxed=relaxed)
 
 
@@ -103,7 +109,7 @@ def test_batches_of_matrices(element):
 @pytest.mark.parametrize(("rows", "depth"), [(1, 32001), (600, 4608)])
 def test_deep_sums(element, relaxed, rows, depth):
     net = Net()
-    x = net.random([rows, depth], element, gain=0.5)
+    x = inner(net, [rows, depth], element, gain=0.5)
     net.check(linear(net, "FullyConnected", x, [32, depth], depth, transpose_weights=True), relaxed=relaxed)
 
 

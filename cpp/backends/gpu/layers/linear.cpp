@@ -85,7 +85,7 @@ void flatten_if_pointwise(Product& product) {
 }
 
 // The names are those of shaders/products.glsl.
-std::string_view arithmetic_of(const Lowering& lowering, const Product& product) {
+std::string_view arithmetic_of(const Lowering& lowering, const Product& product, const DeviceTensor& input) {
   constexpr int64_t kFewestHalfTerms = 16;  // with fewer, adding up the runs costs what float16 saves
   if (product.is_integer()) {
     // A transposed convolution's pixels meet different taps, so no one term takes the zero point out of their sums.
@@ -93,7 +93,8 @@ std::string_view arithmetic_of(const Lowering& lowering, const Product& product)
     return lowering.features().dot_products && can_dot ? "DOT" : "INTEGER";
   }
   // The other forms leave too few registers for two sets of sums.
-  const bool is_plain = product.is_packable() && (product.motion == kPointwise || product.motion == kOverImage);
+  const bool is_plain = input.element_bytes() == 2 && product.is_packable() &&
+                        (product.motion == kPointwise || product.motion == kOverImage);
   const bool may_halve = lowering.is_relaxed() && is_plain && is_float(product.node.input(1).dtype);
   return may_halve && lowering.features().half_arithmetic && product.depth() >= kFewestHalfTerms ? "HALF" : "FLOAT";
 }
@@ -165,7 +166,7 @@ void emit_convolution(Lowering& lowering, Product product) {
   const DeviceTensor input = input_of(lowering, product);
   flatten_if_pointwise(product);
   const Tuning& tuning = lowering.tuning();
-  const std::string_view arithmetic = arithmetic_of(lowering, product);
+  const std::string_view arithmetic = arithmetic_of(lowering, product, input);
   const Tiling tiling = choose_tiling(product, tuning, arithmetic == "HALF" ? tuning.largest_in_half : tuning.largest);
   int span = tuning.span;
   while (tiling.channel_tiles % span != 0) --span;

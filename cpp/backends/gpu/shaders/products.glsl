@@ -26,14 +26,9 @@ Block block_of(uvec4 words[4]) {
 #define Sum vec4
 // Longer sums in float16 stray out of NNAPI's tolerance.
 #define RUN_QUADS 8
-f16vec4 halves_of(int format, uvec4 words) {
-  if (format == kAsFloat32) return f16vec4(uintBitsToFloat(words));
-  return f16vec4(unpackFloat2x16(words.x), unpackFloat2x16(words.y));
-}
-Input input_of(uvec4 words) { return halves_of(kFormat1, words); }
+Input input_of(uvec4 words) { return f16vec4(unpackFloat2x16(words.x), unpackFloat2x16(words.y)); }
 Block block_of(uvec4 words[4]) {
-  return f16mat4(halves_of(kFormat2, words[0]), halves_of(kFormat2, words[1]), halves_of(kFormat2, words[2]),
-                 halves_of(kFormat2, words[3]));
+  return f16mat4(input_of(words[0]), input_of(words[1]), input_of(words[2]), input_of(words[3]));
 }
 
 #elif ARITHMETIC == INTEGER
