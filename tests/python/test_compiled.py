@@ -82,7 +82,7 @@ def test_wrong_inputs_are_named(difference, inputs, named, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"backends": ["gpu"]}, "gpu.*reference"),
+        ({"backends": ["npu"]}, "npu.*reference"),
         ({"backends": []}, "no backend"),
         ({"threads": 0}, "threads is 0"),
         ({"loop_timeout": float("nan")}, "loop_timeout"),
