@@ -325,7 +325,8 @@ TEST_CASE("float16 arithmetic needs leave, and constants that fit it") {
 TEST_CASE("16-bit integers never compute in float16") {
   RandomNetwork net(0);
   const TensorType words{{DType::kQSymm16, 1.0F / 32768}, {8, 32}};
-  const ValueId x = net.given_input(make_tensor(words, read_reals({{}, {8, 32}}, net.tensor({{}, {8, 32}}).data.data())));
+  const ValueId x =
+      net.given_input(make_tensor(words, read_reals({{}, {8, 32}}, net.tensor({{}, {8, 32}}).data.data())));
   const ValueId weights = net.constant({{DType::kQInt8, 1.0F / 512}, {16, 32}});
   net.finish(net.add(FullyConnected{false, true}, {x, weights}, words));
   CHECK(largest_difference(run_relaxed(net, cpu_backends().front()), net.run({&reference_backend()})) <= 1);

@@ -211,8 +211,7 @@ HWY_INLINE void finish_quantized(const Epilogue& epilogue, Vec<float> (&tile)[kP
                                  const std::byte* scales, const Places& places, TileChannels channels) {
   const Vec<float> origin = hn::Set(kF32, epilogue.origin);
   NNSHIM_EACH_OF_TILE {
-    tile[pixel][vector] =
-        hn::MulAdd(tile[pixel][vector], load_floats(scales + vector * sizeof(Vec<float>)), origin);
+    tile[pixel][vector] = hn::MulAdd(tile[pixel][vector], load_floats(scales + vector * sizeof(Vec<float>)), origin);
   }
   if (!is_plain(epilogue, channels, kVectors)) return spill(epilogue, tile, places, channels);
   if (!epilogue.saturates) clamp_near_origin(tile, epilogue.range);

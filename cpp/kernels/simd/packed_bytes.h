@@ -54,8 +54,10 @@ HWY_INLINE void store_quarters(Vec<uint8_t> packed, int first, int count, std::b
   const auto half = first < 2 ? hn::LowerHalf(kHalf, packed) : hn::UpperHalf(kHalf, packed);
   if (count == 2) return hn::StoreU(half, kHalf, bytes);
 #if defined(__AVX512F__)
-  if (first == 2) return _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_maskz_extracti32x4_epi32(0xF, packed.raw, 2));
-  if (first == 3) return _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_maskz_extracti32x4_epi32(0xF, packed.raw, 3));
+  if (first == 2)
+    return _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_maskz_extracti32x4_epi32(0xF, packed.raw, 2));
+  if (first == 3)
+    return _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_maskz_extracti32x4_epi32(0xF, packed.raw, 3));
 #endif
   hn::StoreU(first % 2 == 0 ? hn::LowerHalf(kQuarter, half) : hn::UpperHalf(kQuarter, half), kQuarter, bytes);
 #endif
@@ -78,7 +80,8 @@ HWY_INLINE void store_packed(uint8_t flip, auto result, auto address) {
     NNSHIM_UNROLL for (int i = 0; i < kQuarters; ++i) {
       const int count = are_together(0, kQuarters) ? kQuarters : (are_together(i / 2 * 2, 2) ? 2 : 1);
       const int index = group + i;
-      if (i % count == 0 && index < kCount) store_quarters(packed, i, count, address(index / kColumns, index % kColumns));
+      if (i % count == 0 && index < kCount)
+        store_quarters(packed, i, count, address(index / kColumns, index % kColumns));
     }
   }
 }

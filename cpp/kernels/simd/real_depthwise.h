@@ -54,7 +54,8 @@ template <class V, int kPixels, int kSize, int kStride>
     const std::byte* weights = at.packed + 2 * sizeof(V);
     for (int tap = 0; tap < band.down.size;
          ++tap, at.y += band.down.dilation, at.input += tap_row_step, weights += size * sizeof(V)) {
-      if (is_inside(at.y, band.input_height)) add_taps<kSize, kStride>(sums, at.input, tap_step, pixel_step, weights, size);
+      if (is_inside(at.y, band.input_height))
+        add_taps<kSize, kStride>(sums, at.input, tap_step, pixel_step, weights, size);
     }
     if constexpr (kFormatOf<V> == Format::kFloat32) {
       if (band.epilogue->quantized) {
