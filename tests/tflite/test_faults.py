@@ -262,3 +262,9 @@ def test_booleans_reduce(name):
 def test_quantized_floor_division_is_on_stored_values(name):
     inputs = [Tensor("int8", [3], 0.1, 5), Tensor("int8", [3], 0.3, -2)]
     assert_agrees(one_operator(name, inputs, Tensor("int8", [3], 0.2, 1)), [np.int8([-7, 100, 5]), np.int8([2, -9, 5])])
+
+
+@pytest.mark.parametrize("scale", [1.49e-7, 3e-4, 7e-3])
+def test_quantizing_to_int32_keeps_every_digit(scale):
+    data = one_operator("QUANTIZE", [Tensor("int16", [2**16], 4.94e-4, 0)], Tensor("int32", [2**16], scale, 0))
+    assert_agrees(data, [np.arange(-(2**15), 2**15, dtype="int16")])

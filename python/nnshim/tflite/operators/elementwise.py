@@ -7,11 +7,13 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nnshim.codes import OperationCode as Code
 from nnshim.errors import InvalidError
 from nnshim.importing.formula import NO_ACTIVATION, Formula, cosine, reshape, round_half_even, shape_of, sign
 from nnshim.importing.values import (
+    DTYPES,
     FLOAT16,
     FLOAT32,
     FLOATS,
@@ -51,12 +53,23 @@ def _quantize(op: Op) -> None:
     if x.code == INT32:
         scale, zero_point = scale_and_zero_point(op.scope.graph.tensors[op.node.inputs[0]])
         op.add(Code.QUANTIZE, f(Code.MUL, f.cast(f(Code.SUB, x, zero_point), Value(FLOAT32)), scale))
-    elif y.code == INT32:
+    elif y.code == INT32 and x.code in QUANTIZED:
+        # A float32 has too few digits for the result, so each stored value has an entry in a table.
         scale, zero_point = scale_and_zero_point(op.scope.graph.tensors[op.node.outputs[0]])
-        steps = f(Code.MUL, f(Code.SUB, f.cast(x, Value(FLOAT32)), x.zero_point), x.scale / scale)
-        f(Code.ADD, f.cast(_round_half_up(f, steps), y), zero_point, out=y)
+        limits = np.iinfo(DTYPES[x.code])
+        op.scope.context.constants.reserve("the table of a QUANTIZE", 4 << limits.bits)
+        results = _rescaled(np.arange(limits.min, limits.max + 1) - x.zero_point, x.scale / scale) + zero_point
+        table = integers(np.clip(results, -(2**31), 2**31 - 1))
+        op.add(Code.GATHER, table, 0, f(Code.SUB, f.cast(x, Value(INT32)), limits.min))
     else:
         op.add(Code.QUANTIZE, x)
+
+
+def _rescaled(steps: NDArray[np.int64], ratio: float) -> NDArray[np.float64]:
+    """As TFLite's fixed-point product, which has 31 bits of the ratio, and rounds twice if that is under a half."""
+    fraction, exponent = math.frexp(ratio)
+    high = np.floor(np.ldexp(steps * float(round(fraction * 2**31)), max(exponent, 0) - 31) + 0.5)
+    return np.asarray(np.copysign(np.floor(np.ldexp(np.abs(high), min(exponent, 0)) + 0.5), high))
 
 
 def _round_half_up(f: Formula, x: Value) -> Value:
