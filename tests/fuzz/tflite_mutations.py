@@ -24,7 +24,6 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from tflite_cases import CASES, Draw
 from tflite_cases.graphs import GRAPHS
-from tflite_peer import BACKENDS
 from tflite_writer import pack, write
 
 EXTREMES = [0, 1, -1, 2, 3, 5, 9, 127, 255, 65535, 65536, 2**24, 2**30, 2**31 - 1, -(2**31), 0x7F800000, 0x7FC00000]
@@ -110,7 +109,8 @@ def exercise(data):
         results = sum(edge.nbytes for operator in report.operators for edge in operator.outputs)
         if report.runs and max(4 * inputs, results, report.macs / 4) > MAX_BYTES:
             return "sound, but too large to run"
-        for backends in reversed(BACKENDS):  # the quick one first, since some sizes are known only after a run
+        # The quick one first, since some sizes are known only after a run.
+        for backends in (["cpu", "reference"], ["reference"]):
             stage = "refused by compile"
             compiled = nnshim.compile(model, backends=backends, loop_timeout=0.1)
             stage = "refused by run"
