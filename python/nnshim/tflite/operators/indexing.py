@@ -108,9 +108,8 @@ def _zeros_like(op: Op) -> None:
 def _broadcast_args(op: Op) -> None:
     """The shape of a sum that nothing reads, and that is therefore never computed."""
     f = Formula(op)
-    op.add(
-        Code.SHAPE, f(Code.LOGICAL_AND, *(f.move(Code.BROADCAST_TO, Value(BOOL).constant(0), x) for x in op.inputs()))
-    )
+    blanks = (f.move(Code.BROADCAST_TO, Value(BOOL).constant(0), op.input(index)) for index in range(2))
+    op.add(Code.SHAPE, f(Code.LOGICAL_AND, *blanks))
 
 
 def _one_hot(op: Op) -> None:
