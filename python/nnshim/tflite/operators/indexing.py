@@ -64,7 +64,7 @@ def _look_up_packed(op: Op, ids: Value, table: Value) -> None:
     """Rows of 4-bit weights are looked up as bytes, and each byte in a table of its two numbers."""
     rows, *row_shape = table.shape or (1,)
     length, f = math.prod(row_shape), Formula(op)
-    if not rows * length or length % 2 or (table.channels and table.channels[0] != 0):
+    if table.data is None or not rows * length or length % 2 or (table.channels and table.channels[0] != 0):
         op.add(Code.EMBEDDING_LOOKUP, ids, op.real(table))
         return
 
@@ -72,7 +72,7 @@ def _look_up_packed(op: Op, ids: Value, table: Value) -> None:
         source = Value(code, data.shape, scale, data=data)
         return op.add(Code.EMBEDDING_LOOKUP, ids, source, out=source.like((UNKNOWN, *data.shape[1:])))
 
-    stored = np.asarray(table.data).reshape(rows, -1)
+    stored = table.data.reshape(rows, -1)
     if table.code == INT4:
         every = np.arange(256).astype(np.int8)
         pairs = Value(FLOAT32).constant(np.stack([every << 4 >> 4, every >> 4], axis=1))
