@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from nnshim import _core, destinations
 from nnshim.errors import InvalidError, about
-from nnshim.formats import FORMATS, SUFFIXES
+from nnshim.formats import FORMATS, SUFFIXES, format_of
 from nnshim.graph import Graph
 from nnshim.imported_model import ImportedModel
 from nnshim.model import Model
@@ -69,9 +69,8 @@ def as_path(path: StrPath) -> Path:
 
 def _parse(contents: memoryview, path: Path | None, signature: str | None) -> Model | Graph:
     name = path.name if path else "model"
-    for known in FORMATS:
-        if known.recognises(contents):
-            return ImportedModel(name, known, known.read(contents, signature, path))
+    if known := format_of(contents):
+        return ImportedModel(name, known, known.read(contents, signature, path))
     for start, what in _OTHER_FORMATS.items():
         if re.match(start, contents[:64], re.DOTALL):
             raise InvalidError(f"the file is {what.format(SUFFIXES)}")

@@ -14,6 +14,8 @@ from nnshim.errors import UnsupportedError
 from nnshim.fixing.protocol import Draft, Request, Rule
 from nnshim.importing.result import Imported
 
+HEAD_SIZE = 64  # so many bytes of a file tell its format
+
 
 class Format(NamedTuple):
     name: str  # "a TFLite model"
@@ -27,7 +29,7 @@ class Format(NamedTuple):
     remedies: Callable[[Imported, Collection[int], int], Mapping[int, Rule[Any]]] | None = None
 
     def recognises(self, contents: memoryview) -> bool:
-        return re.match(self.start, contents[:64], re.DOTALL) is not None
+        return re.match(self.start, contents[:HEAD_SIZE], re.DOTALL) is not None
 
 
 def _read_tflite(contents: memoryview, signature: str | None, _: Path | None) -> Imported:
@@ -101,3 +103,7 @@ FORMATS = (
 )
 # For messages: what a model file may be, and what to convert any other to.
 SUFFIXES = " or ".join(known.suffix for known in FORMATS)
+
+
+def format_of(contents: memoryview) -> Format | None:
+    return next((known for known in FORMATS if known.recognises(contents)), None)
