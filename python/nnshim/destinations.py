@@ -1,5 +1,6 @@
 """Keeps an output from destroying a file of another kind, as a slip on the command line would have it do."""
 
+import mmap
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -28,6 +29,15 @@ SVG = Kind("an SVG picture", (".svg",), _starts_with(rb"\s*(<\?xml.*?)?<svg"))
 _KINDS = (*MODELS.values(), ARRAYS, HTML, SVG, ARMNN)
 
 
+def _mapped(path: Path) -> memoryview:
+    """A few pages tell a file's kind, but those of a .armnn file may lie anywhere in it."""
+    try:
+        with path.open("rb") as file:
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    except OSError:  # a file system may be unable to map; if it cannot read either, this says why
+        return memoryview(_core.read_file(path))
+
+
 def require_replaceable(path: Path, kind: Kind, inputs: Iterable[Path] = ()) -> None:
     """Raises if writing a file of this kind to `path` would replace an input, or a file of another kind.
 
@@ -39,7 +49,7 @@ def require_replaceable(path: Path, kind: Kind, inputs: Iterable[Path] = ()) -> 
         raise InvalidError(f"{path} is an input, which the output would replace; choose another name")
     if _core.names_descriptor(path) or path.stat().st_size == 0:
         return
-    contents = memoryview(_core.read_file(path))
+    contents = _mapped(path)
     found = next((known for known in _KINDS if known.recognises(contents)), None)
     if found is not kind and (found or path.suffix.lower() not in kind.suffixes):
         what = found.name if found else f"not {kind.name}"
