@@ -12,7 +12,11 @@ import nnshim
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
-from fix_cases import KERNELS, MENDED, Maker, dense, in_blocks, recurrence, sixteen_bits
+from fix_cases import KERNELS, MENDED, Maker
+from fix_cases.control import recurrence
+from fix_cases.elementwise import sixteen_bits
+from fix_cases.linear import in_blocks
+from fix_cases.maker import dense
 from nnshim.cli import main
 from nnshim.clients.tflite_delegate.validation import NEWEST_VERSIONS
 from nnshim.tflite.edit import graph as editable
@@ -288,3 +292,11 @@ def test_check_needs_no_litert(model):
 def test_the_manual_lists_every_rule(pytestconfig):
     page = (pytestconfig.rootpath / "docs" / "fixing.md").read_text()
     assert not [rule.id for rule in RULES if f"`{rule.id}`" not in page]
+
+
+def test_a_rule_that_follows_others_waits_for_them():
+    def pooled(m):
+        window = dict.fromkeys(("filter_height", "filter_width", "stride_h", "stride_w"), 64)
+        return m.op("GELU", m.op("AVERAGE_POOL_2D", m.x([1, 64, 64, 2]), **window))
+
+    assert rules_of(nnshim.fix(file_of(pooled))) == {"gelu": 1}

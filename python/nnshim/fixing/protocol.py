@@ -37,6 +37,7 @@ class Rule(Generic[Node]):
     stage: Stage = Stage.REWRITE
     lossy: bool = False  # it moves the results by more than rounding does, so the user must ask for it
     costly: bool = False  # it makes the file larger for a fault that other rules may end too, so it is tried without
+    follows: Collection[str] = ()  # it mends nothing, and is offered every operator once one of these rules has applied
 
 
 class Request(NamedTuple):

@@ -62,7 +62,8 @@ class Search:
     def rounds(self, skip: Collection[str]) -> Iterator[Attempt]:
         """The original, and the version after each round. An attempt's `declined` is filled in by the next."""
         draft, counts = self.open(), Counter[Rule[Any]]()
-        rules = [rule for rule in draft.rules if rule.id not in skip]
+        rules = [rule for rule in draft.rules if rule.id not in skip and not rule.follows]
+        followers = [rule for rule in draft.rules if rule.id not in skip and rule.follows]
         version = self._written(draft) if self._request.shapes_given else self.original
         for number in range(1, _MOST_ROUNDS + 1):
             self._announce(f"rewriting, round {number}")
@@ -81,6 +82,8 @@ class Search:
                     break
             else:
                 return
+            if due := [rule for rule in followers if any(other and other.id in rule.follows for other in applied)]:
+                applied += [self._mend(node, due, now) for graph in nodes.values() for node in graph]
             counts.update(filter(None, applied))
             version = self._written(draft)
 

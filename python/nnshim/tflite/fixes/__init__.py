@@ -55,6 +55,7 @@ RULES: tuple[Rule[Node], ...] = (
     images.blocks_of_image,
     images.pool_with_argmax,
     images.unpool,
+    images.wide_pool,
     arithmetic.gelu,
     arithmetic.formula,
     arithmetic.integer_division,
@@ -107,7 +108,7 @@ def remedies(file: File, graph: int, operators: Collection[int], level: int) -> 
         return {}
     read = Model(file, level).graph(graph)
     mark_foldable(read)
-    offered = [rule for rule in RULES if rule.stage is Stage.REWRITE and not rule.lossy]
+    offered = [rule for rule in RULES if rule.stage is Stage.REWRITE and not (rule.lossy or rule.follows)]
     readers = defaultdict[Tensor, list[int]](list)
     for index, node in enumerate(read.nodes):
         for tensor in node.given:

@@ -15,6 +15,7 @@ from nnshim.tflite.fixes.linear import VALID
 from nnshim.tflite.fixes.rule import has_constants, is_float, rule
 
 _SAMPLING_FROM_LEVEL = 4
+_LONG_SUM = 4096  # terms. Added one by one, that many float32 values lose a decimal digit
 _POSITION_MARGIN = 0.1  # MediaPipe adds it to a position, which it holds as a float
 
 
@@ -113,3 +114,23 @@ def unpool(edit: Editor, node: Node) -> Tensor:
     x, positions, side = node.input(), edit.map("FLOOR", node.input(1)), _square_window(node)
     taps = [_select(edit, edit.map("EQUAL", positions, index), x, edit.tensor(0.0)) for index in range(side * side)]
     return edit.op("DEPTH_TO_SPACE", [concatenate(edit, taps, 3)], x, node.output.shape, block_size=side)
+
+
+def _is_wide(node: Node) -> bool:
+    height, width = node.option("filter_height"), node.option("filter_width")
+    return is_float(node) and min(height, width) > 1 and height * width >= _LONG_SUM
+
+
+@rule(
+    "wide-pool",
+    "average rows and then columns, which keeps more digits",
+    "AVERAGE_POOL_2D",
+    _is_wide,
+    follows=("transpose-conv", "pool-with-argmax", "unpool"),
+)
+def wide_pool(edit: Editor, node: Node) -> list[Tensor]:
+    """LiteRT runs MediaPipe's operators only with XNNPACK. Without them, a file also meets kernels that add a whole
+    window term by term: LiteRT's own, which NNAPI's CPU device shares."""
+    x, y = node.input(), node.output
+    rows = edit.again([x], [x.like(resized(x.shape, 2, y.shape[2]))], filter_height=1, stride_h=1, activation=0)
+    return edit.again(rows, [y], filter_width=1, stride_w=1)

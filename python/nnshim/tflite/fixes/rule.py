@@ -30,6 +30,7 @@ def rule(
     stage: Stage = Stage.REWRITE,
     lossy: bool = False,
     costly: bool = False,
+    follows: Collection[str] = (),
 ) -> Callable[[Rewrite], Rule[Node]]:
     """The rule is for the operators in `names`, or for every builtin. If it `needs_shapes`, it has them fixed first."""
     kinds = None if names is None else frozenset(names.split() if isinstance(names, str) else names)
@@ -64,7 +65,7 @@ def rule(
             except _MALFORMED as error:
                 raise DeclinedError("it is malformed") from error
 
-        return Rule(id_, sentence, applies, apply, stage, lossy, costly)
+        return Rule(id_, sentence, applies, apply, stage, lossy, costly, follows)
 
     return declare
 
