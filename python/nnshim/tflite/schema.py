@@ -104,7 +104,9 @@ _OPTIONS = {
     "If": _layout(92, then_graph=_INT, else_graph=_INT),
     "L2Norm": _layout(12, activation=_ENUM),
     "LSHProjection": _layout(4, type=_ENUM),
-    "LSTM": _layout(14, activation=_ENUM, cell_clip=_FLOAT, proj_clip=_FLOAT, kernel_type=_ENUM),
+    "LSTM": _layout(
+        14, activation=_ENUM, cell_clip=_FLOAT, proj_clip=_FLOAT, kernel_type=_ENUM, asymmetric_quantize_inputs=_BOOL
+    ),
     "LeakyRelu": _layout(75, alpha=_FLOAT),
     "LocalResponseNormalization": _layout(13, radius=_INT, bias=_FLOAT, alpha=_FLOAT, beta=_FLOAT),
     "MirrorPad": _layout(77, mode=_ENUM),

@@ -6,12 +6,14 @@ import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from nnshim.errors import InvalidError
 from nnshim.tflite import file as stored
 from nnshim.tflite.flatbuffer import EMPTY
+from nnshim.tflite.options import table_of
 from nnshim.tflite.schema import read_options
 from nnshim.tflite.tensors import declared_shape
 
@@ -32,6 +34,10 @@ class Tensor:
     @property
     def rank(self) -> int:
         return len(self.shape)
+
+    @property
+    def is_by_channel(self) -> bool:
+        return self.scale_count > 1
 
     @property
     def is_flexible(self) -> bool:
@@ -96,6 +102,9 @@ class Node:
         if self._options is None:
             self._options = read_options(table, self.stored.options_code, self.stored.options)
         return self._options
+
+    def option(self, name: str) -> Any:
+        return getattr(self.options(table_of(self.name)), name)
 
     def has_narrow_weights(self, position: int = 1) -> bool:
         """Whether it multiplies floats by 8-bit weights, which TFLite calls hybrid."""

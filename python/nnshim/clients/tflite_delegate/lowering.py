@@ -16,10 +16,11 @@ from nnshim.clients.tflite_delegate.operands import (
     scalar,
     vector,
 )
-from nnshim.clients.tflite_delegate.validation import COMPARISONS, is_grouped
+from nnshim.clients.tflite_delegate.validation import COMPARISONS
 from nnshim.codes import OperandCode
 from nnshim.errors import InvalidError
 from nnshim.importing.values import FLOAT16, FLOAT32, INT8, INT16, INT32, SYMMETRIC_INT8, UINT8, from_front
+from nnshim.tflite.versions import is_grouped
 
 _TAKE_SCALARS = frozenset(f"ADD DIV LEAKY_RELU MAXIMUM MINIMUM MUL POW PRELU SUB {COMPARISONS}".split())
 # Before feature level 4, these get their int8 tensors as uint8.

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from nnshim.clients.tflite_delegate.graph import EIGHT_BITS, Node, Tensor
 from nnshim.errors import Error
 from nnshim.findings import Finding
+from nnshim.tflite.versions import by_name, is_grouped
 
 Check = Callable[[Node], Iterator[Finding]]
 
@@ -14,12 +15,8 @@ _ANY_VERSION = 2**31
 COMPARISONS = "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL"
 
 
-def _by_name(table: dict[int, str]) -> dict[str, int]:
-    return {name: number for number, names in table.items() for name in names.split()}
-
-
 # Every builtin that the delegate maps.
-NEWEST_VERSIONS = _by_name(
+NEWEST_VERSIONS = by_name(
     {
         1: """ABS BIDIRECTIONAL_SEQUENCE_LSTM CAST COS DIV ELU EMBEDDING_LOOKUP EXP EXPAND_DIMS FILL FLOOR
             HASHTABLE_LOOKUP L2_POOL_2D LEAKY_RELU LOCAL_RESPONSE_NORMALIZATION LOG LOGICAL_AND LOGICAL_NOT LOGICAL_OR
@@ -36,7 +33,7 @@ NEWEST_VERSIONS = _by_name(
         _ANY_VERSION: "DENSIFY DEPTH_TO_SPACE HARD_SWISH",
     }
 )
-_FIRST_LEVELS = _by_name(
+_FIRST_LEVELS = by_name(
     {
         2: """BATCH_TO_SPACE_ND DIV LSTM MEAN PAD PADV2 SPACE_TO_BATCH_ND SQUARED_DIFFERENCE SQUEEZE STRIDED_SLICE SUB
             SVDF TRANSPOSE""",
@@ -173,11 +170,6 @@ def _no_dilation(table: str) -> Check:
     return _before_level_3(
         lambda node: node.options(table).dilation_h == node.options(table).dilation_w == 1, "dilation", "it", "dilated"
     )
-
-
-def is_grouped(convolution: Node) -> bool:
-    x, weights = convolution.input(), convolution.input(1)
-    return bool(x.shape and weights.shape) and x.size(3) not in (weights.size(3), -1)
 
 
 def _plain_sampling(table: str) -> Check:

@@ -5,14 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from nnshim.clients.tflite_delegate.graph import EIGHT_BITS, Node
-from nnshim.clients.tflite_delegate.validation import is_grouped
+from nnshim.clients.tflite_delegate.graph import Node
+from nnshim.clients.tflite_delegate.validation import NEWEST_VERSIONS
 from nnshim.errors import Error
 from nnshim.findings import Finding
-
-_OLD_TYPES = ("float32", "int32", *EIGHT_BITS)
-_BOOL_CAME_LATER = ("CAST", "CONCATENATION", "FILL", "GATHER", "SLICE", "STRIDED_SLICE", "TRANSPOSE")
-_INT8_CAME_LATER = ("ABS", "DIV", "EXP", "LOG", "LOG_SOFTMAX", "REDUCE_PROD", "SQRT", "SUM", "TILE")
+from nnshim.tflite.versions import COMMON_TYPES, MAX_RANK, highest_need
 
 
 def assign_blame(nodes: Sequence[Node], refusals: Sequence[list[Finding]]) -> None:
@@ -36,53 +33,21 @@ def assign_blame(nodes: Sequence[Node], refusals: Sequence[list[Finding]]) -> No
 def _novelty(node: Node) -> str:
     """What the operator has that came with a version which the delegate refuses; empty if nothing."""
     try:
-        return _novel_form(node) or _novel_tensor(node)
-    except Error:
+        need = highest_need(node)
+    except (Error, IndexError):
         return ""
+    return need.reason if need.version > NEWEST_VERSIONS[node.name] else _novel_tensor(node)
 
 
 def _novel_tensor(node: Node) -> str:
     for tensor in node.tensors():
         is_parameter = tensor.type == "int64" and tensor.is_constant and tensor is not node.optional(0)
-        if tensor.type == "bool" and node.name not in _BOOL_CAME_LATER:
-            continue
         if tensor.type == "float16" and tensor.is_constant:
             continue
-        if tensor.type not in _OLD_TYPES and not is_parameter:
+        if tensor.type not in COMMON_TYPES and not is_parameter:
             return f"{tensor.type} {'weights' if tensor.is_constant else 'data'}"
         if tensor.stored.sparsity:
             return "sparse weights"
-        if tensor.rank > 4:
-            return "a rank above 4"
-    if node.name in _INT8_CAME_LATER and node.input().type in EIGHT_BITS:
-        return f"{node.input().type} data"
-    return ""
-
-
-def _novel_form(node: Node) -> str:
-    match node.name:
-        case "CONV_2D" if is_grouped(node):
-            return "groups"
-        case "FULLY_CONNECTED" if node.input(1).type == "int8" and node.input(1).scale_count > 1:
-            return "a scale for each channel"
-        case "FULLY_CONNECTED" if (
-            node.has_narrow_weights() and node.options("FullyConnected").asymmetric_quantize_inputs
-        ):
-            return "dynamic-range quantization"
-        case "FULLY_CONNECTED" if len(node.inputs) == 2:
-            return "no bias"
-        case "DEQUANTIZE" | "QUANTIZE" if any(tensor.scale_count > 1 for tensor in node.tensors()):
-            return "a scale for each channel"
-        case "GATHER" if node.options("Gather").batch_dims:
-            return "batch dimensions"
-        case "STRIDED_SLICE" if (o := node.options("StridedSlice")).ellipsis_mask or o.new_axis_mask or o.offset:
-            return "an ellipsis, a new axis or an offset"
-        case "BATCH_TO_SPACE_ND" | "SPACE_TO_BATCH_ND" if node.input().rank != 4:
-            return "a rank other than 4"
-        case "BATCH_MATMUL" | "DEPTHWISE_CONV_2D" | "RNN" | "SVDF" | "UNIDIRECTIONAL_SEQUENCE_RNN":
-            return "dynamic-range quantization" if node.has_narrow_weights() else ""
-        case "BIDIRECTIONAL_SEQUENCE_LSTM" | "LSTM" | "UNIDIRECTIONAL_SEQUENCE_LSTM":
-            return "dynamic-range quantization" if node.has_narrow_weights(2) else ""
-        case "EMBEDDING_LOOKUP" if node.input(1).type in EIGHT_BITS:
-            return "8-bit weights"
+        if tensor.rank > MAX_RANK:
+            return f"a rank above {MAX_RANK}"
     return ""

@@ -11,7 +11,7 @@ from nnshim.tflite.edit.constants import integers, is_readable, stored, widened
 from nnshim.tflite.edit.editor import FLOAT, INT32, RESHAPES, Editor
 from nnshim.tflite.edit.graph import Node, Tensor
 from nnshim.tflite.edit.moving import broadcast
-from nnshim.tflite.edit.versions import data_index
+from nnshim.tflite.versions import data_index
 
 Bounds = tuple[float, float]
 

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 from nnshim.importing.values import UNKNOWN
 from nnshim.tflite.edit.constants import constant
 from nnshim.tflite.edit.graph import COPY, Node, Shape, Tensor
-from nnshim.tflite.edit.versions import lowest_version
 
 Operand = Tensor | ArrayLike
 
@@ -45,7 +44,7 @@ class Editor:
         if found := self._shared.get(key) or self.graph.shared.get(key):
             return found
         node = Node(self.graph, name, operands, outputs, options)
-        node.version = lowest_version(node) or 1
+        node.version = node.lowest_version or 1
         for tensor in outputs:
             tensor.name = f"{self.node.operands[-1].name}/{name.lower()}"
         self._shared[key] = self.add(node)
@@ -65,7 +64,7 @@ class Editor:
             changes=self.node.changes | changes,
             keeps_values=False,
         )
-        node.version = lowest_version(node) or node.version
+        node.version = node.lowest_version or node.version
         return self.add(node)
 
     def tensor(self, operand: Operand) -> Tensor:

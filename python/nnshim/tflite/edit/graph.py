@@ -14,9 +14,10 @@ from nnshim.errors import InvalidError
 from nnshim.fixing.protocol import DeclinedError
 from nnshim.importing.values import UNKNOWN
 from nnshim.tflite import file
-from nnshim.tflite.edit.options import GRAPH_OPTIONS, table_of
+from nnshim.tflite.options import GRAPH_OPTIONS, table_of
 from nnshim.tflite.schema import read_options
 from nnshim.tflite.tensors import declared_shape
+from nnshim.tflite.versions import COMMON_TYPES, MAX_RANK, WITH_INT8, highest_need
 
 Shape = tuple[int, ...]
 Origin = tuple[int, int]  # a subgraph of the original, and an index in it
@@ -95,6 +96,11 @@ class Tensor:
         return self.quantization is not None and self.quantization.scales.size > 1
 
     @property
+    def scale(self) -> float:
+        """0 unless it has exactly one."""
+        return float(self.quantization.scales[0]) if self.quantization and not self.is_by_channel else 0.0
+
+    @property
     def element(self) -> Hashable:
         """Equal for two tensors in which the same bytes mean the same numbers."""
         return self.type, self.quantization and self.quantization.key
@@ -160,6 +166,15 @@ class Node:
             return self.changes[name]
         code, table = (self.stored.options_code, self.stored.options) if self.stored else (0, None)
         return getattr(read_options(table_of(self.name), code, table), name)
+
+    @property
+    def lowest_version(self) -> int | None:
+        """None for a kind of operator, a type or a rank that NNAPI has no use for."""
+        if self.is_custom or self.name not in WITH_INT8:
+            return None
+        if any(x.type not in COMMON_TYPES or x.rank > MAX_RANK or x.is_sparse or x.is_blockwise for x in self.operands):
+            return None
+        return highest_need(self).version
 
     @property
     def callees(self) -> list[Graph]:

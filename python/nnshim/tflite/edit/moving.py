@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from nnshim.tflite.edit.constants import constant, is_readable, stored
 from nnshim.tflite.edit.editor import Editor
 from nnshim.tflite.edit.graph import Shape, Tensor
-from nnshim.tflite.edit.versions import MAX_RANK
+from nnshim.tflite.versions import MAX_RANK
 
 _MOST_ELEMENTS_SPELLED = 4096  # a constant is repeated in the file up to this size, and by TILE beyond
 MOST_COPIES_JOINED = 16

@@ -14,8 +14,8 @@ from nnshim.errors import InvalidError, UnsupportedError
 from nnshim.tflite.edit.archive import read_archive, with_archive
 from nnshim.tflite.edit.constants import address
 from nnshim.tflite.edit.graph import Blocks, Graph, Model, Node, Tensor
-from nnshim.tflite.edit.options import GRAPH_OPTIONS, attribute_of, table_of
 from nnshim.tflite.file import ABSENT
+from nnshim.tflite.options import GRAPH_OPTIONS, attribute_of, table_of
 from nnshim.tflite.tensors import declared_shape
 
 try:

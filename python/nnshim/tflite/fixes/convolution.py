@@ -10,10 +10,10 @@ from nnshim.tflite.edit.constants import as_int8, constant, derived, stored, unp
 from nnshim.tflite.edit.editor import Editor
 from nnshim.tflite.edit.graph import Node, Quantization, Tensor
 from nnshim.tflite.edit.moving import concatenate, gather, pad, split
-from nnshim.tflite.edit.versions import is_grouped, is_hybrid
 from nnshim.tflite.fixes.linear import VALID, bias_for
 from nnshim.tflite.fixes.rule import is_float, rule
 from nnshim.tflite.fixes.weights import float_weights, unpacked
+from nnshim.tflite.versions import is_grouped, is_hybrid
 
 _WINDOW = ("padding", "stride_w", "stride_h", "activation", "dilation_w", "dilation_h")
 _MEDIAPIPE_SAME = 1

@@ -10,9 +10,9 @@ from nnshim.tflite.edit.constants import as_int8, constant, derived, is_readable
 from nnshim.tflite.edit.editor import FLOAT, Editor, Operand
 from nnshim.tflite.edit.graph import Node, Quantization, Tensor
 from nnshim.tflite.edit.moving import broadcast, concatenate, transpose
-from nnshim.tflite.edit.versions import MAX_RANK, is_hybrid
 from nnshim.tflite.fixes.rule import rule
 from nnshim.tflite.fixes.weights import unpacked
+from nnshim.tflite.versions import MAX_RANK, is_hybrid
 
 VALID = 1
 _KEEPS_DIMENSIONS_FROM_LEVEL, _BATCH_MATMUL_FROM_LEVEL = 4, 6

@@ -10,8 +10,8 @@ from nnshim.tflite.edit import moving
 from nnshim.tflite.edit.constants import integers, stored
 from nnshim.tflite.edit.editor import RESHAPES, Editor
 from nnshim.tflite.edit.graph import Node, Tensor
-from nnshim.tflite.edit.versions import MAX_RANK
 from nnshim.tflite.fixes.rule import axis_of, has_constants, rule
+from nnshim.tflite.versions import MAX_RANK
 
 _MIRROR_MODES = ("reflect", "symmetric")
 

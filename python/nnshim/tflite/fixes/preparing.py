@@ -5,7 +5,6 @@ from __future__ import annotations
 from nnshim.fixing.protocol import DeclinedError, Rule
 from nnshim.tflite.edit.editor import Editor
 from nnshim.tflite.edit.graph import Node
-from nnshim.tflite.edit.versions import lowest_version
 from nnshim.tflite.fixes.rule import rule
 
 
@@ -29,11 +28,11 @@ fold = Rule("fold", "compute now what depends only on shapes and constants", _is
     "version",
     "give it the lowest version that has what it uses",
     None,
-    lambda node: (lowest_version(node) or node.version) < node.version,
+    lambda node: (node.lowest_version or node.version) < node.version,
     needs_shapes=False,
 )
 def version(edit: Editor, node: Node) -> None:
-    node.version = lowest_version(node) or node.version
+    node.version = node.lowest_version or node.version
 
 
 def _is_flexible(node: Node) -> bool:

@@ -10,9 +10,9 @@ from nnshim.tflite.edit import moving
 from nnshim.tflite.edit.constants import integers, stored
 from nnshim.tflite.edit.editor import COMPARISONS, RESHAPES, Editor
 from nnshim.tflite.edit.graph import Graph, Node, Shape, Tensor
-from nnshim.tflite.edit.versions import MAX_RANK
 from nnshim.tflite.fixes.movement import is_high, keeps_element
 from nnshim.tflite.fixes.rule import axis_of, has_constants, rule
+from nnshim.tflite.versions import MAX_RANK
 
 ELEMENTWISE = (
     *COMPARISONS,

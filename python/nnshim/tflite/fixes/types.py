@@ -11,9 +11,9 @@ from nnshim.tflite.edit.constants import constant, is_readable, unpacked_from, w
 from nnshim.tflite.edit.converting import EXACT_IN_FLOAT, MOVERS, as_float, as_int32, is_within, restored
 from nnshim.tflite.edit.editor import COMPARISONS, FLOAT, INT32, Editor
 from nnshim.tflite.edit.graph import Node, Tensor
-from nnshim.tflite.edit.versions import data_index, lowest_version
 from nnshim.tflite.fixes.ranks import ELEMENTWISE, REDUCTIONS
 from nnshim.tflite.fixes.rule import rule
+from nnshim.tflite.versions import data_index
 
 _JOINERS = ("CONCATENATION", "PACK")
 _ON_INTEGERS = (
@@ -79,7 +79,7 @@ def _retyped(
     results = edit.again([x and new.get(x.source, x) for x in node.inputs], outputs)
     made = results[0].producer
     assert made
-    made.version, made.intermediates = lowest_version(made) or 1, []
+    made.version, made.intermediates = made.lowest_version or 1, []
     return [restored(edit, result, y, keeps_values=exact) for result, y in zip(results, node.outputs, strict=True)]
 
 

@@ -20,8 +20,8 @@ from nnshim.tflite.edit.converting import as_int32
 from nnshim.tflite.edit.editor import FLOAT, Editor, Operand
 from nnshim.tflite.edit.graph import Node, Quantization, Tensor
 from nnshim.tflite.edit.moving import gather
-from nnshim.tflite.edit.versions import data_index, lowest_version
 from nnshim.tflite.fixes.rule import rule
+from nnshim.tflite.versions import data_index
 
 _NARROW = ("int4", "int8", "uint8")
 _RECURRENT = """BIDIRECTIONAL_SEQUENCE_LSTM LSTM RNN SVDF UNIDIRECTIONAL_SEQUENCE_LSTM UNIDIRECTIONAL_SEQUENCE_RNN"""
@@ -163,7 +163,7 @@ def _hybrid_weights(node: Node) -> list[Tensor]:
 def hybrid(edit: Editor, node: Node) -> list[Tensor]:
     new = {x: float_weights(edit, x) for x in _hybrid_weights(node)}
     results = _replace_inputs(edit, node, new)
-    if (made := results[0].producer) and lowest_version(made) is None:
+    if (made := results[0].producer) and made.lowest_version is None:
         made.version = 1
     return results
 
@@ -195,7 +195,7 @@ def unpacked(edit: Editor, x: Tensor) -> Tensor:
 
 
 def _reads_packed(node: Node) -> object:
-    return (lowest_version(node) or any(x.is_sparse for x in node.given) or node.name == "PRELU") and _packed_inputs(
+    return (node.lowest_version or any(x.is_sparse for x in node.given) or node.name == "PRELU") and _packed_inputs(
         node
     )
 
