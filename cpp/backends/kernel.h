@@ -1,10 +1,13 @@
 // What a backend hands to the runtime for each step of a plan.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "base/thread_pool.h"
 
@@ -16,17 +19,27 @@ struct Location {
   uintptr_t offset = 0;
 };
 
+// A line of a profile.
+struct StepTime {
+  std::string label;
+  std::string_view backend = {};
+  std::vector<int32_t> operations = {};  // of the Model; several where layers were fused
+  int64_t macs = 0;
+  std::chrono::nanoseconds time{};
+};
+
 // The buffers and threads of one step in one run.
 class KernelContext {
  public:
   KernelContext(const uintptr_t* bases, std::span<const Location> inputs, std::span<const Location> outputs,
-                std::byte* scratch, size_t scratch_stride, Team& team)
+                std::byte* scratch, size_t scratch_stride, Team& team, std::vector<StepTime>* profile = nullptr)
       : bases_(bases),
         inputs_(inputs),
         outputs_(outputs),
         scratch_(scratch),
         scratch_stride_(scratch_stride),
-        team_(team) {}
+        team_(team),
+        profile_(profile) {}
 
   // Null for an optional input that is left out. Aligned to the element size, and no further.
   template <class T = std::byte>
@@ -43,6 +56,8 @@ class KernelContext {
     return reinterpret_cast<T*>(scratch_ + thread * scratch_stride_);
   }
   Team& team() const { return team_; }
+  // Null unless the run is profiled. A kernel that times its own parts adds them, and its step gets what is left.
+  std::vector<StepTime>* profile() const { return profile_; }
 
  private:
   template <class T>
@@ -56,6 +71,7 @@ class KernelContext {
   std::byte* scratch_;
   size_t scratch_stride_;
   Team& team_;
+  std::vector<StepTime>* profile_;
 };
 
 // Runs may overlap, so a kernel changes nothing that it has captured. It throws on bad data, such as a stray index.

@@ -35,14 +35,6 @@ struct CompileOptions {
   Target target(bool model_is_relaxed = false) const { return {relaxed || model_is_relaxed, threads}; }
 };
 
-struct StepTime {
-  std::string label;
-  std::string_view backend;
-  std::vector<int32_t> operations;  // of the Model; several where layers were fused
-  int64_t macs = 0;
-  std::chrono::nanoseconds time{};
-};
-
 struct RunOptions {
   std::chrono::nanoseconds loop_timeout = std::chrono::seconds(2);
   // Called between steps. It throws to stop the run.

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstring>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "backends/memory_plan.h"
@@ -82,6 +83,21 @@ bool is_usable(const void* address, const TensorType& type) {
 
 std::string describe(const Step& step) {
   return step.operations.empty() ? step.label : str("operation ", step.operations[0], " (", step.label, ")");
+}
+
+// The step's own line holds what the lines of its parts, from `first_part` on, do not.
+void add_to_profile(std::vector<StepTime>& profile, size_t first_part, const Step& step,
+                    std::chrono::nanoseconds time) {
+  StepTime rest{step.label, step.backend, step.operations, step.macs, time};
+  std::set<int32_t> claimed;
+  for (StepTime& part : std::span(profile).subspan(first_part)) {
+    part.backend = step.backend;
+    claimed.insert(part.operations.begin(), part.operations.end());
+    rest.macs -= part.macs;
+    rest.time -= std::min(part.time, rest.time);
+  }
+  std::erase_if(rest.operations, [&](int32_t operation) { return claimed.contains(operation); });
+  profile.push_back(std::move(rest));
 }
 
 }  // namespace
@@ -232,16 +248,14 @@ void Plan::run_steps(std::byte* arena, const RunContext& context) const {
     const Location* inputs = locations_.data() + placed.first_location;
     const KernelContext buffers(context.workspace.bases.data(), {inputs, placed.input_count},
                                 {inputs + placed.input_count, placed.output_count}, arena + placed.scratch_offset,
-                                placed.scratch_stride, context.team);
+                                placed.scratch_stride, context.team, options.profile);
 
+    const size_t first_part = options.profile != nullptr ? options.profile->size() : 0;
     const auto start = options.profile != nullptr ? Clock::now() : Clock::time_point();
     const auto run = [&] { guard_.run(index, arena, arena_bytes_, [&] { step.kernel(buffers); }); };
     with_context([&] { return describe(step); },
                  [&] { options.around_step ? options.around_step(step.label, run) : run(); });
-    if (options.profile != nullptr) {
-      const auto time = Clock::now() - start;
-      options.profile->push_back({step.label, step.backend, step.operations, step.macs, time});
-    }
+    if (options.profile != nullptr) add_to_profile(*options.profile, first_part, step, Clock::now() - start);
   }
 }
 

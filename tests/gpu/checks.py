@@ -1,7 +1,5 @@
 """Holds the gpu backend, alone, to `reference`."""
 
-import re
-
 import nnshim
 import numpy as np
 from layer_checks import FLOAT, HALF, assert_close, operand
@@ -47,9 +45,11 @@ class Net:
             assert not exact or ours.tobytes() == theirs.tobytes(), what
             relaxation = 5 * 2**-10 * (1 + abs(theirs)) if relaxed else 0
             assert_close(ours, theirs, port.element, what, slack + relaxation)
-        [step] = [step for step in compiled.profile(*self.arrays) if step.backend == "gpu"]
-        return dispatches(step)
+        return len(dispatches(compiled.profile(*self.arrays)))
 
 
-def dispatches(step):
-    return int(re.fullmatch(r"Partition of (\d+) dispatches", step.label)[1])
+def dispatches(profile):
+    """The lines of the one partition on the GPU, but for its own."""
+    *parts, partition = [step for step in profile if step.backend == "gpu"]
+    assert partition.label == f"Partition of {len(parts)} dispatches"
+    return parts

@@ -61,6 +61,14 @@ def test_runs_overlap():
     np.testing.assert_array_equal(together, [compiled.run(*arrays) for arrays in inputs])
 
 
+def test_a_profile_gives_each_dispatch_its_operators_and_its_time():
+    profile = nnshim.compile(two_products(), backends=BACKENDS).profile(np.ones((3, 64), np.float32))
+    lines = [(step.label.split()[0], step.operators, step.macs) for step in profile if step.backend == "gpu"]
+    products = [("FullyConnected", (operator,), MACS) for operator in (0, 2, 3)]
+    assert lines == [products[0], ("Partition", (), 0), *products[1:], ("Partition", (), 0)]
+    assert all(step.seconds > 0 for step in profile if step.macs)
+
+
 def test_a_layer_norm_is_one_dispatch():
     net = Net()
     x = net.random([2, 5, 300])
@@ -94,8 +102,8 @@ def test_a_trained_model_is_one_step(shared, name, most):
     data = (shared / "models" / f"{name}.tflite").read_bytes()
     compiled = nnshim.compile(data, backends=["gpu"])
     inputs = compiled.sample_inputs()
-    [step] = compiled.profile(*inputs)
-    assert dispatches(step) <= most
+    profile = compiled.profile(*inputs)
+    assert len(dispatches(profile)) == len(profile) - 1 <= most
     if inputs[0].dtype.kind == "f":
         assert_close(compiled.run(*inputs), LiteRt(data, OpResolverType.AUTO).run(*inputs), share=1e-3)
     else:  # roundings add up through a network, so each operator gets LiteRT's own input

@@ -68,11 +68,11 @@ class GpuBackend final : public Backend {
         std::make_shared<const Lowered>(Lowering(graph, device(), target.relaxed, schedule.weights()).lower());
     const auto kernel = [lowered](const KernelContext& context) {
       lowered->run([&](size_t index) { return context.input(index); },
-                   [&](size_t index) { return context.output(index); });
+                   [&](size_t index) { return context.output(index); }, context.profile());
     };
     Step step{.kernel = kernel,
               .inputs = {inputs.begin(), inputs.end()},
-              .label = str("Partition of ", lowered->executable->dispatch_count(), " dispatches")};
+              .label = str("Partition of ", lowered->dispatches.size(), " dispatches")};
     for (const Port& output : graph.outputs())
       step.outputs.push_back(schedule.add_buffer(graph.type(output.value).bytes()));
     for (const Node& node : graph.nodes()) {

@@ -7,10 +7,12 @@
 #include "backends/gpu/layers/strided_copy.h"
 #include "backends/gpu/shaders.h"
 #include "base/interrupt.h"
+#include "graph/cost.h"
 
 namespace nnshim::gpu {
 
-void Lowered::run(FunctionRef<const std::byte*(size_t)> input, FunctionRef<std::byte*(size_t)> output) const {
+void Lowered::run(FunctionRef<const std::byte*(size_t)> input, FunctionRef<std::byte*(size_t)> output,
+                  std::vector<StepTime>* profile) const {
   const auto write = [&](StorageId storage, std::byte* padded) {
     const Port& port = ports.find(storage)->second;
     pad_rows(port.tensor, input(port.position), padded);
@@ -20,7 +22,8 @@ void Lowered::run(FunctionRef<const std::byte*(size_t)> input, FunctionRef<std::
       unpad_rows(at->second.tensor, padded, output(at->second.position));
     }
   };
-  executable->run(write, read);
+  const auto times = executable->run(write, read, profile != nullptr);
+  for (size_t i = 0; i < times.size(); ++i) profile->emplace_back(dispatches[i]).time = times[i];
 }
 
 Lowering::Lowering(const Graph& graph, std::shared_ptr<Device> device, bool is_relaxed, WeightStore& weights)
@@ -54,14 +57,28 @@ Lowered Lowering::lower() && {
     storages_[port.storage].role = Storage::Role::kOutput;
     ports_.insert({port.storage, {port, i}});
   }
-  return {std::make_unique<Executable>(device_, std::move(storages_), dispatches_), std::move(ports_)};
+  return {std::make_unique<Executable>(device_, std::move(storages_), dispatches_), std::move(ports_),
+          std::move(profile_lines_)};
 }
 
 void Lowering::emit(const Node& node) {
   poll_interrupt();
   const Choice choice = select({graph_, node}, device_->adapter());
   if (!choice.emit) fail(ErrorKind::kState, "a pass has left ", describe(node), " without a shader: ", choice.refusal);
+  const size_t earlier = dispatches_.size();
   choice.emit(*this);
+  uncredited_.push_back(&node);
+  if (dispatches_.size() > earlier) credit_last_dispatch(node);
+}
+
+void Lowering::credit_last_dispatch(const Node& leader) {
+  StepTime& line = profile_lines_.back();
+  line.label = str(leader.layer.name(), " ", graph_.type(leader.outputs[0]).shape, " by ", line.label);
+  for (const Node* node : std::exchange(uncredited_, {})) {
+    line.macs += count_macs({graph_, *node});
+    line.operations.push_back(node->origin.operation);
+    line.operations.insert(line.operations.end(), node->origin.absorbed.begin(), node->origin.absorbed.end());
+  }
 }
 
 DeviceTensor Lowering::tensor(ValueId value) {
@@ -176,7 +193,10 @@ ValueId Lowering::fuse_followers(Epilogue& epilogue, ValueId value) {
     if (!waiting.empty()) continue;
     epilogue = trial;
     value = newest;
-    for (const NodeId id : taken) is_fused_[id] = true;
+    for (const NodeId id : std::exchange(taken, {})) {
+      is_fused_[id] = true;
+      uncredited_.push_back(&graph_.nodes()[id]);
+    }
   }
   return value;
 }
@@ -237,6 +257,7 @@ void Lowering::add(const Call& call, const DeviceTensor& result) {
     dispatch.common.tensors[slot] = bound.info();
   }
   dispatches_.push_back(std::move(dispatch));
+  profile_lines_.push_back({call.team_size > 1 ? str(call.shader, " in teams of ", call.team_size) : call.shader});
 }
 
 }  // namespace nnshim::gpu

@@ -7,6 +7,7 @@
 
 #include "backends/gpu/epilogue.h"
 #include "backends/gpu/tuning.h"
+#include "backends/kernel.h"
 #include "backends/weight_store.h"
 
 namespace nnshim::gpu {
@@ -39,8 +40,10 @@ struct Lowered {
 
   std::unique_ptr<const Executable> executable;
   std::multimap<StorageId, Port> ports;
+  std::vector<StepTime> dispatches;  // as a profile lists them, but for their times
 
-  void run(FunctionRef<const std::byte*(size_t)> input, FunctionRef<std::byte*(size_t)> output) const;
+  void run(FunctionRef<const std::byte*(size_t)> input, FunctionRef<std::byte*(size_t)> output,
+           std::vector<StepTime>* profile = nullptr) const;
 };
 
 class Lowering {
@@ -86,6 +89,7 @@ class Lowering {
 
  private:
   void emit(const Node& node);
+  void credit_last_dispatch(const Node& leader);
   DeviceTensor bring_in(ValueId source, int64_t width);
   bool is_ready(ValueId value) const;
   bool can_join(const Epilogue& epilogue, const Node& node, int64_t elements) const;
@@ -105,6 +109,8 @@ class Lowering {
   std::map<ValueId, Epilogue> waiting_maps_;
   std::vector<Storage> storages_;
   std::vector<Dispatch> dispatches_;
+  std::vector<StepTime> profile_lines_;  // by dispatch
+  std::vector<const Node*> uncredited_;
   std::multimap<StorageId, Lowered::Port> ports_;
 };
 

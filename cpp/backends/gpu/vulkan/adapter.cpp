@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <tuple>
 #include <variant>
 
 #include "backends/gpu/settings.h"
@@ -48,10 +49,11 @@ VkInstance create_instance(Api& vk) {
   return instance;
 }
 
-std::optional<uint32_t> compute_family(const Api& vk, VkPhysicalDevice device) {
+// Its index, and the bits of its timestamps.
+std::optional<std::pair<uint32_t, uint32_t>> compute_family(const Api& vk, VkPhysicalDevice device) {
   const auto families = enumerate<VkQueueFamilyProperties>(vk.vkGetPhysicalDeviceQueueFamilyProperties, device);
   for (uint32_t i = 0; i < families.size(); ++i) {
-    if ((families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) != 0) return i;
+    if ((families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) != 0) return std::pair(i, families[i].timestampValidBits);
   }
   return std::nullopt;
 }
@@ -63,7 +65,7 @@ void choose_device(Adapter& adapter, VkInstance instance) {
   for (VkPhysicalDevice device : enumerate<VkPhysicalDevice>(adapter.vk.vkEnumeratePhysicalDevices, instance)) {
     VkPhysicalDeviceProperties properties;
     adapter.vk.vkGetPhysicalDeviceProperties(device, &properties);
-    const std::optional<uint32_t> family = compute_family(adapter.vk, device);
+    const auto family = compute_family(adapter.vk, device);
     if (properties.apiVersion < VK_API_VERSION_1_1 || !family) continue;
     const std::string& name = names.emplace_back(properties.deviceName);
     const bool qualifies =
@@ -74,7 +76,7 @@ void choose_device(Adapter& adapter, VkInstance instance) {
     if (!qualifies || !is_better) continue;
     adapter.handle = device;
     adapter.properties = properties;
-    adapter.queue_family = *family;
+    std::tie(adapter.queue_family, adapter.timestamp_bits) = *family;
   }
   if (adapter.handle != nullptr) return;
   if (names.empty()) missing("no device has Vulkan 1.1");

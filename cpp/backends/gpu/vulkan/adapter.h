@@ -18,6 +18,7 @@ struct Adapter {
   VkPhysicalDeviceProperties properties = {};
   VkPhysicalDeviceMemoryProperties memory = {};
   uint32_t queue_family = 0;
+  uint32_t timestamp_bits = 0;  // none, if the queue has no clock
   Features features;
   uint32_t generation = 0;  // of the process that found it
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/gpu/vulkan/stopwatch.h"
 #include "backends/memory_plan.h"
 #include "base/error.h"
 #include "base/interrupt.h"
@@ -48,7 +49,7 @@ class Hazards {
 
 class Executable::Lane {
  public:
-  explicit Lane(const Executable& owner)
+  Lane(const Executable& owner, bool is_timed)
       : owner_(owner),
         device_(*owner.device_),
         arena_(owner.device_, owner.arena_bytes_, MemoryUse::kScratch),
@@ -56,15 +57,16 @@ class Executable::Lane {
         objects_(device_),
         pool_(create_pool()),
         commands_(device_) {
-    record();
+    record(is_timed && device_.adapter().timestamp_bits > 0);
   }
 
-  void run(Exchange write_input, Exchange read_output) {
+  std::vector<std::chrono::nanoseconds> run(Exchange write_input, Exchange read_output) {
     for (const StorageId id : owner_.inputs_) write_input(id, exchange_.mapped() + *owner_.homes_[id].in_exchange);
     exchange_.flush();
     commands_.run();
     exchange_.invalidate();
     for (const StorageId id : owner_.outputs_) read_output(id, exchange_.mapped() + *owner_.homes_[id].in_exchange);
+    return stopwatch_ ? stopwatch_->laps() : std::vector<std::chrono::nanoseconds>();
   }
 
  private:
@@ -116,7 +118,8 @@ class Executable::Lane {
     return set;
   }
 
-  void record_launches() {
+  void record_launches(bool is_timed) {
+    if (is_timed) stopwatch_.emplace(device_, commands_, owner_.launches_.size());
     const Api& vk = device_.vk();
     Hazards hazards;
     int64_t work = 0;
@@ -130,7 +133,7 @@ class Executable::Lane {
       // A slot that is never read must still be bound to something.
       for (int s = 0; s < kSlots; ++s)
         bindings[s] = launch.slots[s] == kNoStorage ? launch.common : binding_of(launch.slots[s]);
-      if (hazards.add(bindings)) commands_.barrier();
+      if (hazards.add(bindings) && !is_timed) commands_.barrier();
 
       VkDescriptorSet set = describe(launch, bindings);
       vk.vkCmdBindPipeline(commands_.current(), VK_PIPELINE_BIND_POINT_COMPUTE, launch.pipeline);
@@ -142,19 +145,20 @@ class Executable::Lane {
       }
       const int64_t rows = ceil_div(launch.groups, kMostGroupsAlongAxis);
       vk.vkCmdDispatch(commands_.current(), ceil_div(launch.groups, rows), rows, 1);
+      if (is_timed) stopwatch_->lap(commands_);
     }
   }
 
-  void record() {
+  void record(bool is_timed) {
     if (device_.adapter().features.unified_memory) {
-      record_launches();
+      record_launches(is_timed);
     } else {
       for (const StorageId id : owner_.inputs_) {
         const auto& [in_arena, in_exchange] = owner_.homes_[id];
         commands_.copy(exchange_.handle(), *in_exchange, arena_.handle(), *in_arena, owner_.storages_[id].bytes);
       }
       commands_.barrier();
-      record_launches();
+      record_launches(is_timed);
       commands_.barrier();
       for (const StorageId id : owner_.outputs_) {
         const auto& [in_arena, in_exchange] = owner_.homes_[id];
@@ -170,6 +174,7 @@ class Executable::Lane {
   DeviceBuffer exchange_;
   Objects objects_;
   VkDescriptorPool pool_;
+  std::optional<Stopwatch> stopwatch_;
   Commands commands_;
 };
 
@@ -178,7 +183,7 @@ Executable::Executable(std::shared_ptr<Device> device, std::vector<Storage> stor
     : device_(std::move(device)), storages_(std::move(storages)), homes_(storages_.size()), views_(*device_) {
   prepare_launches(dispatches);
   plan_memory();
-  *lanes_.borrow() = std::make_unique<Lane>(*this);
+  *lanes_.borrow() = std::make_unique<Lane>(*this, /*is_timed=*/false);
 }
 
 Executable::~Executable() = default;
@@ -252,11 +257,11 @@ void Executable::plan_memory() {
   arena_bytes_ = planner.arena_bytes();
 }
 
-void Executable::run(Exchange write_input, Exchange read_output) const {
+std::vector<std::chrono::nanoseconds> Executable::run(Exchange write_input, Exchange read_output, bool is_timed) const {
   if (device_->adapter().is_inherited()) fail(ErrorKind::kState, kInheritedReason);
-  const auto loan = lanes_.borrow();
-  if (!*loan) *loan = std::make_unique<Lane>(*this);
-  (*loan)->run(write_input, read_output);
+  const auto loan = (is_timed ? timed_lanes_ : lanes_).borrow();
+  if (!*loan) *loan = std::make_unique<Lane>(*this, is_timed);
+  return (*loan)->run(write_input, read_output);
 }
 
 }  // namespace nnshim::gpu

@@ -1,6 +1,7 @@
 // Dispatches that are ready to run. Each run borrows a lane, with its own memory and its commands already recorded.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -44,8 +45,8 @@ class Executable {
   Executable(std::shared_ptr<Device> device, std::vector<Storage> storages, std::span<const Dispatch> dispatches);
   ~Executable();
 
-  size_t dispatch_count() const { return launches_.size(); }
-  void run(Exchange write_input, Exchange read_output) const;
+  // With `is_timed`, runs the dispatches one at a time, and returns their times if the GPU has a clock.
+  std::vector<std::chrono::nanoseconds> run(Exchange write_input, Exchange read_output, bool is_timed) const;
 
  private:
   class Lane;
@@ -81,6 +82,7 @@ class Executable {
   Objects views_;
   std::vector<Launch> launches_;
   mutable Recycler<std::unique_ptr<Lane>> lanes_;
+  mutable Recycler<std::unique_ptr<Lane>> timed_lanes_;
 };
 
 }  // namespace nnshim::gpu
