@@ -27,6 +27,7 @@ from armnn.samples import (
     weights,
     x,
 )
+from narrow_products import FORMS, error, product
 from nnshim import ElementType, Graph
 
 WIDE = ElementType("qint8", 0.125, -100)
@@ -126,6 +127,14 @@ def test_arm_nn_agrees_or_we_say_why_not(name, armnn, path):
     first = {"Lstm": 1, "UnidirectionalSequenceLstm": 2}.get(graph.nodes[0].layer, 0)
     inputs = inputs_for(graph)
     assert_close(armnn.run(path, inputs)[first:], nnshim.compile(graph).run(*inputs)[first:])
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("form", [*FORMS, "float16"])
+def test_arm_nn_widens_narrow_weights_to_the_numbers_that_they_stand_for(form, dynamic, armnn, path):
+    data, rows, expected = product(form, (5, 64, 20), dynamic=dynamic)
+    nnshim.save(data, path)
+    assert error(armnn.run(path, [rows])[0], expected) < 1e-6
 
 
 def lstm_with_a_shared_input():
