@@ -263,7 +263,7 @@ class Op(Emitter):
         value = self.input(index)
         if value.data is None or value.data.size != 1 or (value.code == INT64 and abs(value.data.item()) >= 2**31):
             return value
-        number = value.data.item()
+        number: bool | int | float = value.data.item()
         return np.float16(number) if value.code == FLOAT16 else number
 
     def next_state(self, index: int) -> Value:
