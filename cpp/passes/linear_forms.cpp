@@ -208,19 +208,12 @@ ValueId rewrite_transposed(Builder& builder, const TransposeConvolution2d& layer
   return is_nchw ? builder.transpose(result, to_channels_first()) : result;
 }
 
-}  // namespace
-
-bool is_linear_relative(NodeView node) {
-  return has_depth_multiplier(node) || has_a_group_for_each_channel(node) || is_indirect_product(node) ||
-         can_split_into_phases(node);
-}
-
-Graph simplify_linear_layers(const Graph& graph, HasKernel /*has_kernel*/) {
+Graph simplify(const Graph& graph, Pass::Test applies) {
   Rewriter builder(graph);
   builder.copy_inputs();
   for (const Node& node : graph.nodes()) {
     const NodeView view(graph, node);
-    if (!is_linear_relative(view)) {
+    if (!applies(view)) {
       builder.copy(node);
       continue;
     }
@@ -238,6 +231,22 @@ Graph simplify_linear_layers(const Graph& graph, HasKernel /*has_kernel*/) {
     }
   }
   return builder.finish();
+}
+
+}  // namespace
+
+bool is_depthwise_relative(NodeView node) { return has_depth_multiplier(node) || has_a_group_for_each_channel(node); }
+
+Graph simplify_depthwise_layers(const Graph& graph, HasKernel /*has_kernel*/) {
+  return simplify(graph, is_depthwise_relative);
+}
+
+bool is_linear_relative(NodeView node) {
+  return is_depthwise_relative(node) || is_indirect_product(node) || can_split_into_phases(node);
+}
+
+Graph simplify_linear_layers(const Graph& graph, HasKernel /*has_kernel*/) {
+  return simplify(graph, is_linear_relative);
 }
 
 }  // namespace nnshim::passes

@@ -35,7 +35,12 @@ bool multiplies_by_a_transpose(NodeView node);
 Graph absorb_transposes(const Graph& graph, HasKernel has_kernel);
 inline constexpr Pass kAbsorbTransposes{absorb_transposes, nullptr, multiplies_by_a_transpose};
 
-// Transposed convolutions, depth multipliers and broadcast products become plain convolutions and products.
+// Depth multipliers, and convolutions with a group for each channel, become plain depthwise convolutions.
+bool is_depthwise_relative(NodeView node);
+Graph simplify_depthwise_layers(const Graph& graph, HasKernel has_kernel);
+inline constexpr Pass kSimplifyDepthwiseLayers{simplify_depthwise_layers, is_depthwise_relative};
+
+// The same, and transposed convolutions and broadcast products become plain convolutions and products.
 bool is_linear_relative(NodeView node);
 Graph simplify_linear_layers(const Graph& graph, HasKernel has_kernel);
 inline constexpr Pass kSimplifyLinearLayers{simplify_linear_layers, is_linear_relative};
