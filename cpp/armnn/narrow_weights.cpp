@@ -114,17 +114,10 @@ std::optional<Graph> restore_narrow_weights(const Graph& graph) {
     return value.name == kWeights || value.name == kDynamicRangeWeights;
   };
   if (std::none_of(graph.values().begin(), graph.values().end(), is_marked)) return std::nullopt;
-  Rewriter builder(graph);
-  builder.copy_inputs();
-  for (const Node& node : graph.nodes()) {
-    if (std::optional<Tensor> weights = find_weights({graph, node})) {
-      builder.begin(node);
-      builder.map(node.outputs[0], builder.add(Dequantize{}, {builder.constant(std::move(*weights))}, {}));
-    } else {
-      builder.copy(node);
-    }
-  }
-  return prune(builder.finish());
+  return prune(replace_nodes(graph, [](Rewriter& builder, NodeView node) {
+    std::optional<Tensor> weights = find_weights(node);
+    return weights ? builder.add(Dequantize{}, {builder.constant(std::move(*weights))}, {}) : kNone;
+  }));
 }
 
 }  // namespace nnshim::armnn

@@ -50,6 +50,20 @@ Graph Rewriter::finish() {
   return std::move(graph_);
 }
 
+Graph replace_nodes(const Graph& graph, const std::function<ValueId(Rewriter&, NodeView)>& replace) {
+  Rewriter builder(graph);
+  builder.copy_inputs();
+  for (const Node& node : graph.nodes()) {
+    builder.begin(node);
+    if (const ValueId result = replace(builder, {graph, node}); result != kNone) {
+      builder.map(node.outputs[0], result);
+    } else {
+      builder.copy(node);
+    }
+  }
+  return builder.finish();
+}
+
 Graph isolate(NodeView node, bool keep_constants) {
   Graph graph;
   std::vector<ValueId> inputs(node.input_count(), kNone);

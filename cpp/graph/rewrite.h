@@ -1,6 +1,7 @@
 // Graphs only grow, so a pass builds a new one from the old.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -35,6 +36,10 @@ class Rewriter : public Builder {
   Graph graph_;
   std::unordered_map<ValueId, ValueId> copies_;
 };
+
+// A copy of the graph, in which a node's only output is what `replace` builds for it. Where that gives kNone, the node
+// is copied.
+Graph replace_nodes(const Graph& graph, const std::function<ValueId(Rewriter& builder, NodeView node)>& replace);
 
 // The node alone. Its inputs become the graph's, except for those left out and, if they are kept, constants.
 Graph isolate(NodeView node, bool keep_constants);

@@ -36,25 +36,17 @@ std::optional<Graph> form_composites(const Graph& graph, FunctionRef<bool(NodeVi
   }
   if (matches.empty()) return std::nullopt;
 
-  Rewriter builder(graph);
-  builder.copy_inputs();
-  for (NodeId id = 0; id < std::ssize(graph.nodes()); ++id) {
-    const Node& node = graph.nodes()[id];
-    if (const auto found = matches.find(id); found != matches.end()) {
-      const Match& match = found->second;
-      std::vector<ValueId> inputs = match.inputs;
-      for (ValueId& input : inputs) input = builder[input];
-      for (const Tensor& constant : match.constants) inputs.push_back(builder.constant(constant));
-      const ValueId result = builder.graph().add(match.layer, std::move(inputs), {}, origin_of(graph, match));
-      if (accepts({builder.graph(), builder.graph().nodes().back()}, {graph, node})) {
-        builder.begin(node);
-        builder.map(node.outputs[0], builder.reshape(result, graph.type(node.outputs[0]).shape));
-        continue;
-      }
-    }
-    builder.copy(node);
-  }
-  return prune(builder.finish());
+  return prune(replace_nodes(graph, [&](Rewriter& builder, NodeView node) {
+    const auto found = matches.find(static_cast<NodeId>(&node.node() - graph.nodes().data()));
+    if (found == matches.end()) return kNone;
+    const Match& match = found->second;
+    std::vector<ValueId> inputs = match.inputs;
+    for (ValueId& input : inputs) input = builder[input];
+    for (const Tensor& constant : match.constants) inputs.push_back(builder.constant(constant));
+    const ValueId result = builder.graph().add(match.layer, std::move(inputs), {}, origin_of(graph, match));
+    const bool is_taken = accepts({builder.graph(), builder.graph().nodes().back()}, node);
+    return is_taken ? builder.reshape(result, node.output().shape) : kNone;
+  }));
 }
 
 }  // namespace nnshim::passes

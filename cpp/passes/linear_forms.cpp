@@ -209,28 +209,17 @@ ValueId rewrite_transposed(Builder& builder, const TransposeConvolution2d& layer
 }
 
 Graph simplify(const Graph& graph, Pass::Test applies) {
-  Rewriter builder(graph);
-  builder.copy_inputs();
-  for (const Node& node : graph.nodes()) {
-    const NodeView view(graph, node);
-    if (!applies(view)) {
-      builder.copy(node);
-      continue;
-    }
-    builder.begin(node);
-    std::vector<ValueId> inputs = builder.inputs_of(node);
-    if (const auto* depthwise = node.layer.as<DepthwiseConvolution2d>()) {
-      builder.map(node.outputs[0], rewrite_depthwise(builder, *depthwise, view, std::move(inputs)));
-    } else if (const auto* grouped = node.layer.as<GroupedConvolution2d>()) {
-      builder.map(node.outputs[0], rewrite_grouped(builder, grouped->convolution, view, std::move(inputs)));
-    } else if (const auto* product = node.layer.as<BatchMatMul>()) {
-      builder.map(node.outputs[0], rewrite_product(builder, *product, view, std::move(inputs)));
-    } else {
-      builder.map(node.outputs[0],
-                  rewrite_transposed(builder, *node.layer.as<TransposeConvolution2d>(), view, std::move(inputs)));
-    }
-  }
-  return builder.finish();
+  return replace_nodes(graph, [&](Rewriter& builder, NodeView node) {
+    if (!applies(node)) return kNone;
+    const Layer& layer = node.layer();
+    const std::vector<ValueId> inputs = builder.inputs_of(node.node());
+    if (const auto* depthwise = layer.as<DepthwiseConvolution2d>())
+      return rewrite_depthwise(builder, *depthwise, node, inputs);
+    if (const auto* grouped = layer.as<GroupedConvolution2d>())
+      return rewrite_grouped(builder, grouped->convolution, node, inputs);
+    if (const auto* product = layer.as<BatchMatMul>()) return rewrite_product(builder, *product, node, inputs);
+    return rewrite_transposed(builder, *layer.as<TransposeConvolution2d>(), node, inputs);
+  });
 }
 
 }  // namespace

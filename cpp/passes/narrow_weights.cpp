@@ -16,10 +16,17 @@ bool has_weights_input(const Layer& layer) {
          (product != nullptr && multiplies_last_axes(*product));
 }
 
-// Rows of a table are gathered as they are stored, and widened then.
-void gather_stored(Rewriter& builder, const Node& node, ValueId table) {
-  const ValueId rows = builder.add(node.layer, {table, builder[node.inputs[1]]}, builder.type(table));
-  builder.map(node.outputs[0], builder.add(Dequantize{}, {rows}, {}));
+ValueId take_stored_form(Rewriter& builder, NodeView node) {
+  const std::vector<ValueId>& given = node.node().inputs;
+  const auto stored = [&](size_t input) { return builder.constant(stored_form(node.graph(), given[input]).value()); };
+  if (can_take_stored_form(node, 0)) {  // rows of a table are gathered as they are stored, and widened then
+    const ValueId table = stored(0);
+    return builder.add(Dequantize{}, {builder.add(node.layer(), {table, builder[given[1]]}, builder.type(table))}, {});
+  }
+  if (!can_take_stored_form(node, 1)) return kNone;
+  std::vector<ValueId> inputs = builder.inputs_of(node.node());
+  inputs[1] = stored(1);
+  return builder.add(node.layer(), std::move(inputs), node.output());
 }
 
 }  // namespace
@@ -36,24 +43,7 @@ bool can_take_stored_form(NodeView node, size_t input) {
 std::optional<Graph> absorb_widenings(const Graph& graph) {
   const auto widens = [&](const Node& node) { return is_widening({graph, node}); };
   if (std::none_of(graph.nodes().begin(), graph.nodes().end(), widens)) return std::nullopt;
-
-  Rewriter builder(graph);
-  builder.copy_inputs();
-  for (const Node& node : graph.nodes()) {
-    const NodeView view(graph, node);
-    const auto stored = [&](size_t input) { return builder.constant(stored_form(graph, node.inputs[input]).value()); };
-    builder.begin(node);
-    if (can_take_stored_form(view, 0)) {
-      gather_stored(builder, node, stored(0));
-    } else if (can_take_stored_form(view, 1)) {
-      std::vector<ValueId> inputs = builder.inputs_of(node);
-      inputs[1] = stored(1);
-      builder.map(node.outputs[0], builder.add(node.layer, std::move(inputs), view.output()));
-    } else {
-      builder.copy(node);
-    }
-  }
-  return prune(builder.finish());
+  return prune(replace_nodes(graph, take_stored_form));
 }
 
 bool has_narrow_weights(NodeView node) {
@@ -64,20 +54,12 @@ bool has_narrow_weights(NodeView node) {
 }
 
 Graph widen_weights(const Graph& graph, HasKernel has_kernel) {
-  Rewriter builder(graph);
-  builder.copy_inputs();
-  for (const Node& node : graph.nodes()) {
-    const NodeView view(graph, node);
-    if (!has_narrow_weights(view) || has_kernel(view)) {
-      builder.copy(node);
-      continue;
-    }
-    builder.begin(node);
-    std::vector<ValueId> inputs = builder.inputs_of(node);
+  return replace_nodes(graph, [&](Rewriter& builder, NodeView node) {
+    if (!has_narrow_weights(node) || has_kernel(node)) return kNone;
+    std::vector<ValueId> inputs = builder.inputs_of(node.node());
     inputs[1] = builder.add(Dequantize{}, {inputs[1]}, {});
-    builder.map(node.outputs[0], builder.add(node.layer, std::move(inputs), view.output()));
-  }
-  return builder.finish();
+    return builder.add(node.layer(), std::move(inputs), node.output());
+  });
 }
 
 }  // namespace nnshim::passes

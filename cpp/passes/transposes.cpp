@@ -28,18 +28,12 @@ bool multiplies_by_a_transpose(NodeView node) {
 }
 
 Graph absorb_transposes(const Graph& graph, HasKernel /*has_kernel*/) {
-  Rewriter builder(graph);
-  builder.copy_inputs();
-  for (Node node : graph.nodes()) {
-    if (multiplies_by_a_transpose({graph, node})) {
-      BatchMatMul layer = *node.layer.as<BatchMatMul>();
-      layer.transpose_y = !layer.transpose_y;
-      node.inputs[1] = untransposed({graph, node}, 1);
-      node.layer = layer;
-    }
-    builder.copy(node);
-  }
-  return prune(builder.finish());
+  return prune(replace_nodes(graph, [](Rewriter& builder, NodeView node) {
+    if (!multiplies_by_a_transpose(node)) return kNone;
+    BatchMatMul layer = *node.layer().as<BatchMatMul>();
+    layer.transpose_y = !layer.transpose_y;
+    return builder.add(layer, {builder[node.node().inputs[0]], builder[untransposed(node, 1)]}, node.output());
+  }));
 }
 
 }  // namespace nnshim::passes

@@ -24,27 +24,21 @@ bool is_pointwise(NodeView node) {
 
 class Hoister {
  public:
-  explicit Hoister(const Graph& source) : source_(source), builder_(source) { builder_.copy_inputs(); }
+  Hoister(const Graph& source, Rewriter& builder) : source_(source), builder_(builder) {}
 
-  Graph run() {
-    for (const Node& node : source_.nodes()) {
-      std::vector<Part> parts = is_pointwise({source_, node}) ? parts_of(node.inputs[0]) : std::vector<Part>();
-      // The enlarged parts go first, so that the last convolution can add the rest as it stores.
-      const auto plain =
-          std::stable_partition(parts.begin(), parts.end(), [](const Part& part) { return part.resize != nullptr; });
-      if (plain == parts.begin()) {
-        builder_.copy(node);
-        continue;
-      }
-      builder_.begin(node);
-      ValueId sum = convolve(node, parts[0], /*with_bias=*/true);
-      for (const Part& part : std::span(parts).subspan(1)) {
-        sum = builder_.add(ElementwiseBinary{BinaryOperation::kAdd}, {sum, convolve(node, part, /*with_bias=*/false)},
-                           {});
-      }
-      builder_.map(node.outputs[0], sum);
+  // kNone, if nothing of the convolution's input is enlarged.
+  ValueId hoist(const Node& node) {
+    std::vector<Part> parts = parts_of(node.inputs[0]);
+    // The enlarged parts go first, so that the last convolution can add the rest as it stores.
+    const auto plain =
+        std::stable_partition(parts.begin(), parts.end(), [](const Part& part) { return part.resize != nullptr; });
+    if (plain == parts.begin()) return kNone;
+    ValueId sum = convolve(node, parts[0], /*with_bias=*/true);
+    for (const Part& part : std::span(parts).subspan(1)) {
+      sum =
+          builder_.add(ElementwiseBinary{BinaryOperation::kAdd}, {sum, convolve(node, part, /*with_bias=*/false)}, {});
     }
-    return builder_.finish();
+    return sum;
   }
 
  private:
@@ -86,7 +80,7 @@ class Hoister {
   }
 
   const Graph& source_;
-  Rewriter builder_;
+  Rewriter& builder_;
 };
 
 }  // namespace
@@ -97,6 +91,10 @@ bool enlarges_floats(NodeView node) {
          node.input(0).shape[3] >= kFewestChannels && node.output().elements() >= 2 * node.input(0).elements();
 }
 
-Graph convolve_before_enlarging(const Graph& graph, HasKernel /*has_kernel*/) { return Hoister(graph).run(); }
+Graph convolve_before_enlarging(const Graph& graph, HasKernel /*has_kernel*/) {
+  return replace_nodes(graph, [&](Rewriter& builder, NodeView node) {
+    return is_pointwise(node) ? Hoister(graph, builder).hoist(node.node()) : kNone;
+  });
+}
 
 }  // namespace nnshim::passes

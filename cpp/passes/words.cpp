@@ -14,6 +14,20 @@ ValueId real_bias(Builder& builder, NodeView node) {
   return builder.constant(make_tensor({{DType::kFloat32}, type.shape}, bias));
 }
 
+ValueId multiply_as_floats(Rewriter& builder, NodeView node) {
+  if (!multiplies_words(node)) return kNone;
+  std::vector<ValueId> inputs = builder.inputs_of(node.node());
+  inputs[0] = builder.add(Dequantize{}, {inputs[0]}, {});
+  if (!node.constant(1)) {
+    inputs[1] = builder.add(Dequantize{}, {inputs[1]}, {});
+  } else if (node.layer().as<TransposeConvolution2d>() != nullptr) {  // whose weights the next pass has to see
+    const std::vector<double> reals = read_reals(node.input(1), node.constant(1)->data());
+    inputs[1] = builder.constant(make_tensor({{DType::kFloat32}, node.input(1).shape}, reals));
+  }
+  if (node.has_input(2)) inputs[2] = real_bias(builder, node);
+  return builder.add(Quantize{}, {builder.add(node.layer(), inputs, {})}, node.output());
+}
+
 }  // namespace
 
 bool multiplies_words(NodeView node) {
@@ -23,27 +37,7 @@ bool multiplies_words(NodeView node) {
 }
 
 Graph multiply_words_as_floats(const Graph& graph, HasKernel /*has_kernel*/) {
-  Rewriter builder(graph);
-  builder.copy_inputs();
-  for (const Node& node : graph.nodes()) {
-    const NodeView view(graph, node);
-    if (!multiplies_words(view)) {
-      builder.copy(node);
-      continue;
-    }
-    builder.begin(node);
-    std::vector<ValueId> inputs = builder.inputs_of(node);
-    inputs[0] = builder.add(Dequantize{}, {inputs[0]}, {});
-    if (!view.constant(1)) {
-      inputs[1] = builder.add(Dequantize{}, {inputs[1]}, {});
-    } else if (node.layer.as<TransposeConvolution2d>() != nullptr) {  // whose weights the next pass has to see
-      const std::vector<double> reals = read_reals(view.input(1), view.constant(1)->data());
-      inputs[1] = builder.constant(make_tensor({{DType::kFloat32}, view.input(1).shape}, reals));
-    }
-    if (view.has_input(2)) inputs[2] = real_bias(builder, view);
-    builder.map(node.outputs[0], builder.add(Quantize{}, {builder.add(node.layer, inputs, {})}, view.output()));
-  }
-  return builder.finish();
+  return replace_nodes(graph, multiply_as_floats);
 }
 
 }  // namespace nnshim::passes
