@@ -52,6 +52,8 @@ struct DensePanel {
   const float* biases = nullptr;
 };
 
+enum class Gelu : uint8_t { kNone, kExact, kTanh };
+
 struct DenseProduct {
   DenseLayout layout;
   DensePanel panel;
@@ -65,10 +67,12 @@ struct DenseProduct {
   ptrdiff_t run_stride = 0;
   const RowScale* row_scales = nullptr;
   int row_count = 0;
+  // If set, the one row is followed by what rounding it left over, whose steps are this share of its own.
+  float remainder_share = 0;
 
   // The result is clamped or put through GELU, and then gets the residual, which is laid out like the output.
   Range range = {};
-  bool gelu = false;
+  Gelu gelu = Gelu::kNone;
   const float* residual = nullptr;
   float* output = nullptr;
   ptrdiff_t output_stride = 0;
@@ -91,6 +95,9 @@ struct DenseKernel {
   void (*prepare)(const float* const* rows, int count, int depth, std::byte* prepared, ptrdiff_t row_bytes,
                   RowScale* scales);
   void (*multiply)(const DenseProduct& product);
+  // Null if `prepare` is exact. A lone row waits for memory anyway, so this keeps up to 16 bits of it, in the room of
+  // two rows. Returns DenseProduct::remainder_share.
+  float (*prepare_alone)(const float* row, int depth, std::byte* prepared, ptrdiff_t row_bytes, RowScale* scale);
 };
 
 // Some rows of an image, and the zeros to put around them. All count elements.

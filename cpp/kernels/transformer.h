@@ -34,10 +34,21 @@ struct AttentionGroup {
   const int64_t* output_starts = nullptr;
 };
 
-struct AttentionKernels {
+struct AttentionKernel {
   size_t (*scratch_bytes)(int keys, int depth, int value_depth);
   // Holds the scores of a few queries at a time, and skips the last keys where the mask is minus infinity.
   void (*attend)(const AttentionGroup& group, int64_t first_query, int64_t end_query, std::byte* scratch);
+};
+
+struct AttentionKernels {
+  AttentionKernel exact;
+};
+
+struct RoundingAttentionKernels {
+  static constexpr bool kUsesDotProducts = true;
+
+  // Rounds the operands of both products to 16 bits. Its functions are null where that is no faster, as on Arm.
+  AttentionKernel rounding;
 };
 
 struct NormParams {

@@ -28,7 +28,26 @@ def test_a_dynamic_range_product_rounds_to_8_bits_whatever_the_threads(form):
         for backends in BACKENDS[1:]:
             one, three = (nnshim.compile(data, backends=backends, threads=n).run(x)[0] for n in (1, 3))
             assert one.tobytes() == three.tobytes()
-            assert 1e-5 < error(one, expected) < step / 2, (size, backends)
+            assert 1e-5 * (size[0] > 1) < error(one, expected) < step / 2, (size, backends)
+
+
+@each_backend
+@pytest.mark.parametrize("form", FORMS)
+def test_a_lone_row_keeps_more_than_8_bits(form, backends):
+    for depth in (32, 96, 1024):
+        data, x, expected = product(form, (1, depth, 70), dynamic=True)
+        assert error(nnshim.compile(data, backends=backends).run(x)[0], expected) < 2e-4, depth
+
+
+@each_backend
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_the_sum_of_a_long_lone_row_does_not_overflow(sign, backends):
+    graph, depth = Graph(), 40_001
+    weights = Tensor("int8", [1, depth], [1.0], [0], data=np.full((1, depth), -128, "int8"))
+    inputs = [graph.input(Tensor("float32", [1, depth])), weights, None]
+    graph.output(graph.add("FULLY_CONNECTED", inputs, Tensor("float32", [1, 1]), version=12))
+    (y,) = nnshim.compile(write(graph), backends=backends).run(np.full((1, depth), sign, "float32"))
+    np.testing.assert_allclose(y, -128 * sign * depth, rtol=1e-4)
 
 
 @pytest.mark.parametrize("form", FORMS[1:4])
@@ -102,6 +121,26 @@ def test_a_product_takes_its_scaling_gelu_and_residual(is_shared, count, backend
     given = compiled.sample_inputs()
     assert error(compiled.run(*given)[0], nnshim.compile(model, backends=["reference"]).run(*given)[0]) < 1e-6
     assert backends == BACKENDS[0] or len(compiled.profile(*given)) == count
+
+
+def spelled_gelu(m, x, cubed):
+    inner = m.mul(m.add(x, m.mul(m.pow(x, [3.0]), [cubed])), [(2 / np.pi) ** 0.5])
+    return m.mul(m.mul(x, [0.5]), m.add(m.tanh(inner), [1.0])), inner
+
+
+@each_backend
+@pytest.mark.parametrize("spelling", ["exact", "approximate", "spelled", "another constant", "a part is read"])
+def test_a_product_takes_each_gelu(spelling, backends):
+    model = nnshim.Model(extended=True)
+    y = model.fully_connected(model.input("float32", [999, 20]), np.eye(20))
+    spelled = spelling not in ("exact", "approximate") and spelled_gelu(
+        model, y, 0.045 if "const" in spelling else 0.044715
+    )
+    model.output(*spelled[: 1 + ("read" in spelling)] if spelled else [model.gelu(y, spelling == "approximate")])
+    compiled, x = nnshim.compile(model, backends=backends), np.linspace(-9, 9, 19980, dtype="float32").reshape(999, 20)
+    expected = nnshim.compile(model, backends=["reference"]).run(x)[0]
+    np.testing.assert_allclose(compiled.run(x)[0], expected, atol=3e-6)
+    assert backends == BACKENDS[0] or (len(compiled.profile(x)) == 1) == (" " not in spelling)
 
 
 @pytest.mark.parametrize("seed", range(12))

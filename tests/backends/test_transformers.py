@@ -5,8 +5,9 @@ import itertools
 import nnshim
 import numpy as np
 import pytest
-from tflite_peer import BACKENDS
-from tflite_writer import Graph, Tensor, write
+from ai_edge_litert.interpreter import OpResolverType
+from tflite_peer import BACKENDS, LiteRt
+from tflite_writer import Graph, Tensor, constant, write
 
 
 @pytest.fixture
@@ -92,7 +93,7 @@ def attention(m, queries, keys, depth, *, heads=4, key_heads=4, mask=None, batch
     return weights, merged
 
 
-SIZES = [(1, 1, 1), (1, 70, 64), (5, 3, 7), (13, 129, 20), (67, 67, 80)]
+SIZES = [(1, 1, 1), (1, 70, 64), (5, 3, 7), (13, 129, 20), (67, 67, 80), (30, 400, 9)]
 
 
 @pytest.mark.parametrize(
@@ -113,6 +114,68 @@ def test_attention_is_one_step(size, key_heads, masking, model):
 def test_a_query_that_sees_no_key_gives_nan_as_the_plain_layers_do(model):
     model.output(attention(model, 3, 40, 8, mask=np.where([[0], [1], [1]], np.zeros((3, 40)), -np.inf))[1])
     assert check(model) == ["Attention"]
+
+
+@pytest.mark.filterwarnings("ignore:All-NaN", "ignore:.*atol")
+@pytest.mark.parametrize("term", [0, -np.inf, np.finfo("float32").min])
+@pytest.mark.parametrize("rows", [np.s_[:], np.s_[-1:]], ids=["all rows", "the last row"])
+@pytest.mark.parametrize("columns", [np.s_[:270], np.s_[100:], np.s_[:]], ids=["early", "late", "all keys"])
+def test_a_mask_that_hides_whole_blocks_of_keys(term, rows, columns, model):
+    mask = np.zeros((30, 300))
+    mask[rows, columns] = term
+    model.output(attention(model, 30, 300, 8, mask=mask)[1])
+    assert check(model) == ["Attention"]
+
+
+def rounded_attention(size, mask, key_bias=0, *, first=True, last=True):
+    """Attention between two products, which are dynamic-range ones that add no error worth the name."""
+    (length, depth), graph = size, Graph()
+
+    def add(name, inputs, *shape, **options):
+        return graph.add(name, inputs, Tensor("float32", shape), **options)
+
+    def product(x, is_dynamic):
+        weights = Tensor("int8", [depth, depth], [1.0], [0], data=np.eye(depth, dtype="int8"))
+        weights = weights if is_dynamic else constant(np.eye(depth, dtype="float32"))
+        return add("FULLY_CONNECTED", [x, weights, None], 2, length, depth, version=12, keep_num_dims=True)
+
+    q, k, v = (graph.input(Tensor("float32", [2, length, depth])) for _ in range(3))
+    scores = add("BATCH_MATMUL", [q, k], 2, length, length, adj_y=True)
+    weights = add("SOFTMAX", [add("ADD", [scores, constant(mask, "float32")], *scores.shape)], *scores.shape, beta=1.0)
+    graph.output(product(add("BATCH_MATMUL", [weights, product(v, first)], 2, length, depth), last))
+    inputs = np.random.default_rng(size).normal(size=(3, 2, length, depth)).astype("float32")
+    inputs[1] += key_bias
+    return write(graph), inputs
+
+
+@pytest.mark.parametrize("key_bias", [0, 100])
+@pytest.mark.parametrize("masking", ["none", "causal", "sink"])
+@pytest.mark.parametrize("size", [(24, 16), (61, 33), (300, 64), (131, 80)])
+def test_16_bit_attention_adds_nothing_to_the_error_of_8_bit_products(size, masking, key_bias):
+    keys = np.arange(size[0])
+    mask = {"none": 0 * keys, "causal": np.where(np.tri(size[0]), 0, -np.inf), "sink": 20 * (keys == 0)}[masking]
+    data, inputs = rounded_attention(size, mask, key_bias)
+    (exact,) = nnshim.compile(data, backends=["reference"]).run(*inputs)
+    theirs = np.linalg.norm(LiteRt(data, OpResolverType.AUTO).run(*inputs)[0] - exact)
+    for backends in BACKENDS[1:]:
+        one, three = (nnshim.compile(data, backends=backends, threads=n).run(*inputs)[0] for n in (1, 3))
+        assert one.tobytes() == three.tobytes()
+        assert np.linalg.norm(one - exact) < 1.02 * theirs
+
+
+def test_the_sums_of_16_bit_attention_hold_equal_keys_and_values():
+    data, inputs = rounded_attention((256, 128), np.zeros(256))
+    inputs[:] = -3
+    inputs[1, :, 0] = 3
+    for backends in BACKENDS[1:]:
+        np.testing.assert_allclose(nnshim.compile(data, backends=backends).run(*inputs)[0], -3, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("first", "last"), list(itertools.product([False, True], repeat=2)))
+def test_attention_rounds_only_between_dynamic_range_products(first, last):
+    data, inputs = rounded_attention((32, 16), np.zeros(32), first=first, last=last)
+    labels = [step.label for step in nnshim.compile(data).profile(*inputs)]
+    assert ("Attention (16-bit)" in labels) == (first and last and "cpu:neon" not in nnshim.backends())
 
 
 def test_attention_whose_weights_are_an_output_is_not_fused(model):

@@ -75,6 +75,7 @@ class CpuBackend final : public Backend {
   std::vector<BufferId> lower(const Graph& graph, std::span<const BufferId> inputs, const Target& target,
                               Schedule& schedule) const override {
     Lowering lowering(graph, inputs, schedule, isa_.value(), target);
+    fuse_rounded_attention(lowering);
     fuse_dense_layers(lowering);
     fuse_linear_layers(lowering);
     fuse_elementwise(lowering);

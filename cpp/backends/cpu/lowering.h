@@ -26,6 +26,7 @@ class Lowering {
 
   // How many inputs of nodes, and outputs of the graph, are this value.
   int uses(ValueId value) const { return uses_.count(value); }
+  const Uses& uses() const { return uses_; }
   // The node that is the value's only use, if no fusion has claimed it. Else kNone.
   NodeId sole_reader(ValueId value) const;
   bool is_fused(NodeId node) const { return fused_[node]; }

@@ -3,7 +3,7 @@
 
 #include "kernels/dense.h"
 #include "kernels/simd/dense_packing.h"
-#include "kernels/simd/functions.h"
+#include "kernels/simd/gelu.h"
 #include "kernels/simd/tile.h"
 
 namespace nnshim::kernels {
@@ -82,17 +82,11 @@ template <class Arithmetic, bool kHasBlocks, int kDistinct, int kVectors, int kB
     } while (__builtin_expect(offset != run_end, 1) || (!kHasBlocks && starts_run()));
     tile.finish();
 
-    const auto real = [&](int row, int vector) NNSHIM_INLINE {
-      if constexpr (std::is_same_v<typename Sums::Sum, float>) {
-        return tile.sums[row][vector];
-      } else {
-        return hn::ConvertTo(kF32, tile.sums[row][vector]);
-      }
-    };
     NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
       const Floats scale = kHasBlocks ? block_scale(product, block * kVectors + vector) : splat(1);
       NNSHIM_UNROLL for (int row = 0; row < kDistinct; ++row) {
-        reals[row][vector] = kHasBlocks ? accumulate(real(row, vector), scale, reals[row][vector]) : real(row, vector);
+        const Floats sum = tile.real(row, vector);
+        reals[row][vector] = kHasBlocks ? accumulate(sum, scale, reals[row][vector]) : sum;
       }
     }
   }
@@ -100,7 +94,16 @@ template <class Arithmetic, bool kHasBlocks, int kDistinct, int kVectors, int kB
                  NNSHIM_INLINE { hn::Store(reals[row][vector], kF32, totals + (row * kVectors + vector) * kLanes); });
 }
 
-template <int kVectors, bool kGelu>
+// They then arrive while the tile's sums are formed.
+template <int kVectors>
+HWY_INLINE void fetch_tile(const float* first, ptrdiff_t stride, int rows) {
+  for (int row = 0; row < rows; ++row, first += stride) {
+    NNSHIM_UNROLL for (int at = 0; at < kVectors * kLanes; at += kCacheLine / sizeof(float))
+        __builtin_prefetch(first + at);
+  }
+}
+
+template <int kVectors, Gelu kGelu>
 [[gnu::noinline]] void store_tile(const DenseProduct& product, const float* totals, int first_row, int rows) {
   const DensePanel panel = product.panel;
   const Floats low = splat(product.range.low);
@@ -118,8 +121,9 @@ template <int kVectors, bool kGelu>
       const Floats sum =
           hn::MulAdd(hn::Load(kF32, totals + at), scale, offset * hn::LoadU(kF32, panel.weight_sums + at));
       const Floats y = hn::MulAdd(sum, hn::LoadU(kF32, panel.scales + at), hn::LoadU(kF32, panel.biases + at));
-      results[vector] = kGelu ? gelu(y) : clamp(y, low, high);
+      results[vector] = kGelu == Gelu::kNone ? clamp(y, low, high) : y;
     }
+    if constexpr (kGelu != Gelu::kNone) apply_gelu<kGelu>(results);
     NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
       const ptrdiff_t at = start + vector * kLanes;
       const auto put = [&](auto extent) NNSHIM_INLINE {
@@ -142,15 +146,31 @@ void multiply_panel(const DenseProduct& product) {
   const DenseLayout& layout = product.layout;
   HWY_ALIGN float totals[kFull * kVectors * kLanes];
   int row = 0;
+  const auto store = product.gelu == Gelu::kNone    ? store_tile<kVectors, Gelu::kNone>
+                     : product.gelu == Gelu::kExact ? store_tile<kVectors, Gelu::kExact>
+                                                    : store_tile<kVectors, Gelu::kTanh>;
   const auto tile = [&](int rows, auto sum) NNSHIM_INLINE {
+    const ptrdiff_t stride = product.output_stride;
+    fetch_tile<kVectors>(product.output + row * stride, stride, rows);
+    if (product.residual != nullptr) fetch_tile<kVectors>(product.residual + row * stride, stride, rows);
     sum();
-    (product.gelu ? store_tile<kVectors, true> : store_tile<kVectors, false>)(product, totals, row, rows);
+    store(product, totals, row, rows);
     row += rows;
   };
   // A lone row is bound by memory, so it widens the weights as they arrive.
   const auto lone_row = [&] {
     with_bits<Weight>(layout.bits, [&]<int kBits>() {
-      sum_tile<Arithmetic, kHasBlocks, 1, kVectors, kBits>(product, product.panel.weights, row, nullptr, 0, totals);
+      if constexpr (sizeof(Weight) == 1) {
+        if (product.remainder_share > 0) {
+          sum_tile<Arithmetic, kHasBlocks, 2, kVectors, kBits>(product, product.panel.weights, 0, nullptr, 0, totals);
+          for (float* sum = totals; sum < totals + kVectors * kLanes; sum += kLanes) {
+            const Floats remainder = hn::Load(kF32, sum + kVectors * kLanes);
+            hn::Store(hn::MulAdd(remainder, splat(product.remainder_share), hn::Load(kF32, sum)), kF32, sum);
+          }
+          return;
+        }
+      }
+      sum_tile<Arithmetic, kHasBlocks, 1, kVectors, kBits>(product, product.panel.weights, 0, nullptr, 0, totals);
     });
   };
   if (product.row_count == 1) return tile(1, lone_row);
@@ -198,7 +218,8 @@ void multiply_dense(const DenseProduct& product) {
 }
 
 template <class Arithmetic>
-constexpr DenseKernel dense_kernel(decltype(DenseKernel::prepare) prepare) {
+constexpr DenseKernel dense_kernel(decltype(DenseKernel::prepare) prepare,
+                                   decltype(DenseKernel::prepare_alone) prepare_alone) {
   constexpr bool kIsFloat = std::is_same_v<typename Arithmetic::Weight, float>;
   return {.lanes = kLanes,
           .max_vectors = Arithmetic::kMaxVectors,
@@ -209,7 +230,8 @@ constexpr DenseKernel dense_kernel(decltype(DenseKernel::prepare) prepare) {
           .takes_halves = kIsFloat && HWY_TARGET != HWY_SSE4,  // Highway's stand-in for F16C is slow, and inexact
           .pack = pack_dense<Arithmetic>,
           .prepare = prepare,
-          .multiply = multiply_dense<Arithmetic>};
+          .multiply = multiply_dense<Arithmetic>,
+          .prepare_alone = prepare_alone};
 }
 
 }  // namespace

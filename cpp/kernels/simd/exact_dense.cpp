@@ -15,6 +15,6 @@ void copy_rows(const float* const* rows, int count, int depth, std::byte* prepar
 
 }  // namespace
 
-NNSHIM_EXPORT_KERNELS(ExactDenseKernels, .exact = dense_kernel<FloatArithmetic>(copy_rows))
+NNSHIM_EXPORT_KERNELS(ExactDenseKernels, .exact = dense_kernel<FloatArithmetic>(copy_rows, nullptr))
 
 }  // namespace nnshim::kernels

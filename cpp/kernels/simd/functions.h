@@ -59,6 +59,29 @@ HWY_INLINE Floats exp_of_negative(Floats x) {
   return hn::IfThenZeroElse(x < splat(kLeastExponent), hn::MulAdd(e.excess, scale, scale));
 }
 
+// `gain` times e^x, for a weight in a sum whose largest has x = 0. Unless `kIsRough`, its error beside that one is a
+// unit in the last place; else 1e-4 of itself.
+template <bool kIsRough>
+HWY_INLINE Floats softmax_weight(Floats x, float gain) {
+  const Floats y = x * splat(1.44269504F);
+#if defined(__AVX512F__)
+  const Floats r{_mm512_maskz_reduce_ps(0xFFFF, y.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
+#else
+  const Floats whole = hn::Floor(y);
+  const Floats r = y - whole;
+#endif
+  const Floats power = kIsRough ? polynomial(r, gain, gain * 0.695116818F, gain * 0.227644935F, gain * 0.0770670921F)
+                                : polynomial(r, gain, gain * 0.693151295F, gain * 0.240164444F, gain * 0.0557999127F,
+                                             gain * 0.00901702885F, gain * 0.00186713086F);
+#if defined(__AVX512F__)
+  const __mmask16 is_normal = _mm512_cmp_ps_mask(x.raw, splat(kLeastExponent).raw, _CMP_NLT_UQ);
+  return Floats{_mm512_maskz_scalef_ps(is_normal, power.raw, y.raw)};
+#else
+  const Floats scale = Exponential::power_of_two(hn::BitCast(kI32, whole + splat(0x1.8p23F + 127)));
+  return hn::IfThenZeroElse(x < splat(kLeastExponent), power * scale);
+#endif
+}
+
 HWY_INLINE Floats expm1_of_negative(Floats x) {
   const Exponential e(clamp(x, splat(kLeastExponent), splat(0)), Exponential::Care::kRough);
   const Floats scale = Exponential::power_of_two(e.biased);
@@ -157,18 +180,6 @@ HWY_INLINE Floats tanh(Floats x) {
   const Floats q = polynomial(z, 1.0F, 0.467143357F, 0.0258769561F, 0.000328562339F, 7.77649348e-07F);
   return clamp(x * p / q, splat(-1), splat(1));
 }
-
-// The normal distribution's. Its error is absolute.
-HWY_INLINE Floats cumulative_normal(Floats x) {
-  x = clamp(x, splat(-5.5F), splat(5.5F));
-  const Floats z = x * x;
-  const Floats p =
-      polynomial(z, 0.398942262F, 0.0334590487F, 0.0046514906F, 0.000164575191F, 6.30158638e-06F, 2.29309389e-08F);
-  const Floats q = polynomial(z, 1.0F, 0.250535786F, 0.0284162164F, 0.00186065421F, 7.21674223e-05F, 1.19902165e-06F);
-  return hn::MulAdd(x, p / q, splat(0.5F));
-}
-
-HWY_INLINE Floats gelu(Floats x) { return hn::IfThenZeroElse(x < splat(-5.5F), x * cumulative_normal(x)); }
 
 HWY_INLINE Floats sin(Floats x) {
   const Floats origin = splat(0x1.8p23F);

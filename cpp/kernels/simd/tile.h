@@ -29,6 +29,14 @@ struct Tile {
     end_steps(sums);
   }
 
+  HWY_INLINE Vec<float> real(int row, int vector) const {
+    if constexpr (std::is_same_v<Sum, float>) {
+      return sums[row][vector];
+    } else {
+      return hn::ConvertTo(kF32, sums[row][vector]);
+    }
+  }
+
   // `kSteps` steps, whose inputs start at `offset` in each row.
   template <int kSteps>
   HWY_INLINE void add(const std::byte* const (&rows)[kRows], ptrdiff_t offset, const std::byte* weights) {

@@ -8,6 +8,7 @@
 #include "backends/cpu/dense/window_step.h"
 #include "backends/cpu/linear/row_kernel.h"
 #include "graph/patterns.h"
+#include "passes/gelu.h"
 
 namespace nnshim::cpu {
 namespace {
@@ -24,7 +25,7 @@ struct Dense {
   ValueId output = kNone;
   Affine affine = {};
   Clamp clamp = {};
-  bool gelu = false;
+  kernels::Gelu gelu = kernels::Gelu::kNone;
   ValueId residual = kNone;
 };
 
@@ -40,7 +41,7 @@ class DenseFuser {
 
   Dense fuse() && {
     while (take(&DenseFuser::scales_channels)) continue;
-    take(&DenseFuser::activates);
+    if (!take(&DenseFuser::activates)) take_tanh_gelu();
     take(&DenseFuser::adds_residual);
     return std::move(dense_);
   }
@@ -67,6 +68,14 @@ class DenseFuser {
     return false;
   }
 
+  void take_tanh_gelu() {
+    const std::vector<NodeId> nodes = passes::find_tanh_gelu(lowering_.graph(), lowering_.uses(), dense_.output);
+    if (nodes.empty()) return;
+    dense_.nodes.insert(dense_.nodes.end(), nodes.begin(), nodes.end());
+    dense_.output = lowering_.node(nodes.back()).outputs[0];
+    dense_.gelu = kernels::Gelu::kTanh;
+  }
+
   bool scales_channels(NodeView node, size_t other) {
     const bool multiplies = is_binary(node, BinaryOperation::kMul);
     if (!(multiplies || is_binary(node, BinaryOperation::kAdd)) || !node.constant(other)) return false;
@@ -88,8 +97,9 @@ class DenseFuser {
     const std::optional<Clamp> clamp = as_clamp(node);
     const auto* activation = node.layer().as<Activation>();
     dense_.clamp = clamp.value_or(Clamp{});
-    dense_.gelu = activation != nullptr && activation->function == ActivationFunction::kGelu;
-    return clamp || dense_.gelu;
+    const bool is_gelu = activation != nullptr && activation->function == ActivationFunction::kGelu;
+    if (is_gelu) dense_.gelu = kernels::Gelu::kExact;
+    return clamp || is_gelu;
   }
 
   bool adds_residual(NodeView node, size_t other) {
@@ -159,7 +169,8 @@ void fuse_dense_layers(Lowering& lowering) {
     const std::optional<Linear> linear = as_float_matrix(node);
     if (!linear) continue;
     const Dense dense = DenseFuser(lowering, id, linear->output.channels).fuse();
-    if (const kernels::DenseKernel* kernel = kernel_for(node, *linear, dense.gelu, lowering.isa())) {
+    if (const kernels::DenseKernel* kernel =
+            kernel_for(node, *linear, dense.gelu != kernels::Gelu::kNone, lowering.isa())) {
       lowering.fuse(dense.nodes, [&lowering, kernel, linear, dense] { emit(lowering, *kernel, *linear, dense); });
     }
   }

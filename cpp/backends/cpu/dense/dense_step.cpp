@@ -24,9 +24,13 @@ DenseStep::DenseStep(const Linear& linear, DenseMatrix matrix, const kernels::De
     : linear_(linear),
       matrix_(std::move(matrix)),
       ending_(ending),
-      rows_(linear.output.batches * linear.output.height * linear.output.width) {
+      rows_(linear.output.batches * linear.output.height * linear.output.width),
+      reads_in_place_(is_pointwise() && matrix_.kernel().most_bits == 32 &&
+                      linear.depth() % matrix_.kernel().depth_unit == 0) {
   is_parallel_ = threads > 1 && (rows_ + kFetchCost) * linear.depth() * linear.output.channels >= kWorkForThreads;
-  const auto cached_rows = static_cast<int64_t>(private_cache_bytes() / 3 / matrix_.row_bytes());
+  // Float tiles are so slow that their rows arrive in time from any cache.
+  const auto cached_rows =
+      reads_in_place_ ? kMostBandRows : static_cast<int64_t>(private_cache_bytes() / 3 / matrix_.row_bytes());
   // Weights that stay in the cache anyway lose nothing by short bands, whose results the cache then keeps whole.
   const bool weights_stay = matrix_.packed_bytes() <= private_cache_bytes() / 4 && matrix_.scratch_bytes() == 0;
   bands_ = ceil_div(
@@ -36,13 +40,19 @@ DenseStep::DenseStep(const Linear& linear, DenseMatrix matrix, const kernels::De
   } else if (is_parallel_) {
     parts_ = std::min(threads, matrix_.panels());
   }
-  band_rows_ = std::min(rows_, round_up(ceil_div(rows_, bands_), kRowUnit));
+  band_rows_ = std::min(std::max<int64_t>(rows_, 2), round_up(ceil_div(rows_, bands_), kRowUnit));
   bands_ = ceil_div(rows_, band_rows_);
 }
 
 size_t DenseStep::scratch_bytes() const {
+  if (reads_in_place_) return matrix_.scratch_bytes();
   return matrix_.scratch_bytes() + band_rows_ * matrix_.row_bytes() +
          kernels::kRowsAtOnce * linear_.depth() * sizeof(float);
+}
+
+bool DenseStep::is_pointwise() const {
+  return linear_.taps() == 1 && linear_.across.stride == 1 && linear_.down.stride == 1 &&
+         linear_.input.width == linear_.output.width && linear_.input.height == linear_.output.height;
 }
 
 // The inputs that one output pixel sees: where they lie, or else gathered in `patch`.
@@ -50,9 +60,7 @@ const float* DenseStep::row_of(int64_t row, const float* input, float* patch) co
   const ImageDims& in = linear_.input;
   const ImageDims& out = linear_.output;
   const auto& [across, down] = std::tie(linear_.across, linear_.down);
-  const bool is_pointwise =
-      linear_.taps() == 1 && across.stride == 1 && down.stride == 1 && in.width == out.width && in.height == out.height;
-  if (is_pointwise) return input + row * in.channels;
+  if (is_pointwise()) return input + row * in.channels;
 
   const float* image = input + row / (out.width * out.height) * in.height * in.width * in.channels;
   const int64_t top = row / out.width % out.height * down.stride - down.padding;
@@ -68,31 +76,41 @@ const float* DenseStep::row_of(int64_t row, const float* input, float* patch) co
   return patch;
 }
 
+// Gives the product its rows, from `first` on.
+void DenseStep::prepare(const float* input, int64_t first, std::byte* room, kernels::RowScale* scales,
+                        kernels::DenseProduct& product) const {
+  const auto depth = static_cast<int>(linear_.depth());
+  product.row_scales = scales;
+  if (reads_in_place_) {
+    product.rows = reinterpret_cast<const std::byte*>(input + first * depth);
+    product.row_bytes = depth * ptrdiff_t{sizeof(float)};
+    return;
+  }
+  product.rows = room;
+  product.row_bytes = static_cast<ptrdiff_t>(matrix_.row_bytes());
+  auto* patch = reinterpret_cast<float*>(room + band_rows_ * product.row_bytes);
+  const kernels::DenseKernel& kernel = matrix_.kernel();
+  if (rows_ == 1 && kernel.prepare_alone != nullptr) {
+    product.remainder_share = kernel.prepare_alone(row_of(0, input, patch), depth, room, product.row_bytes, scales);
+    return;
+  }
+  for (int row = 0; row < product.row_count; row += kernels::kRowsAtOnce) {
+    const int together = std::min(kernels::kRowsAtOnce, product.row_count - row);
+    std::array<const float*, kernels::kRowsAtOnce> rows{};
+    for (int i = 0; i < together; ++i) rows[i] = row_of(first + row + i, input, patch + ptrdiff_t{i} * depth);
+    kernel.prepare(rows.data(), together, depth, room + row * product.row_bytes, product.row_bytes, scales + row);
+  }
+}
+
 void DenseStep::run(const KernelContext& context, int64_t band, int first_panel, int end_panel,
                     std::byte* scratch) const {
   const int64_t first = band * band_rows_;
-  const int64_t count = std::min(band_rows_, rows_ - first);
-  const auto row_bytes = static_cast<ptrdiff_t>(matrix_.row_bytes());
-  std::byte* prepared = scratch + matrix_.scratch_bytes();
-  auto* patch = reinterpret_cast<float*>(prepared + band_rows_ * row_bytes);
-  std::array<kernels::RowScale, kMostBandRows> scales;
-  for (int64_t row = 0; row < count; row += kernels::kRowsAtOnce) {
-    const auto together = static_cast<int>(std::min<int64_t>(kernels::kRowsAtOnce, count - row));
-    std::array<const float*, kernels::kRowsAtOnce> rows{};
-    for (int i = 0; i < together; ++i) {
-      rows[i] = row_of(first + row + i, context.input<float>(0), patch + i * linear_.depth());
-    }
-    matrix_.kernel().prepare(rows.data(), together, static_cast<int>(linear_.depth()), prepared + row * row_bytes,
-                             row_bytes, &scales[row]);
-  }
-
   const int64_t start = first * linear_.output.channels;
+  std::array<kernels::RowScale, kMostBandRows> scales;
   kernels::DenseProduct product = ending_;
   product.scratch = scratch;
-  product.rows = prepared;
-  product.row_bytes = row_bytes;
-  product.row_scales = scales.data();
-  product.row_count = static_cast<int>(count);
+  product.row_count = static_cast<int>(std::min(band_rows_, rows_ - first));
+  prepare(context.input<float>(0), first, scratch + matrix_.scratch_bytes(), scales.data(), product);
   product.output = context.output<float>() + start;
   if (context.input(1) != nullptr) product.residual = context.input<float>(1) + start;
   for (int panel = first_panel; panel < end_panel; ++panel) matrix_.multiply(panel, product);

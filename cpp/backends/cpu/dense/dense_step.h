@@ -16,6 +16,9 @@ class DenseStep {
   void operator()(const KernelContext& context) const;
 
  private:
+  bool is_pointwise() const;
+  void prepare(const float* input, int64_t first, std::byte* room, kernels::RowScale* scales,
+               kernels::DenseProduct& product) const;
   const float* row_of(int64_t row, const float* input, float* patch) const;
   void run(const KernelContext& context, int64_t band, int first_panel, int end_panel, std::byte* scratch) const;
 
@@ -27,6 +30,7 @@ class DenseStep {
   int64_t bands_ = 0;
   int parts_ = 1;  // into which the threads divide a band's panels
   bool is_parallel_ = false;
+  bool reads_in_place_;
 };
 
 }  // namespace nnshim::cpu

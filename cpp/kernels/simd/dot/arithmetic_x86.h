@@ -103,10 +103,24 @@ struct ByteArithmetic : LaneWise<ByteArithmetic, int32_t> {
   }
 };
 
+struct ShortArithmetic : LaneWise<ShortArithmetic, int32_t> {
+  using Weight = int16_t;
+  static constexpr Format kInput = Format::kInt16;
+  static constexpr int kMaxVectors = ByteArithmetic::kMaxVectors;
+
+  static HWY_INLINE Vec<int32_t> multiply_add(Vec<int32_t> input, Vec<int32_t> weights, Vec<int32_t> sum) {
+#if defined(__AVX512VNNI__)
+    asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(input.raw), "v"(weights.raw));
+#else
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum.raw) : "x"(input.raw), "x"(weights.raw));
+#endif
+    return sum;
+  }
+};
+
 #else
 
-// vpmaddubsw would be quicker, but it saturates.
-struct ByteArithmetic : LaneWise<ByteArithmetic, int32_t> {
+struct ShortArithmetic : LaneWise<ShortArithmetic, int32_t> {
   using Weight = int16_t;
   static constexpr Format kInput = Format::kInt16;
   static constexpr int kMaxVectors = 2;
@@ -123,6 +137,9 @@ struct ByteArithmetic : LaneWise<ByteArithmetic, int32_t> {
     return sum;
   }
 };
+
+// vpmaddubsw would be quicker, but it saturates.
+using ByteArithmetic = ShortArithmetic;
 
 #endif
 

@@ -5,8 +5,6 @@ namespace {
 
 constexpr Format kInput = ByteArithmetic::kInput;
 using Step = std::conditional_t<kInput == Format::kInt16, uint16_t, uint8_t>;
-// A float with this added holds the step in its low bits.
-constexpr float kLowest = kRounder + (kInput == Format::kUInt8 ? 0 : -128);
 
 struct Extremes {
   Floats low = splat(0);
@@ -22,23 +20,48 @@ struct Extremes {
 
 // Zero stays exact, since padding and rectified values are full of it.
 struct Rounder {
+  float steps = 255;  // an odd number
   Floats gain;
-  Floats origin;
+  Floats origin;  // a float with this added holds the step in its low bits
+
+  HWY_INLINE float lowest() const { return kRounder - (kInput == Format::kUInt8 ? 0 : (steps + 1) / 2); }
 
   // What is not finite gets a scale of NaN.
   HWY_INLINE RowScale fit(const Extremes& extremes) {
     const Floats low = hn::MinOfLanes(kF32, extremes.low);
     const Floats high = hn::MaxOfLanes(kF32, extremes.high);
-    const Floats scale = hn::Max(hn::MulSub(high, splat(1.0F / 255), low * splat(1.0F / 255)), splat(0x1p-120F));
+    const Floats share = splat(1 / steps);
+    const Floats scale = hn::Max(hn::MulSub(high, share, low * share), splat(0x1p-120F));
     gain = splat(1) / scale;
-    origin = hn::NegMulAdd(low, gain, splat(kLowest));
+    origin = hn::NegMulAdd(low, gain, splat(lowest()));
     const bool is_finite = hn::AllFalse(kF32, hn::IsNaN(extremes.poison));
     return {is_finite ? hn::GetLane(scale) : __builtin_nanf(""), hn::GetLane((splat(kRounder) - origin) * scale)};
   }
 
-  HWY_INLINE void put(Floats x, std::byte* row, ptrdiff_t at) const {
-    const Floats rounded = hn::Max(hn::Min(hn::MulAdd(x, gain, origin), splat(kLowest + 255)), splat(kLowest));
-    hn::StoreU(hn::TruncateTo(Narrow<Step>(), hn::BitCast(Tag<uint32_t>(), rounded)), Narrow<Step>(),
+  HWY_INLINE Floats round(Floats x) const {
+    return hn::Max(hn::Min(hn::MulAdd(x, gain, origin), splat(lowest() + steps)), splat(lowest()));
+  }
+
+  HWY_INLINE void put(Floats x, std::byte* row, ptrdiff_t at) const { put_steps(round(x), row, at); }
+
+  // Four vectors, which the saturating packs both clamp and narrow.
+  HWY_INLINE void put_four(const float* from, std::byte* row, ptrdiff_t at) const {
+#if defined(__AVX512F__)
+    const auto words = [&](int i) NNSHIM_INLINE {
+      const Floats rounded = hn::MulAdd(hn::LoadU(kF32, from + at + i * kLanes), gain, origin);
+      return (hn::BitCast(kI32, rounded) - hn::BitCast(kI32, splat(kRounder))).raw;
+    };
+    const __m512i bytes =
+        _mm512_packus_epi16(_mm512_packs_epi32(words(0), words(1)), _mm512_packs_epi32(words(2), words(3)));
+    const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    _mm512_storeu_si512(row + at, _mm512_maskz_permutexvar_epi32(0xFFFF, order, bytes));
+#else
+    NNSHIM_UNROLL for (int i = 0; i < 4; ++i) put(hn::LoadU(kF32, from + at + i * kLanes), row, at + i * kLanes);
+#endif
+  }
+
+  static HWY_INLINE void put_steps(Floats rounded, std::byte* row, ptrdiff_t at) {
+    hn::StoreU(narrowed<Step>(hn::BitCast(Tag<uint32_t>(), rounded)), Narrow<Step>(),
                reinterpret_cast<Step*>(row) + at);
   }
 };
@@ -64,32 +87,58 @@ HWY_INLINE void round_together(const float* const* rows, int depth, std::byte* p
     scales[row] = rounders[row].fit(extremes[row]);
     if (whole < depth) rounders[row].put(tail_of(from[row], depth), prepared + row * row_bytes, whole);
   }
-  for (int at = 0; at < whole; at += kLanes) {
+  int at = 0;
+  for (; at + 4 * kLanes <= whole; at += 4 * kLanes) {
+    NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) rounders[row].put_four(from[row], prepared + row * row_bytes,
+                                                                               at);
+  }
+  for (; at < whole; at += kLanes) {
     NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) {
       rounders[row].put(hn::LoadU(kF32, from[row] + at), prepared + row * row_bytes, at);
     }
   }
 }
 
-RowScale round_image(const ImageRows& image, std::byte* prepared) {
+HWY_INLINE Extremes extremes_of(const float* data, ptrdiff_t count) {
   constexpr ptrdiff_t kTogether = 4;
-  const ptrdiff_t count = image.rows * image.row_length;
   Extremes extremes[kTogether];
   ptrdiff_t at = 0;
   for (; at + kTogether * kLanes <= count; at += kTogether * kLanes) {
-    NNSHIM_UNROLL for (ptrdiff_t i = 0; i < kTogether; ++i) extremes[i].add(
-        hn::LoadU(kF32, image.data + at + i * kLanes));
+    NNSHIM_UNROLL for (ptrdiff_t i = 0; i < kTogether; ++i) extremes[i].add(hn::LoadU(kF32, data + at + i * kLanes));
   }
-  for (; at + kLanes <= count; at += kLanes) extremes[0].add(hn::LoadU(kF32, image.data + at));
-  if (at < count) extremes[0].add(tail_of(image.data, count));
+  for (; at + kLanes <= count; at += kLanes) extremes[0].add(hn::LoadU(kF32, data + at));
+  if (at < count) extremes[0].add(tail_of(data, count));
   NNSHIM_UNROLL for (ptrdiff_t i = 1; i < kTogether; ++i) {
     extremes[0].add(extremes[i].low);
     extremes[0].add(extremes[i].high + extremes[i].poison);
   }
+  return extremes[0];
+}
 
+// Where the multiply takes 16 bits, the row gets as many steps as a sum has room for. Elsewhere it gets a remainder.
+float round_finely(const float* row, int depth, std::byte* prepared, ptrdiff_t row_bytes, RowScale* scale) {
+  constexpr bool kHasRemainder = sizeof(Step) == 1;
+  constexpr float kRemainderSteps = 254;
+  constexpr float kMiddle = kInput == Format::kUInt8 ? 128 : 0;
+  Rounder rounder;
+  if (!kHasRemainder) rounder.steps = static_cast<float>(HWY_MIN(UINT16_MAX, INT32_MAX / 64 / depth - 2) | 1);
+  *scale = rounder.fit(extremes_of(row, depth));
+  for (int at = 0; at < depth; at += kLanes) {
+    const Floats x = at + kLanes <= depth ? hn::LoadU(kF32, row + at) : tail_of(row, depth);
+    const Floats rounded = rounder.round(x);
+    Rounder::put_steps(rounded, prepared, at);
+    if (!kHasRemainder) continue;
+    const Floats left = clamp(hn::MulAdd(x, rounder.gain, rounder.origin - rounded), splat(-0.5F), splat(0.5F));
+    Rounder::put_steps(hn::MulAdd(left, splat(kRemainderSteps), splat(kRounder + kMiddle)), prepared + row_bytes, at);
+  }
+  scale->offset -= scale->scale * kMiddle / kRemainderSteps;
+  return kHasRemainder ? 1 / kRemainderSteps : 0;
+}
+
+RowScale round_image(const ImageRows& image, std::byte* prepared) {
   // Each run of elements may spill into the next, which is written after it.
   Rounder rounder;
-  const RowScale scale = rounder.fit(extremes[0]);
+  const RowScale scale = rounder.fit(extremes_of(image.data, image.rows * image.row_length));
   const auto put_zeros = [&](ptrdiff_t zeros) NNSHIM_INLINE {
     for (ptrdiff_t i = 0; i < zeros; i += kLanes) rounder.put(splat(0), prepared, i);
     prepared += zeros * sizeof(Step);
@@ -97,7 +146,9 @@ RowScale round_image(const ImageRows& image, std::byte* prepared) {
   put_zeros(image.zeros_before);
   for (ptrdiff_t row = 0, length = image.row_length; row < image.rows; ++row) {
     const float* from = image.data + row * length;
-    for (at = 0; at + kLanes <= length; at += kLanes) rounder.put(hn::LoadU(kF32, from + at), prepared, at);
+    ptrdiff_t at = 0;
+    for (; at + 4 * kLanes <= length; at += 4 * kLanes) rounder.put_four(from, prepared, at);
+    for (; at + kLanes <= length; at += kLanes) rounder.put(hn::LoadU(kF32, from + at), prepared, at);
     if (at < length) rounder.put(tail_of(from, length), prepared, at);
     prepared += length * sizeof(Step);
     put_zeros(row + 1 < image.rows ? image.zeros_between : 0);
@@ -115,6 +166,7 @@ void round_rows(const float* const* rows, int count, int depth, std::byte* prepa
 
 }  // namespace
 
-NNSHIM_EXPORT_KERNELS(DenseKernels, .rounding = dense_kernel<ByteArithmetic>(round_rows), .round_image = round_image)
+NNSHIM_EXPORT_KERNELS(DenseKernels, .rounding = dense_kernel<ByteArithmetic>(round_rows, round_finely),
+                      .round_image = round_image)
 
 }  // namespace nnshim::kernels

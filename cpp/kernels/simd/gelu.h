@@ -1,0 +1,88 @@
+// GELU, and its approximation by tanh. Their errors are absolute, and under 4e-7 beyond the result's rounding.
+#pragma once
+
+#include "kernels/dense.h"
+#include "kernels/simd/functions.h"
+
+namespace nnshim::kernels {
+namespace {  // NOLINT(google-build-namespaces): each instruction set needs a copy of its own
+
+#if defined(__AVX512F__)
+
+// A vector holds a table of 16, so the distribution's tail comes in that many pieces, each a minimax quartic in |x|.
+// Piece i lies around i * kPieceWidth, and the last is zero. A row has one power's coefficients.
+using Pieces = float[5][kLanes];
+constexpr float kPieceWidth = 0.375F;
+HWY_ALIGN constexpr Pieces kNormalTail = {
+    {0.5F, 0.4999609F, 0.49953038F, 0.5050582F, 0.53891176F, 0.60843796F, 0.6646992F, 0.63574636F, 0.50510746F,
+     0.3280277F, 0.1741168F, 0.07594438F, 0.027396683F, 0.0082249185F, 0.0020661335F},
+    {-0.39894143F, -0.39832747F, -0.3950384F, -0.41712418F, -0.51883614F, -0.68407744F, -0.7953583F, -0.74993396F,
+     -0.5648774F, -0.3422235F, -0.16860873F, -0.06825941F, -0.022904895F, -0.0064156787F, -0.0015086354F},
+    {-4.378087e-05F, -0.003747521F, -0.013338023F, 0.019862717F, 0.13490535F, 0.2825482F, 0.36520222F, 0.33850712F,
+     0.24011812F, 0.13505964F, 0.061577823F, 0.02309505F, 0.0071999882F, 0.0018801439F, 4.1364098e-04F},
+    {0.067197934F, 0.07764392F, 0.09026998F, 0.06800352F, 0.009940764F, -0.04883661F, -0.07615809F, -0.069194175F,
+     -0.045924645F, -0.023877295F, -0.010046955F, -0.0034850615F, -0.0010083371F, -2.4530472e-04F, -5.046898e-05F},
+    {-0.0045143496F, -0.016452368F, -0.022768972F, -0.01714506F, -0.006111107F, 0.0026854533F, 0.006076477F,
+     0.0053961677F, 0.0033305807F, 0.001594307F, 6.176167e-04F, 1.9784403e-04F, 5.3074098e-05F, 1.2021204e-05F,
+     2.3118828e-06F}};
+HWY_ALIGN constexpr Pieces kTanhTail = {
+    {0.5F, 0.49996033F, 0.49956247F, 0.5054481F, 0.5392282F, 0.6053636F, 0.65846443F, 0.63581055F, 0.5163091F,
+     0.34022328F, 0.17648289F, 0.07010365F, 0.020808108F, 0.0045155846F, 7.022303e-04F},
+    {-0.39894143F, -0.39831823F, -0.3952263F, -0.4188095F, -0.52043265F, -0.6777329F, -0.7826896F, -0.7474132F,
+     -0.5782952F, -0.35706884F, -0.17244574F, -0.06369081F, -0.01759862F, -0.0035638628F, -5.187081e-04F},
+    {-4.4762408e-05F, -0.0038075168F, -0.0129537955F, 0.022612922F, 0.13770847F, 0.27836204F, 0.35626712F, 0.33570734F,
+     0.24587895F, 0.1415779F, 0.06347053F, 0.021757968F, 0.00559084F, 0.0010558659F, 1.437743e-04F},
+    {0.067542955F, 0.078166805F, 0.0903515F, 0.066411905F, 0.008243426F, -0.047793858F, -0.07352934F, -0.06821526F,
+     -0.04699095F, -0.025120119F, -0.0104255F, -0.003311822F, -7.906186e-04F, -1.391672e-04F, -1.772251e-05F},
+    {-0.004616498F, -0.01677214F, -0.022926196F, -0.01685544F, -0.005786182F, 0.0026066308F, 0.0057989024F,
+     0.0052850917F, 0.003402889F, 0.0016818953F, 6.4461486e-04F, 1.894777e-04F, 4.1987336e-05F, 6.8848453e-06F,
+     8.1969847e-07F}};
+
+// In step, since the processor cannot look far enough ahead to overlap such long chains by itself.
+template <Gelu kForm, int kCount>
+HWY_INLINE void apply_gelu(Floats (&xs)[kCount]) {
+  const Pieces& pieces = kForm == Gelu::kTanh ? kTanhTail : kNormalTail;
+  Floats sizes[kCount];
+  Floats tails[kCount];
+  hn::Indices512<float> indices[kCount];
+  NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) sizes[i] = hn::Min(hn::Abs(xs[i]), splat((kLanes - 1) * kPieceWidth));
+  NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) {
+    indices[i] = {hn::BitCast(kI32, hn::MulAdd(sizes[i], splat(1 / kPieceWidth), splat(0x1.8p23F))).raw};
+  }
+  NNSHIM_UNROLL for (int power = 4; power >= 0; --power) {
+    NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) {
+      const Floats coefficient = hn::TableLookupLanes(hn::Load(kF32, pieces[power]), indices[i]);
+      tails[i] = in_register(power == 4 ? coefficient : hn::MulAdd(tails[i], sizes[i], coefficient));
+    }
+  }
+  NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) xs[i] = hn::NegMulAdd(sizes[i], tails[i], hn::Max(splat(0), xs[i]));
+}
+
+#else
+
+template <Gelu kForm>
+HWY_INLINE Floats cumulative_normal(Floats x) {
+  if (kForm == Gelu::kTanh) return polynomial(tanh(x * polynomial(x * x, 0.797884561F, 0.0356774081F)), 0.5F, 0.5F);
+  x = clamp(x, splat(-5.5F), splat(5.5F));
+  const Floats z = x * x;
+  const Floats p =
+      polynomial(z, 0.398942262F, 0.0334590487F, 0.0046514906F, 0.000164575191F, 6.30158638e-06F, 2.29309389e-08F);
+  const Floats q = polynomial(z, 1.0F, 0.250535786F, 0.0284162164F, 0.00186065421F, 7.21674223e-05F, 1.19902165e-06F);
+  return hn::MulAdd(x, p / q, splat(0.5F));
+}
+
+template <Gelu kForm, int kCount>
+HWY_INLINE void apply_gelu(Floats (&xs)[kCount]) {
+  NNSHIM_UNROLL for (Floats& x : xs) x = hn::IfThenZeroElse(x < splat(-5.5F), x * cumulative_normal<kForm>(x));
+}
+
+#endif
+
+HWY_INLINE Floats gelu(Floats x) {
+  Floats one[] = {x};
+  apply_gelu<Gelu::kExact>(one);
+  return one[0];
+}
+
+}  // namespace
+}  // namespace nnshim::kernels
