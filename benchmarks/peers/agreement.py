@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations
 
 import numpy as np
@@ -39,16 +39,23 @@ class Judge:
         found, wanted = ([f"{a.dtype}{list(a.shape)}" for a in runs[0]] for runs in (actual, self._expected[0]))
         if found != wanted:
             return f"the outputs are {found}, expected {wanted}"
-        while (reason := self._compare(actual)) and self._unused:
+        while (reason := self._compare(actual, self._expected)) and self._unused:
             with suppress(RuntimeError):  # an operator that only XNNPACK has
                 self._expected.append(self._workload.outputs(self._unused.pop(0)))
+        # An engine that rounds less may lie near the float result instead. That does not add to the spread.
+        if reason and self._float_result and not self._compare(actual, [self._float_result]):
+            return None
         return reason
 
-    def _compare(self, actual: Sequence[Arrays]) -> str | None:
+    @cached_property
+    def _float_result(self) -> list[Arrays] | None:
+        return self._workload.float_result()
+
+    def _compare(self, actual: Sequence[Arrays], oracles: list[list[Arrays]]) -> str | None:
         for name, distance in self._distances.items():
-            spread = max((distance(a, b) for a, b in combinations(self._expected, 2)), default=0.0)
+            spread = max((distance(a, b) for a, b in combinations(oracles, 2)), default=0.0)
             allowed = min(max(SPREAD_FACTOR * spread, self._floor), LARGEST_TOLERANCE)
-            error = min(distance(actual, expected) for expected in self._expected)
+            error = min(distance(actual, expected) for expected in oracles)
             if not error <= allowed:
                 return f"{name}: {error:.2g} from LiteRT's, where {allowed:.2g} is allowed"
         return None

@@ -1,5 +1,7 @@
 """A model with inputs for it, and the engines that can run it."""
 
+import copy
+import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from ai_edge_litert import schema_py_generated as schema
 from peers import engines
 from peers.engines import Arrays, Loader
 from peers.inputs import decode_inputs, make_input
+from peers.unrounded import with_float_weights
 
 DECODE = "decode"
 LARGE_FILE_BYTES = 8e6  # a larger model gets fewer samples
@@ -65,6 +68,17 @@ class Workload:
         """LiteRT's independent implementations, the quickest first."""
         slowest = ["reference"] if self.path.stat().st_size < REFERENCE_LIMIT_BYTES else []
         return [self.litert(mode) for mode in ("xnnpack", "builtin", *slowest)]
+
+    def float_result(self) -> list[Arrays] | None:
+        """What LiteRT gives for a dynamic-range model once its weights are floats, so that it rounds no input."""
+        contents = with_float_weights(self.path)
+        if contents is None:
+            return None
+        with tempfile.TemporaryDirectory() as folder:
+            floats = copy.copy(self)
+            floats.path = Path(folder) / self.path.name
+            floats.path.write_bytes(contents)
+            return self.outputs(floats.litert("builtin"))
 
     def outputs(self, load: Loader) -> list[Arrays]:
         """An engine's outputs for each sample. A recurrent model starts each from its initial state."""
