@@ -84,8 +84,9 @@ struct Gemm {
   int lanes;     // channels to a vector of sums
   int vector_bytes;
   int max_vectors;
-  int step_depth;  // inputs to a step
-  int step_bytes;  // of weights, for each vector
+  int step_depth;   // inputs to a step
+  int step_bytes;   // of weights, for each vector
+  bool reads_runs;  // in one load; if not, each step's inputs may lie anywhere
 
   // With null weights, the most that any could need.
   int (*count_extra_steps)(const PanelSource& source, std::byte* scratch);

@@ -230,6 +230,53 @@ TEST_CASE("Winograd's large tiles agree with the reference, and keep an infinity
   }
 }
 
+// The usual form, which has loops of its own.
+ValueId square_depthwise(RandomNetwork& net, ValueId x, uint32_t stride) {
+  const uint32_t side = net.pick({3U, 5U});
+  const Pads same{side / 2, side / 2, side / 2, side / 2};
+  const DepthwiseConvolution2d layer{same, {stride, stride}, {1, 1}, true, Layout::kNhwc};
+  return weighted(net, layer, x, {1, side, side, net.type(x).shape[3]}, 3, true);
+}
+
+TEST_CASE("8-bit depthwise convolutions with square windows agree with the reference") {
+  for (unsigned seed = 0; seed < 64; ++seed) {
+    CAPTURE(seed);
+    RandomNetwork net(seed);
+    const DType dtype = kTypes[1 + seed % 2];
+    const Shape image{1, net.between(1, 20), net.between(4, 18), net.between(16, 36)};
+    net.finish(square_depthwise(net, net.input({net.element(dtype, 1), image}), net.between(1, 2)));
+    check_against_reference(net, dtype);
+  }
+}
+
+void build_inverted_residuals(RandomNetwork& net, DType dtype) {
+  const auto pointwise = [&](ValueId x, int64_t channels) {
+    const Convolution2d layer{.stride = {1, 1}, .has_bias = true, .layout = Layout::kNhwc};
+    return weighted(net, layer, x, {channels, 1, 1, net.type(x).shape[3]}, 0, true);
+  };
+  const int64_t channels = awkward_channels(net);
+  const auto block = [&](ValueId x, uint32_t stride) {
+    return pointwise(square_depthwise(net, pointwise(x, awkward_channels(net)), stride), channels);
+  };
+  // A width of 32 gives the planes a round stride.
+  const Shape image{1, net.between(1, 9), net.one_in(4) ? 32 : net.between(4, 30), 8};
+  const ValueId x = block(net.input({net.element(dtype, 1), image}), net.between(1, 2));
+  net.finish(net.add(ElementwiseBinary{BinaryOperation::kAdd}, {x, block(x, 1)}, net.element(dtype, 2)));
+}
+
+TEST_CASE("8-bit inverted residual blocks agree with their layers run apart") {
+  for (unsigned seed = 0; seed < 48; ++seed) {
+    RandomNetwork fused(seed);
+    RandomNetwork apart(seed, /*exposed=*/true);
+    for (RandomNetwork* net : {&fused, &apart}) build_inverted_residuals(*net, kTypes[1 + seed % 2]);
+    INFO("seed ", seed, ":\n", fused.description());
+    for (const Backend* backend : cpu_backends().subspan(1)) {
+      INFO(backend->name());
+      CHECK(largest_difference(fused.run({backend}), apart.run({backend})) <= 1);
+    }
+  }
+}
+
 TEST_CASE("8-bit results far outside their range still saturate") {
   // From well within 16 bits to far past them, where packing needs a clamp first.
   for (const float output_scale : {1e-2F, 1e-4F, 5e-5F, 2e-5F, 1e-6F, 1e-9F}) {

@@ -90,6 +90,27 @@ HWY_INLINE V prelu(const Epilogue& epilogue, V x, int channel) {
   return x * if_negative(x, from_floats<V>(epilogue.slopes + channel), all_lanes<V>(epilogue.gain));
 }
 
+// Near the origin, floats order as their bits do; and more pipes can compare integers. Negated ones are compared as
+// unsigned, so that what has crossed zero still counts as lowest.
+template <class Bits = int32_t>
+HWY_INLINE Vec<float> clamp_near_origin(Vec<float> x, Vec<float> low, Vec<float> high) {
+  const auto bits = [](Vec<float> each) NNSHIM_INLINE { return hn::BitCast(Tag<Bits>(), each); };
+  return hn::BitCast(kF32, hn::Min(bits(high), hn::Max(bits(low), bits(x))));
+}
+
+// The first quantized stage's result, from its value with the origin added.
+HWY_INLINE Vec<float> first_result(const Epilogue& epilogue, Vec<float> with_origin) {
+  return clamp_near_origin(with_origin, hn::Set(kF32, epilogue.range.low), hn::Set(kF32, epilogue.range.high)) -
+         hn::Set(kF32, epilogue.origin);
+}
+
+// The second stage's, not yet rounded. `stored` is the residual as it is in memory.
+HWY_INLINE Vec<float> add_residual(const Epilogue& epilogue, Vec<float> x, Vec<float> stored) {
+  const Vec<float> steps = stored - hn::Set(kF32, static_cast<float>(epilogue.residual.zero));
+  const Vec<float> scaled = steps * hn::Set(kF32, epilogue.residual_scale);
+  return clamp(hn::MulAdd(x, hn::Set(kF32, epilogue.own_scale), scaled), epilogue.sum_range);
+}
+
 #define NNSHIM_EACH_OF_TILE                                   \
   NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) \
       NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector)
@@ -167,42 +188,59 @@ HWY_INLINE void finish_floats(const Epilogue& epilogue, V (&tile)[kPixels][kVect
   }
 }
 
-// Near the origin, floats order as their bits do; and more pipes can compare integers.
-template <int kPixels, int kVectors>
-HWY_INLINE void clamp_near_origin(Vec<float> (&tile)[kPixels][kVectors], const Range& range) {
-  const Vec<int32_t> low = hn::BitCast(kI32, hn::Set(kF32, range.low));
-  const Vec<int32_t> high = hn::BitCast(kI32, hn::Set(kF32, range.high));
-  NNSHIM_EACH_OF_TILE {
-    tile[pixel][vector] = hn::BitCast(kF32, hn::Min(high, hn::Max(low, hn::BitCast(kI32, tile[pixel][vector]))));
-  }
-}
-
 // Whether the first stage is the only one, and every lane has a place.
 HWY_INLINE bool is_plain(const Epilogue& epilogue, TileChannels channels, int vectors) {
   return epilogue.residual_channels == 0 && epilogue.activation == FusedActivation::kNone &&
          channels.count >= vectors * kLanes;
 }
 
+// Whether a residual is added to every lane, each of which has a place, and nothing follows.
+HWY_INLINE bool only_adds(const Epilogue& epilogue, TileChannels channels, int vectors) {
+  return epilogue.activation == FusedActivation::kNone && channels.count >= vectors * kLanes &&
+         epilogue.residual_channels >= channels.first + vectors * kLanes;
+}
+
+// The next two store bytes. `result(pixel, vector)` is packable, and is asked for just before it is packed.
 template <int kPixels, int kVectors, class Places>
-HWY_INLINE void store_bytes(const Epilogue& epilogue, Vec<float> (&tile)[kPixels][kVectors], const Places& places) {
-  const ptrdiff_t plane = epilogue.plane_stride;
+HWY_INLINE void store_by_pixel(uint8_t flip, const Places& places, auto result) {
   std::byte* outputs[kPixels];
   NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) outputs[pixel] = places.output(pixel);
-  if (kVectors == 1 || plane == 0) {
-    return store_packed<kPixels, kVectors, kVectors>(
-        epilogue.flip, [&](int pixel, int vector) NNSHIM_INLINE { return tile[pixel][vector]; },
-        [&](int pixel, int vector) NNSHIM_INLINE { return outputs[pixel] + vector * kLanes; });
+  store_packed<kPixels, kVectors, kVectors>(
+      flip, result, [&](int pixel, int vector) NNSHIM_INLINE { return outputs[pixel] + vector * kLanes; });
+}
+
+template <int kPixels, int kVectors, class Places>
+HWY_INLINE void store_by_plane(uint8_t flip, ptrdiff_t plane, const Places& places, auto result) {
+  const auto turned = [&](int vector, int pixel) NNSHIM_INLINE { return result(pixel, vector); };
+  // Pixels are neighbours unless a row ends between them.
+  std::byte* first = places.output(0);
+  if (places.output(kPixels - 1) - first == (kPixels - 1) * kLanes) {
+    return store_packed<kVectors, kPixels, kPixels>(
+        flip, turned, [&](int vector, int pixel) NNSHIM_INLINE { return first + vector * plane + pixel * kLanes; });
   }
-  // In a plane, pixels are neighbours unless a row ends between them.
-  const auto result = [&](int vector, int pixel) NNSHIM_INLINE { return tile[pixel][vector]; };
-  const auto address = [&](int vector, int pixel) NNSHIM_INLINE { return outputs[pixel] + vector * plane; };
-  if constexpr (kPixels % 2 == 0) {
-    ptrdiff_t apart = 0;
-    NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; pixel += 2) apart |=
-        outputs[pixel + 1] - outputs[pixel] - kLanes;
-    if (apart == 0) return store_packed<kVectors, kPixels, 2>(epilogue.flip, result, address);
+  std::byte* outputs[kPixels];
+  NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) outputs[pixel] = places.output(pixel);
+  store_packed<kVectors, kPixels, 1>(
+      flip, turned, [&](int vector, int pixel) NNSHIM_INLINE { return outputs[pixel] + vector * plane; });
+}
+
+// Whether a tile is better stored by planes. With one vector either order serves, and joining neighbours spares x86
+// from extracting each; Arm stores a lane from where it is.
+HWY_INLINE bool has_planes(const Epilogue& epilogue, int vectors) {
+  return vectors == 1 ? HWY_ARCH_X86 : epilogue.plane_stride != 0;
+}
+
+template <int kPixels, int kVectors, class Places>
+HWY_INLINE void store_bytes(const Epilogue& epilogue, Vec<float> (&packables)[kPixels][kVectors],
+                            const Places& places) {
+  if (!epilogue.saturates) {
+    const Vec<float> low = packable(hn::Set(kF32, epilogue.range.low));
+    const Vec<float> high = packable(hn::Set(kF32, epilogue.range.high));
+    NNSHIM_EACH_OF_TILE packables[pixel][vector] = clamp_near_origin<PackableBits>(packables[pixel][vector], low, high);
   }
-  store_packed<kVectors, kPixels, 1>(epilogue.flip, result, address);
+  const auto result = [&](int pixel, int vector) NNSHIM_INLINE { return packables[pixel][vector]; };
+  if (!has_planes(epilogue, kVectors)) return store_by_pixel<kPixels, kVectors>(epilogue.flip, places, result);
+  store_by_plane<kPixels, kVectors>(epilogue.flip, epilogue.plane_stride, places, result);
 }
 
 // `scales` has one float for each of the tile's channels.
@@ -210,20 +248,22 @@ template <int kPixels, int kVectors, class Places>
 HWY_INLINE void finish_quantized(const Epilogue& epilogue, Vec<float> (&tile)[kPixels][kVectors],
                                  const std::byte* scales, const Places& places, TileChannels channels) {
   const Vec<float> origin = hn::Set(kF32, epilogue.origin);
-  NNSHIM_EACH_OF_TILE {
-    tile[pixel][vector] = hn::MulAdd(tile[pixel][vector], load_floats(scales + vector * sizeof(Vec<float>)), origin);
+  const auto scale = [&](int vector) NNSHIM_INLINE { return load_floats(scales + vector * sizeof(Vec<float>)); };
+  const bool plain = is_plain(epilogue, channels, kVectors);
+  if (plain && is_byte(epilogue.output.format)) {
+    NNSHIM_EACH_OF_TILE tile[pixel][vector] = packable(tile[pixel][vector], scale(vector), origin);
+    return store_bytes(epilogue, tile, places);
   }
-  if (!is_plain(epilogue, channels, kVectors)) return spill(epilogue, tile, places, channels);
-  if (!epilogue.saturates) clamp_near_origin(tile, epilogue.range);
+  NNSHIM_EACH_OF_TILE tile[pixel][vector] = hn::MulAdd(tile[pixel][vector], scale(vector), origin);
+  if (!plain) return spill(epilogue, tile, places, channels);
+  const Vec<float> low = hn::Set(kF32, epilogue.range.low);
+  const Vec<float> high = hn::Set(kF32, epilogue.range.high);
   const auto store_as = [&]<class T>(T /*type*/) NNSHIM_INLINE {
-    if constexpr (sizeof(T) == 1) {
-      store_bytes(epilogue, tile, places);
-    } else {
-      store<T, kPixels, kVectors>(places, kLanes * sizeof(T),
-                                  [&](int pixel, int vector) { return encode<T>(tile[pixel][vector], origin); });
-    }
+    store<T, kPixels, kVectors>(places, kLanes * sizeof(T), [&](int pixel, int vector) NNSHIM_INLINE {
+      return encode<T>(clamp_near_origin(tile[pixel][vector], low, high), origin);
+    });
   };
-  with_width(epilogue.output.format, store_as);
+  epilogue.output.format == Format::kInt16 ? store_as(uint16_t{}) : store_as(float{});
 }
 
 }  // namespace

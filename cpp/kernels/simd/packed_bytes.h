@@ -9,27 +9,39 @@ namespace {  // NOLINT(google-build-namespaces): each instruction set needs a co
 
 constexpr int kQuarters = 4;
 
-// Saturates the int16 in the low bits of each lane to kPackedBytes. Each vector makes a quarter of the result.
+// A packable result has the origin added, which leaves an int16 in the low half of each lane. On x86 it is negated too,
+// so that the high half saturates to zero and needs no masking.
+#if defined(__aarch64__)
+using PackableBits = int32_t;
+HWY_INLINE Vec<float> packable(Vec<float> with_origin) { return with_origin; }
+HWY_INLINE Vec<float> packable(Vec<float> sum, Vec<float> scale, Vec<float> origin) {
+  return hn::MulAdd(sum, scale, origin);
+}
+#else
+using PackableBits = uint32_t;
+HWY_INLINE Vec<float> packable(Vec<float> with_origin) { return hn::Neg(with_origin); }
+HWY_INLINE Vec<float> packable(Vec<float> sum, Vec<float> scale, Vec<float> origin) {
+  return hn::NegMulSub(sum, scale, origin);
+}
+#endif
+
+// Saturates packable results to kPackedBytes. Each vector makes a quarter of the result.
 HWY_INLINE Vec<uint8_t> pack_quarters(Vec<float> a, Vec<float> b, Vec<float> c, Vec<float> d) {
-  constexpr Tag<int16_t> kI16;
-  const auto words = [=](Vec<float> x) NNSHIM_INLINE { return hn::BitCast(kI16, x).raw; };
+  const auto words = [](Vec<float> x) NNSHIM_INLINE { return hn::BitCast(Tag<int16_t>(), x).raw; };
 #if defined(__aarch64__)
   const int8x16_t bytes = vqmovn_high_s16(vqmovn_s16(vuzp1q_s16(words(a), words(b))), vuzp1q_s16(words(c), words(d)));
   return Vec<uint8_t>(vreinterpretq_u8_s8(bytes));
 #elif defined(__AVX512F__)
-  const __m512i even = hn::ShiftLeft<1>(hn::Iota(kI16, 0)).raw;
-  const __m512i bytes = _mm512_packus_epi16(_mm512_permutex2var_epi16(words(a), even, words(b)),
-                                            _mm512_permutex2var_epi16(words(c), even, words(d)));
-  return {_mm512_maskz_permutexvar_epi64(0xFF, _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), bytes)};
-#else
-  const auto low = [=](Vec<float> x) NNSHIM_INLINE { return (hn::BitCast(kI32, x) & hn::Set(kI32, 0xFFFF)).raw; };
-  static_cast<void>(words);
-#if defined(__AVX2__)
-  const __m256i bytes = _mm256_packus_epi16(_mm256_packus_epi32(low(a), low(b)), _mm256_packus_epi32(low(c), low(d)));
+  const __m512i bytes =
+      _mm512_packus_epi16(_mm512_packus_epi16(words(a), words(b)), _mm512_packus_epi16(words(c), words(d)));
+  const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  return {_mm512_maskz_permutexvar_epi32(0xFFFF, order, bytes)};
+#elif defined(__AVX2__)
+  const __m256i bytes =
+      _mm256_packus_epi16(_mm256_packus_epi16(words(a), words(b)), _mm256_packus_epi16(words(c), words(d)));
   return {_mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
 #else
-  return {_mm_packus_epi16(_mm_packus_epi32(low(a), low(b)), _mm_packus_epi32(low(c), low(d)))};
-#endif
+  return {_mm_packus_epi16(_mm_packus_epi16(words(a), words(b)), _mm_packus_epi16(words(c), words(d)))};
 #endif
 }
 
@@ -63,7 +75,7 @@ HWY_INLINE void store_quarters(Vec<uint8_t> packed, int first, int count, std::b
 #endif
 }
 
-// Writes kRows rows of kColumns results, which lie side by side in memory in spans of kSpan.
+// Writes kRows rows of kColumns packable results, which lie side by side in memory in spans of kSpan.
 template <int kRows, int kColumns, int kSpan>
 HWY_INLINE void store_packed(uint8_t flip, auto result, auto address) {
   constexpr int kCount = kRows * kColumns;

@@ -69,6 +69,16 @@ HWY_INLINE Vec<float> in_register(Vec<float> x) {
   return x;
 }
 
+// Keeps the compiler from putting off the work on a value, which would keep its operands in registers meanwhile.
+template <class V>
+HWY_INLINE void finish_here(V& x) {
+#if defined(__aarch64__)
+  asm volatile("" : "+w"(x.raw));
+#else
+  asm volatile("" : "+v"(x.raw));
+#endif
+}
+
 // a * b + sum, in the sum's own register. Given the choice, GCC 12 moves sums about and spills them.
 HWY_INLINE Vec<float> accumulate(Vec<float> a, Vec<float> b, Vec<float> sum) {
 #if defined(__FMA__)

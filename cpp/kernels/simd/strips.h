@@ -65,15 +65,16 @@ HWY_INLINE void each_vector(const DepthwiseBand& band, int x, int spacing, auto 
   }
 }
 
+HWY_INLINE void move_down(const DepthwiseBand& band, Cursor& at) {
+  at.input += band.input_strides.row * band.down.stride;
+  at.y += band.down.stride;
+  at.places.first_output += band.output_strides.row;
+  at.places.first_residual += band.residual_strides.row;
+}
+
 // Calls `visit(cursor)` at each row from there down.
 HWY_INLINE void each_row(const DepthwiseBand& band, Cursor at, auto visit) {
-  for (int row = 0; row < band.rows; ++row) {
-    visit(at);
-    at.input += band.input_strides.row * band.down.stride;
-    at.y += band.down.stride;
-    at.places.first_output += band.output_strides.row;
-    at.places.first_residual += band.residual_strides.row;
-  }
+  for (int row = 0; row < band.rows; ++row, move_down(band, at)) visit(at);
 }
 
 HWY_INLINE bool is_inside(int index, int size) { return static_cast<unsigned>(index) < static_cast<unsigned>(size); }

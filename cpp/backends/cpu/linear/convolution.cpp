@@ -26,10 +26,14 @@ class Convolution final : public WeightedKernel {
       }
     }
     step_offsets_ = matrix_.step_offsets(runs);
+    if (input.is_planar()) {
+      const int lanes = wiring().lanes;
+      for (ptrdiff_t& channel : step_offsets_) channel = channel / lanes * input.plane_stride + channel % lanes;
+    }
 
     const auto cached = static_cast<int64_t>(private_cache_bytes() / 4);
-    const int64_t pixels =
-        std::clamp(cached / (input.strides.pixel * across.stride * down.stride), kFewestPixels, kMostPixels);
+    const ptrdiff_t pixel_bytes = input.room() * size_of(input.encoding.format);
+    const int64_t pixels = std::clamp(cached / (pixel_bytes * across.stride * down.stride), kFewestPixels, kMostPixels);
     columns_ = std::min(linear.output.width, kMostPixels);
     rows_ = std::clamp<int64_t>(pixels / columns_, 1, linear.output.height);
     if (columns_ < linear.output.width) rows_ = 1;
@@ -111,6 +115,11 @@ const kernels::Gemm& general_gemm(const Linear& linear, kernels::Isa isa) {
   const auto& gemms = kernels::family<kernels::GemmKernels>(isa);
   if (linear.in_halves()) return *gemms.find(kernels::kHalfOperands);
   return linear.quantized() ? gemms.bytes() : gemms.floats();
+}
+
+bool may_read_planar(const Linear& linear, kernels::Isa isa) {
+  const bool is_pointwise = !linear.depthwise && linear.taps() == 1 && linear.groups == 1 && linear.reach() == Pads{};
+  return is_pointwise && linear.quantized() && !general_gemm(linear, isa).reads_runs;
 }
 
 std::unique_ptr<WeightedKernel> make_convolution(Wiring wiring, const Linear& linear, const std::byte* weights) {

@@ -14,6 +14,9 @@ ImageFormat with_pixel_stride(const ImageDims& dims, kernels::Encoding encoding,
   return {dims, encoding, halo, {.pixel = stride, .row = stride * (dims.width + halo.left + halo.right)}};
 }
 
+// What lies a round stride apart would fight over a few of the cache's sets.
+ptrdiff_t staggered(ptrdiff_t stride) { return stride % 512 == 0 ? stride + 64 : stride; }
+
 }  // namespace
 
 kernels::Encoding stored_encoding(const ElementType& type) {
@@ -27,12 +30,11 @@ ImageFormat ImageFormat::dense(const ImageDims& dims, kernels::Encoding encoding
 
 ImageFormat ImageFormat::padded(const ImageDims& dims, kernels::Encoding encoding, const Pads& halo, int lanes) {
   const ptrdiff_t stride = round_up(dims.channels, lanes) * kernels::size_of(encoding.format);
-  // At a round stride, the same channels of every pixel would fight over a few of the cache's sets.
-  return with_pixel_stride(dims, encoding, halo, stride % 512 == 0 ? stride + 64 : stride);
+  return with_pixel_stride(dims, encoding, halo, staggered(stride));
 }
 
 ImageFormat ImageFormat::planar(const ImageDims& dims, kernels::Encoding encoding, const Pads& halo, int lanes) {
-  const ptrdiff_t plane = (dims.width + halo.left + halo.right) * lanes;
+  const ptrdiff_t plane = staggered((dims.width + halo.left + halo.right) * lanes);
   return {dims, encoding, halo, {.pixel = lanes, .row = plane * ceil_div(dims.channels, lanes)}, plane};
 }
 

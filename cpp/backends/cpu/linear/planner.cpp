@@ -134,6 +134,14 @@ class Planner : public std::enable_shared_from_this<Planner> {
     for (const size_t adder : output.adders) {
       if (all.planar || !same_dims(residual_dims(blocks_[adder]), dims)) return std::nullopt;
     }
+    // A depthwise kernel has a vector of channels for several pixels at a time, which in a plane is one store.
+    const auto may_take_planes = [&](size_t reader) {
+      return may_read_planar(blocks_[reader].linear, lowering_.isa());
+    };
+    if (reads_planar(block.linear, lowering_.isa()) && output.adders.empty() &&
+        std::all_of(output.readers.begin(), output.readers.end(), may_take_planes)) {
+      all.planar = true;
+    }
     if (all.planar && block.linear.groups > 1) return std::nullopt;  // a group may start in the middle of a vector
     return roomy_format(dims, all, lanes_of(block));
   }
@@ -263,6 +271,11 @@ class Planner : public std::enable_shared_from_this<Planner> {
       inputs.push_back(buffer_of(block.residual));
       wiring.residual = link.residual.strides;
       epilogue.residual = link.residual.encoding;
+      // Whatever bytes the lanes past the last channel get do no harm, and whole vectors are quicker.
+      if (epilogue.quantized && epilogue.residual_channels == linear.output.channels &&
+          is_byte(epilogue.residual.format)) {
+        epilogue.residual_channels = round_up(epilogue.residual_channels, lanes_of(block));
+      }
     }
 
     const std::shared_ptr<const WeightedKernel> kernel = make_kernel(block, std::move(wiring));

@@ -74,6 +74,8 @@ const kernels::Gemm& general_gemm(const Linear& linear, kernels::Isa isa);
 // `weights` is null if they come at run time.
 std::unique_ptr<WeightedKernel> make_convolution(Wiring wiring, const Linear& linear, const std::byte* weights);
 bool reads_planar(const Linear& linear, kernels::Isa isa);
+// Whether a convolution can take a planar image of bytes as well as any other.
+bool may_read_planar(const Linear& linear, kernels::Isa isa);
 std::unique_ptr<WeightedKernel> make_depthwise(Wiring wiring, const Linear& linear);
 
 // The side of the tiles that suit the layer best. 0, if Winograd's transform would not pay.

@@ -29,7 +29,7 @@ template <class Sums, int kPixels, int kVectors>
 HWY_INLINE void end_steps([[maybe_unused]] Sums (&sums)[kPixels][kVectors]) {
 #if defined(__x86_64__)
   NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
-    NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) asm volatile("" : "+v"(sums[pixel][vector].raw));
+    NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) finish_here(sums[pixel][vector]);
   }
 #endif
 }

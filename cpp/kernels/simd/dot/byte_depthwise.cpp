@@ -164,6 +164,7 @@ class QuadStrip {
   static constexpr int kShifts = shifts_for(kStride);
   static constexpr int kLoads = (kPixels - 1) / kShifts + 1 + 2 * (kQuads - 1);  // one at each even column
   static constexpr int kUsualHeight = 2 * kQuads + 1;                            // of a square window
+  static constexpr int kSharedRow = kUsualHeight - 1 - kStride;                  // the last of the window above
   enum : uint8_t { kBiases, kScales, kWeights };                                 // among the packed vectors
 
   struct Row {
@@ -178,38 +179,79 @@ class QuadStrip {
 
   // A square window, and bytes straight from the sums. What does not change from row to row stays in registers.
   HWY_INLINE void convolve_usual(const Cursor& top) const {
-    // If they fit, so do the rows that a window shares with the next, and the weights.
-    constexpr bool kKeepsRows = kQuads == 1 && kStride == 1;
     const Epilogue epilogue = *band_.epilogue;
-    const Vec<int32_t> bias = vector(top, kBiases);
     const Vec<float> scale = hn::BitCast(kF32, vector(top, kScales));
     const Vec<float> origin = hn::Set(kF32, epilogue.origin);
-    Row rows[kKeepsRows ? kUsualHeight : 1];
+    const auto finish = [&](const Sums& sums, const RowPlaces& places) NNSHIM_INLINE {
+      Vec<float> results[kPixels][1];
+      NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
+        results[pixel][0] = packable(hn::ConvertTo(kF32, sums.of[pixel]), scale, origin);
+      }
+      store_bytes(epilogue, results, places);
+    };
+    if constexpr (kQuads == 1 && kStride == 1) {
+      keeping_all_rows(top, finish);
+    } else {
+      keeping_one_row(top, finish);
+    }
+  }
+
+  // A small window's weights fit in registers, beside the rows that it shares with the next.
+  HWY_INLINE void keeping_all_rows(const Cursor& top, auto finish) const {
+    const Vec<int32_t> bias = vector(top, kBiases);
+    Row rows[kUsualHeight];
     Taps kept[kUsualHeight];
-    NNSHIM_UNROLL for (Row& row : rows) row = blank_row();
-    if constexpr (kKeepsRows) {
-      NNSHIM_UNROLL for (int i = 0; i < kUsualHeight; ++i) kept[i] = taps(top, i);
-      NNSHIM_UNROLL for (int i = 1; i < kUsualHeight; ++i) load(top, i - 1, rows[i]);
+    NNSHIM_UNROLL for (int i = 0; i < kUsualHeight; ++i) {
+      kept[i] = taps(top, i);
+      rows[i] = blank_row();
+      if (i > 0) load(top, i - 1, rows[i]);
     }
     each_row(band_, top, [&](const Cursor& at) NNSHIM_INLINE {
       Sums sums = start(bias);
       NNSHIM_UNROLL for (int i = 0; i < kUsualHeight; ++i) {
-        if constexpr (kKeepsRows) {
-          i + 1 < kUsualHeight ? void(rows[i] = rows[i + 1]) : load(at, i, rows[i]);
-          add(rows[i], kept[i], sums);
-        } else {
-          load(at, i, rows[0]);
-          add(rows[0], taps(at, i), sums);
-        }
+        i + 1 < kUsualHeight ? void(rows[i] = rows[i + 1]) : load(at, i, rows[i]);
+        add(rows[i], kept[i], sums);
       }
-      Vec<float> results[kPixels][1];
-      NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
-        results[pixel][0] = hn::MulAdd(hn::ConvertTo(kF32, sums.of[pixel]), scale, origin);
-      }
-      if (!epilogue.saturates) [[unlikely]]
-        clamp_near_origin(results, band_.epilogue->range);
-      store_bytes(epilogue, results, at.places);
+      finish(sums, at.places);
     });
+  }
+
+  // Without a stride, two rows of output share nearly all of their input, and are computed together.
+  HWY_INLINE void keeping_one_row(Cursor at, auto finish) const {
+    Row row = blank_row();
+    load(at, kSharedRow, row);
+    int left = band_.rows;
+    if constexpr (kStride == 1) {
+      for (; left >= 2; left -= 2) next_rows<2>(at, row, finish);
+    }
+    for (; left > 0; --left) next_rows<1>(at, row, finish);
+  }
+
+  // `row` comes with the window's kSharedRow, and leaves with that of the next.
+  template <int kRows>
+  HWY_INLINE void next_rows(Cursor& at, Row& row, auto finish) const {
+    Sums sums[kRows];
+    NNSHIM_UNROLL for (Sums& each : sums) each = start(vector(at, kBiases));
+    const auto add_row = [&](int below) NNSHIM_INLINE {
+      NNSHIM_UNROLL for (int output = 0; output < kRows; ++output) {
+        const int tap = below - output * kStride;
+        if (!is_inside(tap, kUsualHeight)) continue;
+        // The weights are loaded afresh, for want of registers to keep them in.
+        asm volatile("" : "+r"(at.packed));
+        add(row, taps(at, tap), sums[output]);
+        NNSHIM_UNROLL for (auto& sum : sums[output].of) finish_here(sum);
+      }
+    };
+    add_row(kSharedRow);
+    NNSHIM_UNROLL for (int below = 0; below < kUsualHeight + (kRows - 1) * kStride; ++below) {
+      if (below == kSharedRow) continue;
+      load(at, below, row);
+      add_row(below);
+    }
+    NNSHIM_UNROLL for (const Sums& each : sums) {
+      finish(each, at.places);
+      move_down(band_, at);
+    }
   }
 
   static HWY_INLINE Vec<int32_t> vector(const Cursor& at, ptrdiff_t index) {

@@ -4,6 +4,7 @@
 
 #include "kernels/simd/dot/arithmetic.h"
 #include "kernels/simd/dot/deep_sums.h"
+#include "kernels/simd/dot/endings.h"
 #include "kernels/simd/dot/packing.h"
 #include "kernels/simd/epilogue.h"
 
@@ -78,7 +79,7 @@ HWY_INLINE void add_steps(const PanelProduct& product, Sums (&sums)[kPixels][kVe
 }
 
 // Multiplies `tiles` tiles, the first of which starts at `pixels`.
-template <class Arithmetic, int kDistinct, int kVectors>
+template <class Arithmetic, int kDistinct, int kVectors, Ending kEnding = Ending::kAny>
 [[gnu::noinline]] void multiply_tiles(const PanelProduct& product, const Pixel* pixels, int tiles) {
   using Sum = typename Arithmetic::Sum;
   using Sums = typename Arithmetic::Sums;
@@ -103,7 +104,7 @@ template <class Arithmetic, int kDistinct, int kVectors>
     const std::byte* prefetch = tile < kVectors ? next_panel + tile * product.steps * kPrefetchPerStep : first_weights;
     add_steps<Arithmetic, kDistinct>(product, sums, inputs, first_weights, prefetch);
 
-    if constexpr (std::is_same_v<typename Arithmetic::Weight, int8_t>) {
+    if constexpr (kEnding == Ending::kAny && std::is_same_v<typename Arithmetic::Weight, int8_t>) {
       const auto& header = *reinterpret_cast<const PanelHeader*>(product.panel);
       for (int extra = 0; extra < header.extra_steps; ++extra) {
         Arithmetic::step(sums, inputs, product.step_offsets[header.repeated_steps[extra]],
@@ -115,7 +116,9 @@ template <class Arithmetic, int kDistinct, int kVectors>
     end_steps(sums);
     const TilePlaces<kDistinct> places{product.output, product.residual, pixels};
     const TileChannels channels{product.first_channel, product.channels};
-    if constexpr (Arithmetic::kChannels < kLanes) {
+    if constexpr (kEnding != Ending::kAny) {
+      finish_as<kEnding>(*product.epilogue, sums, biases + kRowBytes, places);
+    } else if constexpr (Arithmetic::kChannels < kLanes) {
       Vec<float> folded[kPixels][whole(kVectors, 2)];
       Arithmetic::fold(sums, folded);
       finish_floats(*product.epilogue, folded, places, channels);
@@ -132,6 +135,22 @@ template <class Arithmetic, int kDistinct, int kVectors>
   }
 }
 
+template <class Arithmetic, int kPixels, int kVectors>
+HWY_INLINE void multiply_full_tiles(const PanelProduct& product, const Pixel* pixels, int tiles) {
+  if constexpr (Arithmetic::kInput == kPackedBytes) {
+    switch (ending_of(product)) {
+      case Ending::kByPixel:
+        return multiply_tiles<Arithmetic, kPixels, kVectors, Ending::kByPixel>(product, pixels, tiles);
+      case Ending::kByPlane:
+        return multiply_tiles<Arithmetic, kPixels, kVectors, Ending::kByPlane>(product, pixels, tiles);
+      case Ending::kWithResidual:
+        return multiply_tiles<Arithmetic, kPixels, kVectors, Ending::kWithResidual>(product, pixels, tiles);
+      case Ending::kAny: break;
+    }
+  }
+  multiply_tiles<Arithmetic, kPixels, kVectors>(product, pixels, tiles);
+}
+
 template <class Arithmetic, int kVectors = Arithmetic::kMaxVectors>
 void multiply(const PanelProduct& product) {
   if constexpr (kVectors > 1) {
@@ -143,9 +162,9 @@ void multiply(const PanelProduct& product) {
   // The last tile of a size overlaps the one before it, rather than be partial.
   const int count = product.pixel_count;
   int done = count / kFull * kFull;
-  if (done > 0) multiply_tiles<Arithmetic, kFull, kVectors>(product, product.pixels, count / kFull);
+  if (done > 0) multiply_full_tiles<Arithmetic, kFull, kVectors>(product, product.pixels, count / kFull);
   if (count - done > kHalf && count > kFull) {
-    return multiply_tiles<Arithmetic, kFull, kVectors>(product, product.pixels + count - kFull, 1);
+    return multiply_full_tiles<Arithmetic, kFull, kVectors>(product, product.pixels + count - kFull, 1);
   }
   for (; count - done > 1 && count >= kHalf; done += kHalf) {
     multiply_tiles<Arithmetic, kHalf, kVectors>(product, product.pixels + HWY_MIN(done, count - kHalf), 1);
@@ -162,6 +181,7 @@ constexpr Gemm gemm_of(Operands operands, decltype(Gemm::count_extra_steps) coun
           .max_vectors = Arithmetic::kMaxVectors,
           .step_depth = kStepDepth<Arithmetic>,
           .step_bytes = kStepBytes<Arithmetic>,
+          .reads_runs = Arithmetic::kBurst > 1,
           .count_extra_steps = count,
           .pack = pack,
           .multiply = multiply<Arithmetic>};

@@ -11,20 +11,17 @@ HWY_INLINE void finish_spilled_as(const Epilogue epilogue, const SpilledTile til
   const bool adds = kOnlyAdds || epilogue.residual_channels > 0;
   const bool bends = !kOnlyAdds && epilogue.activation != FusedActivation::kNone;
   const Vec<float> residual_zero = hn::Set(kF32, static_cast<float>(epilogue.residual.zero));
-  const Range first_range{epilogue.range.low - epilogue.origin, epilogue.range.high - epilogue.origin};
 
   // With the origin added.
   const auto result = [&](int pixel, int lane) NNSHIM_INLINE {
     const int channel = tile.channels.first + lane;
-    Vec<float> x = hn::Load(kF32, tile.sums + ptrdiff_t{pixel} * tile.vectors * kLanes + lane);
-    x = clamp(x - origin, first_range);
+    Vec<float> x = first_result(epilogue, hn::Load(kF32, tile.sums + ptrdiff_t{pixel} * tile.vectors * kLanes + lane));
     if (adds) {
       const int lanes = kOnlyAdds ? kLanes : HWY_MAX(epilogue.residual_channels - channel, 0);
-      const Vec<float> other =
+      Vec<float> other =
           lanes > 0 ? load_as_floats(kResidual, tile.residuals[pixel] + lane * size_of(kResidual)) : residual_zero;
-      Vec<float> scaled = (other - residual_zero) * hn::Set(kF32, epilogue.residual_scale);
-      if constexpr (!kOnlyAdds) scaled = keep_first(lanes, scaled);
-      x = clamp(hn::MulAdd(x, hn::Set(kF32, epilogue.own_scale), scaled), epilogue.sum_range);
+      if constexpr (!kOnlyAdds) other = hn::IfThenElse(hn::FirstN(kF32, HWY_MIN(lanes, kLanes)), other, residual_zero);
+      x = add_residual(epilogue, x, other);
       if (bends) x = x + origin - origin;
     }
     if (bends) {
@@ -38,7 +35,8 @@ HWY_INLINE void finish_spilled_as(const Epilogue epilogue, const SpilledTile til
     if (tile.vectors == kQuarters && epilogue.plane_stride == 0 && tile.channels.count >= kQuarters * kLanes) {
       for (int pixel = 0; pixel < tile.pixels; ++pixel) {
         store_packed<1, kQuarters, kQuarters>(
-            epilogue.flip, [&](int /*row*/, int vector) NNSHIM_INLINE { return result(pixel, vector * kLanes); },
+            epilogue.flip,
+            [&](int /*row*/, int vector) NNSHIM_INLINE { return packable(result(pixel, vector * kLanes)); },
             [&](int /*row*/, int /*vector*/) NNSHIM_INLINE { return tile.outputs[pixel]; });
       }
       return;
@@ -74,13 +72,11 @@ HWY_INLINE void copy_channels(const SpilledTile tile, size_t bytes) {
 template <>
 [[gnu::flatten]] void finish_spilled<Isa::NNSHIM_ISA>(const Epilogue& epilogue, const SpilledTile& tile) {
   if (!epilogue.quantized) return copy_channels(tile, tile.channels.count * size_of(epilogue.output.format));
-  const int width = tile.vectors * kLanes;
-  const bool only_adds = epilogue.activation == FusedActivation::kNone && tile.channels.count >= width &&
-                         epilogue.residual_channels >= tile.channels.first + width;
+  const bool adds = only_adds(epilogue, tile.channels, tile.vectors);
   with_width(epilogue.output.format, [&]<class T>(T /*type*/) {
     const auto finish = [&]<Format kResidual>() {
-      only_adds ? finish_spilled_as<T, kResidual, true>(epilogue, tile)
-                : finish_spilled_as<T, kResidual, false>(epilogue, tile);
+      adds ? finish_spilled_as<T, kResidual, true>(epilogue, tile)
+           : finish_spilled_as<T, kResidual, false>(epilogue, tile);
     };
     switch (epilogue.residual.format) {
       case Format::kUInt8: return finish.template operator()<Format::kUInt8>();
