@@ -44,6 +44,7 @@ class RandomNetwork {
   }
 
   ValueId given_input(Tensor given) { return graph_.add_input(inputs_.emplace_back(std::move(given)).type); }
+  ValueId given_constant(Tensor given) { return graph_.add_constant(std::move(given)); }
   ValueId input(const TensorType& type, double extent = 1) { return given_input(tensor(type, extent)); }
   ValueId constant(const TensorType& type, double extent = 1) { return graph_.add_constant(tensor(type, extent)); }
   // An input that holds one number throughout.

@@ -24,6 +24,29 @@ HWY_INLINE Floats block_scale(const DenseProduct& product, ptrdiff_t vector) {
   return hn::BitCast(kF32, hn::ShiftLeft<kShortScaleShift>(hn::PromoteTo(kI32, bits)) + hn::Set(kI32, kShortScaleBase));
 }
 
+// Arm converts integers at a quarter of the rate at which it subtracts floats. So there a block's sums start from
+// kRounder's bits, if they are sure to stay within 2^22 of them, and are floats from the start.
+template <class Arithmetic>
+HWY_INLINE bool sums_from_rounder(const DenseLayout& layout) {
+  return HWY_ARCH_ARM && sizeof(typename Arithmetic::Weight) == 1 && layout.block_depth <= (1 << 22) / (128 * 128);
+}
+
+// `reals` are in the arithmetic's order, as the sums still are.
+template <class Arithmetic, int kRows, int kVectors>
+HWY_INLINE void add_block(const DenseProduct& product, ptrdiff_t block, auto sum, Floats (&reals)[kRows][kVectors]) {
+  constexpr int kTogether = Arithmetic::kPixelsAtOnce;
+  Floats scales[kTogether][kVectors];
+  NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
+    NNSHIM_UNROLL for (auto& row : scales) row[vector] = block_scale(product, block * kVectors + vector);
+  }
+  Arithmetic::exchange(scales);
+  NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
+    NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) {
+      reals[row][vector] = accumulate(sum(row, vector), scales[row % kTogether][vector], reals[row][vector]);
+    }
+  }
+}
+
 // Leaves a tile's sums in `totals`, row after row. With `kBits`, the weights are as stored, and else widened already.
 template <class Arithmetic, bool kHasBlocks, int kDistinct, int kVectors, int kBits = 0>
 [[gnu::noinline]] void sum_tile(const DenseProduct& product, const std::byte* weights, int first_row,
@@ -47,10 +70,12 @@ template <class Arithmetic, bool kHasBlocks, int kDistinct, int kVectors, int kB
   const ptrdiff_t gap = product.run_stride - product.run_bytes;
   Floats reals[kRows][kVectors];
   Sums::each([&](int row, int vector) NNSHIM_INLINE { reals[row][vector] = splat(0); });
+  const bool from_rounder = kHasBlocks && sums_from_rounder<Arithmetic>(layout);
+  const auto start = hn::BitCast(Tag<typename Sums::Sum>(), splat(from_rounder ? kRounder : 0));
   ptrdiff_t offset = 0;
   for (ptrdiff_t block = 0; block == 0 || (kHasBlocks && offset < end); ++block) {
     Sums tile;
-    tile.clear();
+    Sums::each([&](int row, int vector) NNSHIM_INLINE { tile.sums[row][vector] = start; });
     ptrdiff_t run_end = offset + run_bytes;
     ptrdiff_t left = end;
     const auto starts_run = [&]() NNSHIM_INLINE {
@@ -80,16 +105,21 @@ template <class Arithmetic, bool kHasBlocks, int kDistinct, int kVectors, int kB
       }
       offset += kSteps * Sums::kInputBytes;
     } while (__builtin_expect(offset != run_end, 1) || (!kHasBlocks && starts_run()));
-    tile.finish();
+    end_steps(tile.sums);
 
-    NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
-      const Floats scale = kHasBlocks ? block_scale(product, block * kVectors + vector) : splat(1);
-      NNSHIM_UNROLL for (int row = 0; row < kDistinct; ++row) {
-        const Floats sum = tile.real(row, vector);
-        reals[row][vector] = kHasBlocks ? accumulate(sum, scale, reals[row][vector]) : sum;
-      }
+    const auto converted = [&](int row, int vector) NNSHIM_INLINE { return tile.real(row, vector); };
+    const auto less_start = [&](int row, int vector) NNSHIM_INLINE {
+      return hn::BitCast(kF32, tile.sums[row][vector]) - hn::BitCast(kF32, start);
+    };
+    if constexpr (!kHasBlocks) {
+      Sums::each([&](int row, int vector) NNSHIM_INLINE { reals[row][vector] = converted(row, vector); });
+    } else if (from_rounder) {
+      add_block<Arithmetic>(product, block, less_start, reals);
+    } else {
+      add_block<Arithmetic>(product, block, converted, reals);
     }
   }
+  Arithmetic::exchange(reals);
   Sums::each([&](int row, int vector)
                  NNSHIM_INLINE { hn::Store(reals[row][vector], kF32, totals + (row * kVectors + vector) * kLanes); });
 }
@@ -111,6 +141,15 @@ template <int kVectors, Gelu kGelu>
   const float* residual = product.residual;
   float* output = product.output;
   const auto last_count = static_cast<size_t>(product.channels - (kVectors - 1) * kLanes);
+  // Loaded once, as the compiler must take it that a store could change them.
+  Floats weight_sums[kVectors];
+  Floats scales[kVectors];
+  Floats biases[kVectors];
+  NNSHIM_UNROLL for (ptrdiff_t vector = 0; vector < kVectors; ++vector) {
+    weight_sums[vector] = hn::LoadU(kF32, panel.weight_sums + vector * kLanes);
+    scales[vector] = hn::LoadU(kF32, panel.scales + vector * kLanes);
+    biases[vector] = hn::LoadU(kF32, panel.biases + vector * kLanes);
+  }
   for (int row = first_row; row < first_row + rows; ++row, totals += kVectors * kLanes) {
     const Floats scale = splat(product.row_scales[row].scale);
     const Floats offset = splat(product.row_scales[row].offset);
@@ -118,9 +157,8 @@ template <int kVectors, Gelu kGelu>
     Floats results[kVectors];
     NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
       const int at = vector * kLanes;
-      const Floats sum =
-          hn::MulAdd(hn::Load(kF32, totals + at), scale, offset * hn::LoadU(kF32, panel.weight_sums + at));
-      const Floats y = hn::MulAdd(sum, hn::LoadU(kF32, panel.scales + at), hn::LoadU(kF32, panel.biases + at));
+      const Floats sum = hn::MulAdd(hn::Load(kF32, totals + at), scale, offset * weight_sums[vector]);
+      const Floats y = hn::MulAdd(sum, scales[vector], biases[vector]);
       results[vector] = kGelu == Gelu::kNone ? clamp(y, low, high) : y;
     }
     if constexpr (kGelu != Gelu::kNone) apply_gelu<kGelu>(results);

@@ -60,20 +60,45 @@ HWY_INLINE void apply_gelu(Floats (&xs)[kCount]) {
 
 #else
 
-template <Gelu kForm>
-HWY_INLINE Floats cumulative_normal(Floats x) {
-  if (kForm == Gelu::kTanh) return polynomial(tanh(x * polynomial(x * x, 0.797884561F, 0.0356774081F)), 0.5F, 0.5F);
-  x = clamp(x, splat(-5.5F), splat(5.5F));
-  const Floats z = x * x;
-  const Floats p =
-      polynomial(z, 0.398942262F, 0.0334590487F, 0.0046514906F, 0.000164575191F, 6.30158638e-06F, 2.29309389e-08F);
-  const Floats q = polynomial(z, 1.0F, 0.250535786F, 0.0284162164F, 0.00186065421F, 7.21674223e-05F, 1.19902165e-06F);
-  return hn::MulAdd(x, p / q, splat(0.5F));
+// The normal distribution is 1/2 + x * p(x^2) / q(x^2) within this distance of 0. The lowest power comes first.
+constexpr float kReach = 5.5F;
+constexpr float kNumerator[] = {0.398942262F,    0.0334590487F,   0.0046514906F,
+                                0.000164575191F, 6.30158638e-06F, 2.29309389e-08F};
+constexpr float kDenominator[] = {1.0F, 0.250535786F, 0.0284162164F, 0.00186065421F, 7.21674223e-05F, 1.19902165e-06F};
+
+// In step, since the processor cannot look far enough ahead to overlap such long chains by itself.
+template <int kTerms, int kCount>
+HWY_INLINE void polynomials(const float (&coefficients)[kTerms], const Floats (&xs)[kCount], Floats (&ys)[kCount]) {
+  NNSHIM_UNROLL for (int power = kTerms - 1; power >= 0; --power) {
+    const Floats coefficient = splat(coefficients[power]);
+    NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) {
+      ys[i] = power == kTerms - 1 ? coefficient : hn::MulAdd(ys[i], xs[i], coefficient);
+      if (kCount > 1 && power < kTerms - 1) finish_here(ys[i]);
+    }
+  }
 }
 
 template <Gelu kForm, int kCount>
 HWY_INLINE void apply_gelu(Floats (&xs)[kCount]) {
-  NNSHIM_UNROLL for (Floats& x : xs) x = hn::IfThenZeroElse(x < splat(-5.5F), x * cumulative_normal<kForm>(x));
+  Floats shares[kCount];
+  if constexpr (kForm == Gelu::kTanh) {
+    NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) {
+      shares[i] = polynomial(tanh(xs[i] * polynomial(xs[i] * xs[i], 0.797884561F, 0.0356774081F)), 0.5F, 0.5F);
+    }
+  } else {
+    Floats near[kCount];
+    Floats squares[kCount];
+    Floats p[kCount];
+    Floats q[kCount];
+    NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) {
+      near[i] = clamp(xs[i], splat(-kReach), splat(kReach));
+      squares[i] = near[i] * near[i];
+    }
+    polynomials(kNumerator, squares, p);
+    polynomials(kDenominator, squares, q);
+    NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) shares[i] = hn::MulAdd(near[i], p[i] / q[i], splat(0.5F));
+  }
+  NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) xs[i] = hn::IfThenZeroElse(xs[i] < splat(-kReach), xs[i] * shares[i]);
 }
 
 #endif

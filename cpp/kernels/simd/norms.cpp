@@ -53,10 +53,14 @@ void normalize(const NormParams& params, const float* input, float* output, size
       const Floats inverse = inverses[row];
       const float* from = x + row * length;
       float* to = output + (first + row) * length;
-      for_each_vector(length, [&, gains = params.gains, biases = params.biases](size_t at, auto extent) NNSHIM_INLINE {
+      const auto result = [&, gains = params.gains, biases = params.biases](size_t at, auto extent) NNSHIM_INLINE {
         const Floats standard = (load(kF32, from + at, extent) - mean) * inverse;
-        const Floats y = hn::MulAdd(standard, load(kF32, gains + at, extent), load(kF32, biases + at, extent));
-        store(y, kF32, to + at, extent);
+        return hn::MulAdd(standard, load(kF32, gains + at, extent), load(kF32, biases + at, extent));
+      };
+      const size_t done = store_in_fours(to, length, [&](size_t at) NNSHIM_INLINE { return result(at, Whole{}); });
+      if (done == length) continue;
+      for_each_vector(length - done, [&](size_t at, auto extent) NNSHIM_INLINE {
+        store(result(done + at, extent), kF32, to + done + at, extent);
       });
     }
   }

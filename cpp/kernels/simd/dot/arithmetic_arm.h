@@ -147,14 +147,14 @@ struct ByteArithmetic : ColumnWise<ByteArithmetic, int32_t, 2> {
     }
   }
 
-  template <int kPixels, int kVectors>
-  static HWY_INLINE void exchange(Vec<Sum> (&sums)[kPixels][kVectors]) {
+  template <class V, int kPixels, int kVectors>
+  static HWY_INLINE void exchange(V (&sums)[kPixels][kVectors]) {
     NNSHIM_UNROLL for (int pixel = 0; pixel < kPixels; pixel += 2) {
       NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
-        const Vec<Sum> first = sums[pixel][vector];
-        const Vec<Sum> second = sums[pixel + 1][vector];
-        sums[pixel][vector] = hn::ConcatLowerLower(kI32, second, first);
-        sums[pixel + 1][vector] = hn::ConcatUpperUpper(kI32, second, first);
+        const V first = sums[pixel][vector];
+        const V second = sums[pixel + 1][vector];
+        sums[pixel][vector] = hn::ConcatLowerLower(hn::DFromV<V>(), second, first);
+        sums[pixel + 1][vector] = hn::ConcatUpperUpper(hn::DFromV<V>(), second, first);
       }
     }
   }

@@ -126,13 +126,12 @@ struct ShortArithmetic : LaneWise<ShortArithmetic, int32_t> {
   static constexpr int kMaxVectors = 2;
 
   static HWY_INLINE Vec<int32_t> multiply_add(Vec<int32_t> input, Vec<int32_t> weights, Vec<int32_t> sum) {
-#if defined(__AVX2__)
     // Assembly, because GCC 12 hoards products and moves sums about, and there is no register to spare.
+#if defined(__AVX2__)
     __m256i products;
     asm("vpmaddwd %3, %2, %1\n vpaddd %1, %0, %0" : "+x"(sum.raw), "=&x"(products) : "x"(input.raw), "x"(weights.raw));
 #else
-    sum = hn::Add(sum, Vec<int32_t>{_mm_madd_epi16(input.raw, weights.raw)});
-    asm("" : "+x"(sum.raw));
+    asm("pmaddwd %2, %1\n paddd %1, %0" : "+x"(sum.raw), "+x"(input.raw) : "x"(weights.raw));
 #endif
     return sum;
   }

@@ -1,4 +1,5 @@
 #include "kernels/simd/dense.h"
+#include "kernels/simd/packed_bytes.h"
 
 namespace nnshim::kernels {
 namespace {
@@ -7,9 +8,12 @@ constexpr Format kInput = ByteArithmetic::kInput;
 using Step = std::conditional_t<kInput == Format::kInt16, uint16_t, uint8_t>;
 
 struct Extremes {
-  Floats low = splat(0);
-  Floats high = splat(0);
-  Floats poison = splat(0);  // NaN, once any element is not finite
+  Floats low;
+  Floats high;
+  Floats poison;  // NaN, once any element is not finite
+
+  // With a constructor in place of this, GCC 12 keeps an array of them in memory.
+  static HWY_INLINE Extremes of_nothing() { return {splat(0), splat(0), splat(0)}; }
 
   HWY_INLINE void add(Floats x) {
     low = hn::Min(low, x);
@@ -46,18 +50,14 @@ struct Rounder {
 
   // Four vectors, which the saturating packs both clamp and narrow.
   HWY_INLINE void put_four(const float* from, std::byte* row, ptrdiff_t at) const {
-#if defined(__AVX512F__)
-    const auto words = [&](int i) NNSHIM_INLINE {
-      const Floats rounded = hn::MulAdd(hn::LoadU(kF32, from + at + i * kLanes), gain, origin);
-      return (hn::BitCast(kI32, rounded) - hn::BitCast(kI32, splat(kRounder))).raw;
-    };
-    const __m512i bytes =
-        _mm512_packus_epi16(_mm512_packs_epi32(words(0), words(1)), _mm512_packs_epi32(words(2), words(3)));
-    const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    _mm512_storeu_si512(row + at, _mm512_maskz_permutexvar_epi32(0xFFFF, order, bytes));
-#else
-    NNSHIM_UNROLL for (int i = 0; i < 4; ++i) put(hn::LoadU(kF32, from + at + i * kLanes), row, at + i * kLanes);
-#endif
+    const auto nth = [&](ptrdiff_t i) NNSHIM_INLINE { return hn::LoadU(kF32, from + at + i * kLanes); };
+    if constexpr (kInput == kPackedBytes) {
+      store_packed<1, kQuarters, kQuarters>(
+          0, [&](int /*row*/, int i) NNSHIM_INLINE { return packable(nth(i), gain, origin); },
+          [&](int /*row*/, int /*i*/) NNSHIM_INLINE { return row + at; });
+    } else {
+      NNSHIM_UNROLL for (ptrdiff_t i = 0; i < kQuarters; ++i) put(nth(i), row, at + i * kLanes);
+    }
   }
 
   static HWY_INLINE void put_steps(Floats rounded, std::byte* row, ptrdiff_t at) {
@@ -77,6 +77,7 @@ HWY_INLINE void round_together(const float* const* rows, int depth, std::byte* p
   const float* from[kRows];
   NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) from[row] = rows[row];
   Extremes extremes[kRows];
+  NNSHIM_UNROLL for (Extremes& each : extremes) each = Extremes::of_nothing();
   for (int at = 0; at < whole; at += kLanes) {
     NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) extremes[row].add(hn::LoadU(kF32, from[row] + at));
   }
@@ -102,6 +103,7 @@ HWY_INLINE void round_together(const float* const* rows, int depth, std::byte* p
 HWY_INLINE Extremes extremes_of(const float* data, ptrdiff_t count) {
   constexpr ptrdiff_t kTogether = 4;
   Extremes extremes[kTogether];
+  NNSHIM_UNROLL for (Extremes& each : extremes) each = Extremes::of_nothing();
   ptrdiff_t at = 0;
   for (; at + kTogether * kLanes <= count; at += kTogether * kLanes) {
     NNSHIM_UNROLL for (ptrdiff_t i = 0; i < kTogether; ++i) extremes[i].add(hn::LoadU(kF32, data + at + i * kLanes));
