@@ -8,6 +8,7 @@ import pytest
 from ai_edge_litert.interpreter import OpResolverType
 from tflite_peer import BACKENDS, LiteRt
 from tflite_writer import Graph, Tensor, constant, write
+from transformer_blocks import attention, mask_for
 
 
 @pytest.fixture
@@ -75,24 +76,6 @@ def test_what_only_resembles_a_norm_is_left(flaw, model):
     assert "RmsNorm" not in check(model)
 
 
-def attention(m, queries, keys, depth, *, heads=4, key_heads=4, mask=None, batches=2):
-    def split(length, count):
-        x = m.transpose(
-            m.reshape(m.input("float32", [batches, length, count * depth]), [batches, length, count, depth]),
-            [0, 2, 1, 3],
-        )
-        if count == heads:
-            return x
-        repeated = m.tile(m.reshape(x, [batches, count, 1, length, depth]), [1, 1, heads // count, 1, 1])
-        return m.reshape(repeated, [batches, heads, length, depth])
-
-    q, k, v = split(queries, heads), split(keys, key_heads), split(keys, key_heads)
-    scores = m.div(m.batch_matmul(m.mul(q, [3.0]), m.transpose(k, [0, 1, 3, 2])), [depth**0.5])
-    weights = m.softmax(scores if mask is None else m.add(scores, mask))
-    merged = m.reshape(m.transpose(m.batch_matmul(weights, v), [0, 2, 1, 3]), [batches, queries, heads * depth])
-    return weights, merged
-
-
 SIZES = [(1, 1, 1), (1, 70, 64), (5, 3, 7), (13, 129, 20), (67, 67, 80), (30, 400, 9)]
 
 
@@ -100,14 +83,7 @@ SIZES = [(1, 1, 1), (1, 70, 64), (5, 3, 7), (13, 129, 20), (67, 67, 80), (30, 40
     ("size", "key_heads", "masking"), list(itertools.product(SIZES, [4, 2], ["none", "causal", "padding"]))
 )
 def test_attention_is_one_step(size, key_heads, masking, model):
-    queries, keys, _ = size
-    seen = {
-        "none": None,
-        "causal": np.tri(queries, keys, keys // 4, bool),
-        "padding": np.arange(keys) < np.reshape([1 + keys // 3, keys], [2, 1, 1, 1]),
-    }[masking]
-    mask = None if seen is None else np.where(seen, np.random.default_rng(0).normal(size=seen.shape), -np.inf)
-    model.output(attention(model, *size, key_heads=key_heads, mask=mask)[1])
+    model.output(attention(model, *size, key_heads=key_heads, mask=mask_for(masking, *size[:2]))[1])
     assert check(model) == ["Attention"]
 
 

@@ -10,11 +10,12 @@ int failing_allocation;
 int losing_submission;
 int drops_barriers;
 int drops_dispatches;
+unsigned feigned_vendor;
 
 int live_allocations;
 long long allocated_bytes;
 
-#define WRAPPED(X) X(vkAllocateMemory) X(vkFreeMemory) X(vkQueueSubmit) X(vkCmdPipelineBarrier) X(vkCmdDispatch)
+#define WRAPPED(X) X(vkAllocateMemory) X(vkFreeMemory) X(vkQueueSubmit) X(vkCmdPipelineBarrier) X(vkCmdDispatch) X(vkGetPhysicalDeviceProperties)
 #define DECLARE(name) static PFN_##name real_##name;
 WRAPPED(DECLARE)
 
@@ -45,6 +46,11 @@ static void vkCmdPipelineBarrier(VkCommandBuffer commands, VkPipelineStageFlags 
 
 static void vkCmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
   if (!drops_dispatches) real_vkCmdDispatch(commands, x, y, z);
+}
+
+static void vkGetPhysicalDeviceProperties(VkPhysicalDevice device, VkPhysicalDeviceProperties* properties) {
+  real_vkGetPhysicalDeviceProperties(device, properties);
+  if (feigned_vendor != 0) properties->vendorID = feigned_vendor;
 }
 
 PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char* wanted) {

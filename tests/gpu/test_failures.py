@@ -1,11 +1,7 @@
 """Each test is a process of its own, whose Vulkan loader fails on request."""
 
 import os
-import re
-import subprocess
-import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 
@@ -30,24 +26,9 @@ def check(model, x=x):
 """
 
 
-@pytest.fixture(scope="module")
-def loader_folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("loader")
-
-
 @pytest.fixture
-def run(loader_folder):
-    if not (loader := loader_folder / "libvulkan.so.1").exists():
-        real = re.search(r"/\S+/libvulkan\.so\S*", Path("/proc/self/maps").read_text())[0]
-        source = Path(__file__).with_name("faulty_loader.c")
-        subprocess.run(["cc", "-shared", "-fPIC", f'-DREAL_LOADER="{real}"', source, "-o", loader], check=True)
-
-    def run_script(script, **variables):
-        command = [sys.executable, "-c", PRELUDE + textwrap.dedent(script)]
-        environment = os.environ | {"LD_LIBRARY_PATH": str(loader_folder)} | variables
-        subprocess.run(command, env=environment, check=True, timeout=300)
-
-    return run_script
+def run(behind_faulty_loader):
+    return lambda script, **variables: behind_faulty_loader(PRELUDE + textwrap.dedent(script), **variables)
 
 
 def test_any_allocation_may_fail_and_nothing_leaks(run):

@@ -62,6 +62,15 @@ def test_a_long_run_is_cut():
     assert net.check(x) == 3
 
 
+@pytest.mark.parametrize(("operation", "dispatches"), [("Add", 1), ("Mul", 1), ("Maximum", 2)])
+def test_a_sum_or_a_product_with_one_number_is_one_step_of_twelve(operation, dispatches):
+    net = Net()
+    x = net.given([-0.0, 0.0, 1e-3, -7.3])
+    for _ in range(12):
+        x = net.binary(operation, net.given([-1.1], constant=True), x)
+    assert net.check(x) == dispatches
+
+
 @pytest.mark.parametrize("element", [I8, HALF], ids=["qint8", "float16"])
 def test_a_fused_result_is_still_rounded_to_its_type(element):
     net = Net()

@@ -1,3 +1,4 @@
+import nnshim
 import numpy as np
 import pytest
 from gpu.checks import I8, REALS, U8, Net
@@ -90,6 +91,27 @@ def test_large_tiles(element, relaxed, layer, image, outputs, size):
     fields = {"stride_x": stride, "stride_y": stride, "pad_left": size // 2, "pad_top": size // 2, "layout": "NHWC"}
     x = inner(net, [*image, 17], element)
     net.check(linear(net, layer, x, [outputs, size, size, 17], size * size * 17, **fields), relaxed=relaxed)
+
+
+@pytest.mark.parametrize(("element", "relaxed"), [(FLOAT, False), (FLOAT, True), (U8, False)])
+def test_any_division_of_the_work(element, relaxed):
+    """From a few pixels with deep sums, which teams share, to many shallow ones."""
+    for seed in range(16):
+        net = Net(seed)
+        side, depth = pick(net.rng, [(3, 260), (7, 70), (13, 33), (29, 18), (60, 17)])
+        outputs, height, width = int(net.rng.integers(1, 90)), *(pick(net.rng, [1, 2, 3]) for _ in range(2))
+        fields = window(net.rng) | {"pad_left": 2, "pad_right": 2, "pad_top": 2, "pad_bottom": 2}
+        x, shape = inner(net, [1, side, side + 1, depth], element), [outputs, height, width, depth]
+        net.check(linear(net, "Convolution2d", x, shape, height * width * depth, **fields), relaxed=relaxed)
+
+
+@pytest.mark.parametrize(("size", "stride", "dilation"), [(3, 1, 1), (5, 2, 1), (3, 1, 2), (7, 1, 1)])
+def test_a_large_depthwise_convolution_that_is_written_as_groups(size, stride, dilation):
+    net = Net()
+    fields = window(net.rng) | {"stride_x": stride, "stride_y": 1, "dilation_x": dilation, "groups": 30}
+    y = linear(net, "GroupedConvolution2d", net.random([1, 70, 90, 30]), [30, size, size, 1], size**2, **fields)
+    net.check(y)
+    assert nnshim.compile(net.graph, backends=["gpu"]).profile(*net.arrays)[0].label.endswith("by depthwise")
 
 
 @pytest.mark.parametrize("element", [FLOAT, I8], ids=["float32", "qint8"])

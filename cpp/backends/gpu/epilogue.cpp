@@ -136,12 +136,12 @@ Epilogue::Register Epilogue::bind(const Operand& operand) {
 
 void Epilogue::write_to(Dispatch& dispatch) const {
   for (size_t i = 0; i < steps_.size(); ++i) {
-    dispatch.constants[kStepIds + i] = steps_[i].code;
+    dispatch.program.constants[kStepIds + i] = steps_[i].code;
     dispatch.common.arguments[i] = steps_[i].arguments;
     dispatch.common.roundings[i] = steps_[i].rounding;
   }
   for (size_t i = 0; i < operands_.size(); ++i) {
-    dispatch.constants[kOperandIds + used_slots_ + i] = operands_[i].flags;
+    dispatch.program.constants[kOperandIds + used_slots_ + i] = operands_[i].flags;
     dispatch.common.broadcasts[used_slots_ + i] = operands_[i].rows;
   }
   dispatch.table.insert(dispatch.table.end(), table_.begin(), table_.end());

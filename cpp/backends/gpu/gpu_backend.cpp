@@ -14,7 +14,7 @@ namespace gpu {
 namespace {
 
 constexpr std::array kPasses{passes::kMultiplyWordsAsFloats, passes::kWidenWeights, passes::kMoveChannelsLast,
-                             passes::kConvolveBeforeEnlarging};
+                             passes::kSimplifyDepthwiseLayers, passes::kConvolveBeforeEnlarging};
 
 // Some drivers miscompile valid shaders. One that gets a small product wrong is not trusted with a model.
 void check_known_result(const std::shared_ptr<Device>& device) {

@@ -151,10 +151,10 @@ DeviceTensor Lowering::define(ValueId value, int64_t width) {
 }
 
 int Lowering::team_size(int64_t tasks, int64_t turns) const {
-  constexpr int64_t kFewestTurns = 8;  // for a member, to repay the barriers
+  constexpr int64_t kFewestTurns = 2;  // for a member, to repay the barriers
   if (turns > kMostTurns) return tuning_.group_size;
   // Few sizes make few pipelines.
-  for (const int size : {tuning_.group_size, 8}) {
+  for (const int size : {tuning_.group_size, 32, 8}) {
     if (turns >= size * kFewestTurns && tasks * size <= 4 * tuning_.invocations) return size;
   }
   return 1;
@@ -239,21 +239,21 @@ void Lowering::add_fused(Call call, ValueId value, int64_t width) {
 void Lowering::add(const Call& call, const DeviceTensor& result) {
   constexpr int64_t kWorkOfMovingQuad = 64;
   const int64_t tasks = call.tasks != 0 ? call.tasks : result.quads();
-  Dispatch dispatch{.shader = shader_named(call.shader),
+  Dispatch dispatch{.program = {shader_named(call.shader)},
                     .own = call.own,
-                    .sweep = call.sweep,
+                    .pushed = call.pushed,
                     .table = call.table,
                     .groups = ceil_div<int64_t>(tasks * call.team_size, tuning_.group_size),
                     .work = call.macs + kWorkOfMovingQuad * result.quads()};
   dispatch.common.tasks = static_cast<int>(tasks);
-  dispatch.constants[kGroupSizeId] = tuning_.group_size;
-  dispatch.constants[kTeamSizeId] = call.team_size;
-  std::copy(call.options.begin(), call.options.end(), dispatch.constants.begin() + kOptionIds);
+  dispatch.program.constants[kGroupSizeId] = tuning_.group_size;
+  dispatch.program.constants[kTeamSizeId] = call.team_size;
+  std::copy(call.options.begin(), call.options.end(), dispatch.program.constants.begin() + kOptionIds);
   dispatch.slots.fill(kNoStorage);
   for (size_t slot = 0; slot <= call.inputs.size(); ++slot) {
     const DeviceTensor& bound = slot == 0 ? result : call.inputs[slot - 1];
     dispatch.slots[slot] = bound.storage;
-    dispatch.constants[kFormatIds + slot] = bound.format;
+    dispatch.program.constants[kFormatIds + slot] = bound.format;
     dispatch.common.tensors[slot] = bound.info();
   }
   dispatches_.push_back(std::move(dispatch));

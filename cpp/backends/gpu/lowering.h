@@ -16,8 +16,8 @@ namespace nnshim::gpu {
 struct Call {
   std::string shader;
   std::vector<DeviceTensor> inputs = {};
-  std::vector<std::byte> own = {};  // the struct that it declares with PARAMETERS
-  std::optional<Sweep> sweep = std::nullopt;
+  std::vector<std::byte> own = {};     // the struct that it declares with PARAMETERS
+  std::vector<std::byte> pushed = {};  // the one that it declares with PUSHED
   std::array<int, 4> options = {};
   std::vector<ivec4> table = {};
   int64_t tasks = 0;  // if 0, one for each quad of the result
@@ -29,6 +29,12 @@ template <class Info>
 std::vector<std::byte> bytes_of(const Info& info) {
   const auto bytes = std::as_bytes(std::span(&info, 1));
   return {bytes.begin(), bytes.end()};
+}
+
+template <class Info>
+std::vector<std::byte> pushed_bytes_of(const Info& info) {
+  static_assert(sizeof info <= kMostPushedBytes);
+  return bytes_of(info);
 }
 
 // A graph on the device.

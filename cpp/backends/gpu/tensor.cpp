@@ -1,31 +1,48 @@
 #include "backends/gpu/tensor.h"
 
+#include <algorithm>
 #include <cstring>
+#include <limits>
 
 namespace nnshim::gpu {
 namespace {
 
-// The last quad of each row is moved on its own, by a loop whose sizes are fixed: an image's rows are three elements.
+// These move whole quads, even past the end of a dense row, since an image's rows are too short to pay for a memcpy.
+// Only the last few rows, whose quads would leave the tensor, are moved exactly.
+
+int64_t rows_with_room(int64_t rows, int64_t width) {
+  return rows - std::min(rows, ceil_div(kQuad - width % kQuad, width));
+}
+
 template <class Word>
 void pad(int64_t rows, int64_t width, Word zero, const Word* dense, Word* padded) {
-  const int64_t tail = width % kQuad;
-  const int64_t head = width - tail;
-  for (int64_t row = 0; row < rows; ++row, dense += width, padded += head + kQuad) {
+  using Quad [[gnu::vector_size(kQuad * sizeof(Word))]] = Word;
+  const int64_t head = width - width % kQuad;
+  Quad is_spare{};
+  for (int64_t i = width - head; i < kQuad; ++i) is_spare[i] = std::numeric_limits<Word>::max();
+  const int64_t roomy = rows_with_room(rows, width);
+  for (int64_t row = 0; row < roomy; ++row, dense += width, padded += head + kQuad) {
     if (head > 0) std::memcpy(padded, dense, head * sizeof(Word));
-    for (int64_t i = 0; i < kQuad; ++i) padded[head + i] = i < tail ? dense[head + i] : zero;
+    Quad last;
+    std::memcpy(&last, dense + head, sizeof last);
+    last = (last & ~is_spare) | (zero & is_spare);
+    std::memcpy(padded + head, &last, sizeof last);
+  }
+  for (int64_t row = roomy; row < rows; ++row, dense += width, padded += head + kQuad) {
+    std::fill(std::copy_n(dense, width, padded), padded + head + kQuad, zero);
   }
 }
 
 template <class Word>
 void unpad(int64_t rows, int64_t width, const Word* padded, Word* dense) {
-  const int64_t tail = width % kQuad;
-  const int64_t head = width - tail;
-  for (int64_t row = 0; row < rows; ++row, dense += width, padded += head + kQuad) {
+  const int64_t head = width - width % kQuad;
+  const int64_t roomy = rows_with_room(rows, width);
+  for (int64_t row = 0; row < roomy; ++row, dense += width, padded += head + kQuad) {
     if (head > 0) std::memcpy(dense, padded, head * sizeof(Word));
-    for (int64_t i = 0; i < kQuad - 1; ++i) {
-      if (i < tail) dense[head + i] = padded[head + i];
-    }
+    std::memcpy(dense + head, padded + head, kQuad * sizeof(Word));
   }
+  for (int64_t row = roomy; row < rows; ++row, dense += width, padded += head + kQuad)
+    std::copy_n(padded, width, dense);
 }
 
 void with_word(size_t bytes, auto visit) {

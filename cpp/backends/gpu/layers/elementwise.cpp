@@ -60,6 +60,7 @@ class Translator {
 
   bool operator()(const ElementwiseBinary& layer) {
     using enum BinaryOperation;
+    if (scales_or_shifts(layer.operation)) return true;
     switch (layer.operation) {
       case kAdd: return binary(kOpAdd);
       case kDiv: return binary(kOpDiv);
@@ -118,6 +119,18 @@ class Translator {
   }
 
   bool binary(int operation) { return step(operation, {input(0), input(1)}); }
+
+  // A sum or a product with one constant number takes one step, where loading the number would make two.
+  bool scales_or_shifts(BinaryOperation operation) {
+    if (operation != BinaryOperation::kAdd && operation != BinaryOperation::kMul) return false;
+    for (const size_t side : {1, 0}) {
+      if (!node_.constant(side) || node_.input(side).elements() != 1) continue;
+      const auto number = static_cast<float>(read_reals(node_.input(side), node_.constant(side)->data())[0]);
+      const bool adds = operation == BinaryOperation::kAdd;
+      return step(kOpLinear, {input(1 - side)}, adds ? 1 : number, adds ? number : -0.0F);
+    }
+    return false;
+  }
 
   // A GPU's pow() is too coarse, so these are the exponents that need none.
   bool power() {

@@ -32,6 +32,7 @@ Choice select(NodeView node, const Adapter& adapter);
 // Each gives nothing for a layer of another family. No tensor is empty, too large, or of a type without a format.
 std::optional<Choice> select_elementwise(NodeView node);
 std::optional<Choice> select_linear(NodeView node, const Adapter& adapter);
+std::optional<Choice> select_attention(NodeView node, const Adapter& adapter);
 std::optional<Choice> select_image(NodeView node);
 std::optional<Choice> select_reduction(NodeView node);
 std::optional<Choice> select_movement(NodeView node);

@@ -1,7 +1,9 @@
 #include "backends/gpu/layers/product.h"
 
 #include <algorithm>
+#include <bit>
 
+#include "backends/gpu/layers/strided_copy.h"
 #include "base/tensor.h"
 
 namespace nnshim::gpu {
@@ -9,8 +11,8 @@ namespace {
 
 constexpr int64_t kBlock = kQuad * kQuad;
 
-int64_t packed_elements(const Product& product) {
-  return quads_in(product.outputs()) * product.taps() * quads_in(product.depth()) * kBlock;
+int64_t packed_elements(const Product& product, int64_t panel) {
+  return round_up(quads_in(product.outputs()), panel) * product.taps() * quads_in(product.depth()) * kBlock;
 }
 
 // Calls `visit` with each weight's output, tap, input and place among the stored ones.
@@ -31,17 +33,22 @@ void for_each_weight(const Product& product, auto visit) {
 }
 
 template <class From, class To>
-void pack(const Product& product, To zero, std::byte* memory) {
+void pack(const Product& product, int64_t panel, To zero, std::byte* memory) {
+  constexpr int64_t kPiece = 16 / sizeof(To);
   const From* from = product.node.constant(1)->as<From>().data();
   To* to = reinterpret_cast<To*>(memory);
-  std::fill_n(to, packed_elements(product), zero);
+  std::fill_n(to, packed_elements(product, panel), zero);
   const int64_t taps = product.taps();
   const int64_t input_quads = quads_in(product.depth());
   const int64_t output_step = product.is_integer() ? kQuad : 1;
   const int64_t input_step = kQuad / output_step;
+  const int panel_bits = std::countr_zero(static_cast<uint64_t>(panel));
   for_each_weight(product, [&](int64_t output, int64_t tap, int64_t input, int64_t stored) {
-    const int64_t block = (output / kQuad * taps + tap) * input_quads + input / kQuad;
-    to[block * kBlock + output % kQuad * output_step + input % kQuad * input_step] = To(from[stored]);
+    const int64_t quad = output / kQuad;
+    const int64_t blocks = ((quad >> panel_bits) * taps + tap) * input_quads + input / kQuad;
+    const int64_t within = output % kQuad * output_step + input % kQuad * input_step;
+    const int64_t piece = (blocks * (kBlock / kPiece) + within / kPiece) * panel + (quad & (panel - 1));
+    to[piece * kPiece + within % kPiece] = To(from[stored]);
   });
 }
 
@@ -74,25 +81,55 @@ bool has_late_bias(const Product& product) { return product.node.has_input(2) &&
 
 }  // namespace
 
-uint64_t packed_bytes(const Product& product) {
-  return packed_elements(product) * size_of(product.node.input(1).dtype);
+// Few sizes make few pipelines, but a whole panel for one quad would be mostly padding.
+int panel_quads(const Product& product, const Tuning& tuning) { return product.outputs() > kQuad ? tuning.span : 1; }
+
+uint64_t packed_bytes(const Product& product, const Tuning& tuning) {
+  return packed_elements(product, panel_quads(product, tuning)) * size_of(product.node.input(1).dtype);
 }
 
 DeviceTensor pack_weights(Lowering& lowering, const Product& product) {
   DeviceTensor layout = layout_of(product.node.input(1), kQuad);
-  layout.elements = packed_elements(product);
+  const int64_t panel = panel_quads(product, lowering.tuning());
+  layout.elements = packed_elements(product, panel);
   if (lowering.is_relaxed() && layout.format == kAsFloat32) layout.format = kAsRelaxed;
   const std::string recipe =
       str("blocks", std::array<int64_t, 5>{product.outputs(), product.taps(), product.depth(),
                                            static_cast<int>(product.order), product.is_integer()});
   return lowering.constant(layout, recipe, *product.node.constant(1), [&](std::byte* memory) {
     switch (layout.format) {
-      case kAsRelaxed: return pack<float>(product, Half(0), memory);
-      case kAsFloat32: return pack<uint32_t>(product, uint32_t{0}, memory);
-      case kAsFloat16: return pack<uint16_t>(product, uint16_t{0}, memory);
-      default: return pack<uint8_t>(product, static_cast<uint8_t>(layout.type.zero_point), memory);
+      case kAsRelaxed: return pack<float>(product, panel, Half(0), memory);
+      case kAsFloat32: return pack<uint32_t>(product, panel, uint32_t{0}, memory);
+      case kAsFloat16: return pack<uint16_t>(product, panel, uint16_t{0}, memory);
+      default: return pack<uint8_t>(product, panel, static_cast<uint8_t>(layout.type.zero_point), memory);
     }
   });
+}
+
+DeviceTensor input_of(Lowering& lowering, Product& product) {
+  const ValueId input = product.node.node().inputs[0];
+  Window& window = product.window;
+  if (product.transposes_input) {
+    const int64_t rows = window.width.input;
+    const int64_t matrix = rows * window.channels;
+    const StridedCopy copy{{{product.node.input(0).elements() / matrix, matrix}, {rows, 1}, {window.channels, rows}}};
+    return copied(lowering, copy, lowering.tensor(input), window.channels);
+  }
+  const Node* padding = product.motion == kOverImage ? lowering.values().zero_padding(input) : nullptr;
+  if (padding == nullptr) return lowering.tensor(input, window.channels);
+  const std::vector<uint32_t>& pads = padding->layer.as<Pad>()->pads;
+  if ((pads[0] | pads[1] | pads[6] | pads[7]) != 0) return lowering.tensor(input, window.channels);
+  for (const auto& [axis, first] : {std::pair(&window.height, 2), std::pair(&window.width, 4)}) {
+    axis->input -= pads[first] + pads[first + 1];
+    axis->pad_before += pads[first];
+    axis->pad_after += pads[first + 1];
+  }
+  return lowering.tensor(padding->inputs[0], window.channels);
+}
+
+DeviceTensor weights_as_stored(Lowering& lowering, const Product& product) {
+  const bool outputs_first = product.order == WeightOrder::kOutputsFirst;
+  return lowering.tensor(product.node.node().inputs[1], outputs_first ? product.depth() : product.outputs());
 }
 
 std::vector<ivec4> channel_table(const Product& product, bool sums_stored) {

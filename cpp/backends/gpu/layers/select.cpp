@@ -40,6 +40,7 @@ Choice select(NodeView node, const Adapter& adapter) {
   if (is_view(node)) return {[](Lowering& /*lowering*/) {}};
 
   std::optional<Choice> choice = select_linear(node, adapter);
+  if (!choice) choice = select_attention(node, adapter);
   for (const auto family : {select_elementwise, select_image, select_reduction, select_movement}) {
     if (!choice) choice = family(node);
   }

@@ -20,17 +20,19 @@ struct alignas(16) vec4 : std::array<float, 4> {};     // NOLINT(readability-ide
 #endif
 
 const int kSlots = 4;
-const int kCommonBinding = 4;
-const int kOwnBinding = 5;
-const int kTableBinding = 6;
+const int kSpareSlot = 4;  // where the device has a fifth
+const int kCommonBinding = 5;
+const int kOwnBinding = 6;
+const int kTableBinding = 7;
+const int kMostPushedBytes = 128;  // that every device allows
 
 // Specialization constants. A pipeline is compiled for each set of them, so no shape is among them.
 const int kGroupSizeId = 0;
 const int kTeamSizeId = 1;
-const int kFormatIds = 2;   // one for each slot
-const int kOperandIds = 6;  // one for each slot
-const int kOptionIds = 10;  // four, whose meaning is the shader's own
-const int kStepIds = 14;
+const int kFormatIds = 2;   // one for each slot, and the spare
+const int kOperandIds = 7;  // one for each slot
+const int kOptionIds = 11;  // four, whose meaning is the shader's own
+const int kStepIds = 15;
 const int kMaxSteps = 12;
 const int kConstantCount = kStepIds + kMaxSteps;
 
@@ -107,7 +109,7 @@ const int kOpSelect = 31;
 
 // What every shader gets.
 BLOCK Common {
-  TensorInfo tensors[kSlots];
+  TensorInfo tensors[kSpareSlot + 1];
   Broadcast broadcasts[kSlots];
   vec4 arguments[kMaxSteps];
   vec4 roundings[kMaxSteps];  // scale, its inverse, and the lowest and highest number of steps from zero
@@ -139,18 +141,22 @@ const int kTransposed = 3;
 
 // A convolution reads its weights in blocks of four quads. These flags say how.
 const int kAlongOutputs = 1;  // a quad holds four outputs, rather than four inputs
-const int kIsPacked = 2;      // blocks are whole and contiguous
+const int kIsPacked = 2;      // see pack_weights()
 const int kIsBatched = 4;     // each batch has weights of its own
 const int kHasZeroPoint = 8;
+const int kIsGrouped = 16;
 
-// All that a convolution's loops read. These are push constants, which unlike a uniform buffer's take no registers.
+// All that a convolution's loops read.
 BLOCK Sweep {
   ivec4 input_size;
   ivec4 taps;
-  ivec4 tap_step;        // from one tap that a pixel meets to the next
-  ivec4 input_step;      // the same, in the input
-  ivec4 weight_strides;  // in quads: to the next of a block, and to the next block of inputs, tap and block of outputs
-  int pixel_step;        // in the input, between a tile's pixels
+  ivec4 tap_step;    // from one tap that an invocation takes to the next; w is the same for input quads
+  ivec4 input_step;  // the same, in the input
+  // In quads: to the next of a block, and to the next block of inputs, tap and block of outputs. If they are packed, in
+  // 16 bytes: z to the next tap, and w to the next panel.
+  ivec4 weight_strides;
+  int span;        // neighbouring tasks that share their pixels
+  int pixel_step;  // in the input, between a tile's pixels
   int pixel_quads;
   int depth;  // input channels in a group
   int depth_quads;
@@ -166,11 +172,12 @@ BLOCK ConvolutionInfo {
   WindowInfo window;
   Broadcast input_batches;
   Broadcast weight_batches;
+  ivec4 team_bits;  // as powers of two: the members along x, y and the input quads, and the tasks in a group
   int batch_stride;
   int group_quads;  // output quads in a group
   int columns;      // tiles across an output row
   int tiles;        // in all the output's pixels
-  int span;         // neighbouring tasks that share their pixels
+  int tasks;        // the dispatch counts each member of a team as one, so that one pipeline serves teams of any size
 };
 
 BLOCK GroupedInfo {
@@ -180,9 +187,21 @@ BLOCK GroupedInfo {
   int group_outputs;
 };
 
-const int kDepthwisePixels = 4;
+const int kMostDepthwisePixels = 4;
 const int kWidestSlidingWindow = 5;
 const int kLongestSlidingStride = 2;
+
+// The table has two entries for each head: the quads at which its matrices start, by slot; and its mask's first
+// element.
+BLOCK AttentionInfo {
+  ivec4 strides;  // by slot, in quads: to a matrix's next row or, if it is transposed, its next column
+  int queries;
+  int head_tasks;
+  int keys;
+  int depth_quads;
+  int mask_stride;  // in elements
+  float scale;
+};
 
 // What is made of a line of elements, or of those under a window.
 const int kFoldSum = 0;

@@ -12,8 +12,10 @@ layout(constant_id = kFormatIds + 3) const int kFormat3 = 0;
 layout(binding = kCommonBinding) uniform CommonBlock { Common given; };
 layout(binding = kTableBinding) uniform usamplerBuffer table;
 
-#define OPTION(index, name) layout(constant_id = kOptionIds + index) const int name = 0
+#define OPTION(index, name) layout(constant_id = kOptionIds + index) const int name = 1
 #define PARAMETERS(type) layout(binding = kOwnBinding) uniform OwnBlock { type own; }
+// For what long loops read: unlike a uniform buffer's numbers, push constants take no registers.
+#define PUSHED(type, name) layout(push_constant) uniform PushedBlock { type name; }
 #define UNROLLED(i, count) [[unroll]] for (int i = 0; i < (count); ++i)
 
 #define INFINITY uintBitsToFloat(0x7F800000u)

@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "backends/gpu/settings.h"
+#include "backends/gpu/shaders/interface.h"
 #include "base/error.h"
 #include "base/fork.h"
 
@@ -110,6 +111,7 @@ Features find_features(const Adapter& adapter) {
   const bool dots_pay = use == FeatureUse::kAll || speeds.integerDotProduct4x8BitPackedSignedAccelerated == VK_TRUE;
   return {.half_arithmetic = halves.shaderFloat16 == VK_TRUE,
           .dot_products = dots.shaderIntegerDotProduct == VK_TRUE && dots_pay,
+          .spare_slot = adapter.properties.limits.maxPerStageDescriptorStorageBuffers > kSpareSlot,
           .unified_memory = adapter.properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU};
 }
 

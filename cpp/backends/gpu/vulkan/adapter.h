@@ -9,6 +9,7 @@ namespace nnshim::gpu {
 struct Features {
   bool half_arithmetic = false;
   bool dot_products = false;    // of packed bytes
+  bool spare_slot = false;      // a shader may bind a fifth storage buffer
   bool unified_memory = false;  // shaders can use the host's memory at full speed
 };
 

@@ -1,6 +1,12 @@
 #include "backends/gpu/vulkan/device.h"
 
+#include <algorithm>
+#include <set>
+#include <thread>
 #include <utility>
+
+#include "base/interrupt.h"
+#include "base/thread_pool.h"
 
 namespace nnshim::gpu {
 namespace {
@@ -8,6 +14,10 @@ namespace {
 constexpr VkPipelineStageFlags kStages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
 constexpr VkAccessFlags kWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
 constexpr VkAccessFlags kReads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_UNIFORM_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
+
+// A shader takes tens of milliseconds to compile, and as many megabytes.
+constexpr unsigned kMostCompilingThreads = 8;
+constexpr int64_t kJobsBetweenPolls = 4;  // for each thread
 
 VkDevice create_device(const Adapter& adapter) {
   std::vector<const char*> extensions;
@@ -64,14 +74,15 @@ void Device::close() {
 }
 
 void Device::create_layouts() {
-  std::array<VkDescriptorSetLayoutBinding, kDescriptorTypes.size()> bindings{};
-  for (uint32_t i = 0; i < bindings.size(); ++i) bindings[i] = {i, kDescriptorTypes[i], 1, VK_SHADER_STAGE_COMPUTE_BIT};
+  for (uint32_t binding = 0; binding <= kTableBinding; ++binding) {
+    if (binding == kSpareSlot && !adapter_.features.spare_slot) continue;
+    bindings_.push_back({binding, descriptor_type(binding), 1, VK_SHADER_STAGE_COMPUTE_BIT});
+  }
   const VkDescriptorSetLayoutCreateInfo set{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-                                            .bindingCount = bindings.size(),
-                                            .pBindings = bindings.data()};
+                                            .bindingCount = static_cast<uint32_t>(bindings_.size()),
+                                            .pBindings = bindings_.data()};
   set_layout_ = objects_.create(vk().vkCreateDescriptorSetLayout, vk().vkDestroyDescriptorSetLayout, set, "be opened");
-  static_assert(sizeof(Sweep) <= 128, "no more push constants are promised");
-  const VkPushConstantRange pushed{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(Sweep)};
+  const VkPushConstantRange pushed{VK_SHADER_STAGE_COMPUTE_BIT, 0, kMostPushedBytes};
   const VkPipelineLayoutCreateInfo layout{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                           .setLayoutCount = 1,
                                           .pSetLayouts = &set_layout_,
@@ -80,29 +91,59 @@ void Device::create_layouts() {
   pipeline_layout_ = objects_.create(vk().vkCreatePipelineLayout, vk().vkDestroyPipelineLayout, layout, "be opened");
 }
 
-VkPipeline Device::pipeline(Spirv shader, const Specialization& constants) {
-  const std::scoped_lock lock(pipelines_lock_);
-  const std::pair key{shader.data(), constants};
-  if (const auto found = pipelines_.find(key); found != pipelines_.end()) return found->second;
+VkResult Device::compile(const Program& program, VkPipeline& pipeline) const {
+  const auto& [shader, constants] = program;
+  const VkShaderModuleCreateInfo code{
+      .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = shader.size_bytes(), .pCode = shader.data()};
+  VkShaderModule module = {};
+  if (const VkResult result = vk().vkCreateShaderModule(handle_, &code, nullptr, &module); result != VK_SUCCESS)
+    return result;
 
   std::array<VkSpecializationMapEntry, kConstantCount> entries{};
   for (uint32_t id = 0; id < entries.size(); ++id) entries[id] = {id, id * uint32_t{sizeof(int32_t)}, sizeof(int32_t)};
   const VkSpecializationInfo specialization{entries.size(), entries.data(), sizeof constants, constants.data()};
-  const VkShaderModuleCreateInfo code{
-      .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = shader.size_bytes(), .pCode = shader.data()};
-  Objects temporary(*this);
-  const VkComputePipelineCreateInfo info{
-      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                .module =
-                    temporary.create(vk().vkCreateShaderModule, vk().vkDestroyShaderModule, code, "load a shader"),
-                .pName = "main",
-                .pSpecializationInfo = &specialization},
-      .layout = pipeline_layout_};
-  VkPipeline pipeline = {};
-  check(vk().vkCreateComputePipelines(handle_, {}, 1, &info, nullptr, &pipeline), "compile a shader");
-  return pipelines_[key] = objects_.adopt(pipeline, vk().vkDestroyPipeline);
+  const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                                                   .module = module,
+                                                   .pName = "main",
+                                                   .pSpecializationInfo = &specialization},
+                                         .layout = pipeline_layout_};
+  const VkResult result = vk().vkCreateComputePipelines(handle_, {}, 1, &info, nullptr, &pipeline);
+  vk().vkDestroyShaderModule(handle_, module, nullptr);
+  return result;
+}
+
+std::vector<VkPipeline> Device::pipelines(std::span<const Program> programs) {
+  const std::scoped_lock lock(pipelines_lock_);
+  std::set<Program> unknown;
+  for (const Program& program : programs) {
+    if (!pipelines_.contains(program)) unknown.insert(program);
+  }
+
+  struct Job {
+    Program program;
+    VkPipeline pipeline = {};
+    VkResult result = VK_SUCCESS;
+  };
+  ThreadPool pool(static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, kMostCompilingThreads)));
+  while (!unknown.empty()) {
+    poll_interrupt();
+    std::vector<Job> jobs;
+    while (!unknown.empty() && std::ssize(jobs) < kJobsBetweenPolls * pool.threads())
+      jobs.push_back({unknown.extract(unknown.begin()).value()});
+    Team(pool).parallel_for(std::ssize(jobs), [&](int64_t i, int /*thread*/) {
+      jobs[i].result = compile(jobs[i].program, jobs[i].pipeline);
+    });
+    for (const Job& job : jobs) {
+      if (job.result == VK_SUCCESS) pipelines_[job.program] = objects_.adopt(job.pipeline, vk().vkDestroyPipeline);
+    }
+    for (const Job& job : jobs) check(job.result, "compile a shader");
+  }
+
+  std::vector<VkPipeline> found;
+  for (const Program& program : programs) found.push_back(pipelines_.at(program));
+  return found;
 }
 
 void Device::execute(std::span<const VkCommandBuffer> commands, VkFence fence) {

@@ -18,11 +18,21 @@ namespace nnshim::gpu {
 using Spirv = std::span<const uint32_t>;
 using Specialization = std::array<int32_t, kConstantCount>;
 
-// By binding.
-inline constexpr std::array kDescriptorTypes{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,      VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-                                             VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,      VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-                                             VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,      VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
-                                             VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER};
+// What a pipeline is compiled from.
+struct Program {
+  Spirv shader;
+  Specialization constants = {};
+
+  bool operator<(const Program& other) const {
+    return shader.data() != other.shader.data() ? std::less()(shader.data(), other.shader.data())
+                                                : constants < other.constants;
+  }
+};
+
+constexpr VkDescriptorType descriptor_type(uint32_t binding) {
+  if (binding <= kSpareSlot) return VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
+  return binding == kTableBinding ? VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER : VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER;
+}
 
 class Device;
 
@@ -66,10 +76,11 @@ class Device {
   bool is_lost() const { return is_lost_; }
 
   // Every shader has the same bindings.
+  std::span<const VkDescriptorSetLayoutBinding> bindings() const { return bindings_; }
   VkDescriptorSetLayout set_layout() const { return set_layout_; }
   VkPipelineLayout pipeline_layout() const { return pipeline_layout_; }
-  // Compiled on first use, and kept as long as the device.
-  VkPipeline pipeline(Spirv shader, const Specialization& constants);
+  // Each is compiled on first use, beside others on all the cores, and is kept as long as the device.
+  std::vector<VkPipeline> pipelines(std::span<const Program> programs);
 
   // Submits each in turn, and waits for all. Even if it throws, none is still in flight.
   void execute(std::span<const VkCommandBuffer> commands, VkFence fence);
@@ -77,10 +88,12 @@ class Device {
  private:
   void create_layouts();
   void close();
+  VkResult compile(const Program& program, VkPipeline& pipeline) const;
 
   const Adapter& adapter_;
   VkDevice handle_ = nullptr;
   Objects objects_{*this};
+  std::vector<VkDescriptorSetLayoutBinding> bindings_;
   VkDescriptorSetLayout set_layout_ = {};
   VkPipelineLayout pipeline_layout_ = {};
   std::atomic<bool> is_lost_ = false;
@@ -89,7 +102,7 @@ class Device {
   VkQueue queue_ = nullptr;
 
   std::mutex pipelines_lock_;
-  std::map<std::pair<const uint32_t*, Specialization>, VkPipeline> pipelines_;
+  std::map<Program, VkPipeline> pipelines_;
 };
 
 template <class Info, class Handle>

@@ -6,17 +6,19 @@
 #include "backends/gpu/vulkan/stopwatch.h"
 #include "backends/memory_plan.h"
 #include "base/error.h"
-#include "base/interrupt.h"
 #include "base/math.h"
 
 namespace nnshim::gpu {
 namespace {
 
-using Bindings = std::array<VkDescriptorBufferInfo, kSlots>;
+using Bindings = std::array<VkDescriptorBufferInfo, kSpareSlot + 1>;
 
 constexpr int64_t kMostGroupsAlongAxis = 65535;
-// A watchdog resets a GPU that spends long on one submission. This is some 50 ms on a slow one.
-constexpr int64_t kMostWorkInSubmission = int64_t{1} << 30;
+
+// A watchdog resets a GPU that spends long on one submission. These are some 50 ms on a slow one of each kind.
+int64_t most_work_in_submission(const Adapter& adapter) {
+  return int64_t{1} << (adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 34 : 30);
+}
 
 // What the dispatches since the last barrier have touched.
 class Hazards {
@@ -73,8 +75,8 @@ class Executable::Lane {
   VkDescriptorPool create_pool() {
     const auto sets = static_cast<uint32_t>(std::max<size_t>(owner_.launches_.size(), 1));
     std::vector<VkDescriptorPoolSize> sizes;
-    for (const VkDescriptorType type : kDescriptorTypes) {
-      if (sizes.empty() || sizes.back().type != type) sizes.push_back({type, 0});
+    for (const VkDescriptorSetLayoutBinding& binding : device_.bindings()) {
+      if (sizes.empty() || sizes.back().type != binding.descriptorType) sizes.push_back({binding.descriptorType, 0});
       sizes.back().descriptorCount += sets;
     }
     const VkDescriptorPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
@@ -102,18 +104,18 @@ class Executable::Lane {
                                            .pSetLayouts = &layout};
     VkDescriptorSet set = {};
     check(device_.vk().vkAllocateDescriptorSets(device_.handle(), &info, &set), "allocate descriptors");
-    std::array<VkWriteDescriptorSet, kDescriptorTypes.size()> writes{};
-    for (uint32_t i = 0; i < writes.size(); ++i) {
-      writes[i] = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-                   .dstSet = set,
-                   .dstBinding = i,
-                   .descriptorCount = 1,
-                   .descriptorType = kDescriptorTypes[i],
-                   .pBufferInfo = i < kSlots ? &bindings[i] : nullptr};
+    std::vector<VkWriteDescriptorSet> writes;
+    for (const VkDescriptorSetLayoutBinding& bound : device_.bindings()) {
+      const VkDescriptorBufferInfo& parameters = bound.binding == kCommonBinding ? launch.common : launch.own;
+      // Vulkan reads whichever of the two the type calls for.
+      writes.push_back({.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                        .dstSet = set,
+                        .dstBinding = bound.binding,
+                        .descriptorCount = 1,
+                        .descriptorType = bound.descriptorType,
+                        .pBufferInfo = bound.binding < bindings.size() ? &bindings[bound.binding] : &parameters,
+                        .pTexelBufferView = &launch.table});
     }
-    writes[kCommonBinding].pBufferInfo = &launch.common;
-    writes[kOwnBinding].pBufferInfo = &launch.own;
-    writes[kTableBinding].pTexelBufferView = &launch.table;
     device_.vk().vkUpdateDescriptorSets(device_.handle(), writes.size(), writes.data(), 0, nullptr);
     return set;
   }
@@ -124,14 +126,14 @@ class Executable::Lane {
     Hazards hazards;
     int64_t work = 0;
     for (const Launch& launch : owner_.launches_) {
-      if (work > 0 && work + launch.work > kMostWorkInSubmission) {
+      if (work > 0 && work + launch.work > most_work_in_submission(device_.adapter())) {
         commands_.split();
         work = 0;
       }
       work += launch.work;
       Bindings bindings;
       // A slot that is never read must still be bound to something.
-      for (int s = 0; s < kSlots; ++s)
+      for (size_t s = 0; s < bindings.size(); ++s)
         bindings[s] = launch.slots[s] == kNoStorage ? launch.common : binding_of(launch.slots[s]);
       if (hazards.add(bindings) && !is_timed) commands_.barrier();
 
@@ -139,9 +141,9 @@ class Executable::Lane {
       vk.vkCmdBindPipeline(commands_.current(), VK_PIPELINE_BIND_POINT_COMPUTE, launch.pipeline);
       vk.vkCmdBindDescriptorSets(commands_.current(), VK_PIPELINE_BIND_POINT_COMPUTE, device_.pipeline_layout(), 0, 1,
                                  &set, 0, nullptr);
-      if (launch.sweep) {
+      if (!launch.pushed.empty()) {
         vk.vkCmdPushConstants(commands_.current(), device_.pipeline_layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                              sizeof(Sweep), &*launch.sweep);
+                              launch.pushed.size(), launch.pushed.data());
       }
       const int64_t rows = ceil_div(launch.groups, kMostGroupsAlongAxis);
       vk.vkCmdDispatch(commands_.current(), ceil_div(launch.groups, rows), rows, 1);
@@ -197,14 +199,16 @@ void Executable::prepare_launches(std::span<const Dispatch> dispatches) {
     std::copy(data.begin(), data.end(), &all[offset]);
     return {{}, offset, data.size()};
   };
+  std::vector<Program> programs;
+  for (const Dispatch& dispatch : dispatches) programs.push_back(dispatch.program);
+  const std::vector<VkPipeline> pipelines = device_->pipelines(programs);
   std::vector<VkDescriptorBufferInfo> tables;
   for (const Dispatch& dispatch : dispatches) {
-    poll_interrupt();
-    launches_.push_back({.pipeline = device_->pipeline(dispatch.shader, dispatch.constants),
+    launches_.push_back({.pipeline = pipelines[launches_.size()],
                          .slots = dispatch.slots,
                          .common = append(std::as_bytes(std::span(&dispatch.common, 1))),
                          .own = append(dispatch.own),
-                         .sweep = dispatch.sweep,
+                         .pushed = dispatch.pushed,
                          .groups = dispatch.groups,
                          .work = dispatch.work});
     tables.push_back(append(std::as_bytes(std::span(dispatch.table))));

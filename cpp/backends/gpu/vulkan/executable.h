@@ -25,12 +25,11 @@ struct Storage {
 };
 
 struct Dispatch {
-  Spirv shader;
-  Specialization constants = {};
-  std::array<StorageId, kSlots> slots = {};
+  Program program;
+  std::array<StorageId, kSpareSlot + 1> slots = {};
   Common common = {};
   std::vector<std::byte> own = {};
-  std::optional<Sweep> sweep = std::nullopt;
+  std::vector<std::byte> pushed = {};
   std::vector<ivec4> table = {};
   int64_t groups = 0;
   int64_t work = 0;  // in multiply-accumulates, roughly
@@ -53,10 +52,10 @@ class Executable {
 
   struct Launch {
     VkPipeline pipeline;
-    std::array<StorageId, kSlots> slots;
+    std::array<StorageId, kSpareSlot + 1> slots;
     VkDescriptorBufferInfo common;
     VkDescriptorBufferInfo own;
-    std::optional<Sweep> sweep;
+    std::vector<std::byte> pushed;
     VkBufferView table;
     int64_t groups;
     int64_t work;

@@ -1,6 +1,7 @@
 #include "backends/gpu/vulkan/memory.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "base/error.h"
@@ -96,11 +97,13 @@ Region Uploader::upload(std::span<const std::byte> data) {
     region.buffer->flush();
     return region;
   }
-  const DeviceBuffer staging(device_, data.size(), MemoryUse::kExchange);
-  std::memcpy(staging.mapped(), data.data(), data.size());
-  staging.flush();
+  // Host memory that a GPU can read is slow to allocate.
+  if (!staging_ || staging_->size() < data.size())
+    staging_.emplace(device_, std::bit_ceil(data.size()), MemoryUse::kExchange);
+  std::memcpy(staging_->mapped(), data.data(), data.size());
+  staging_->flush();
   Commands commands(*device_);
-  commands.copy(staging.handle(), 0, region.buffer->handle(), region.offset, data.size());
+  commands.copy(staging_->handle(), 0, region.buffer->handle(), region.offset, data.size());
   commands.barrier();
   commands.finish();
   commands.run();

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "backends/gpu/vulkan/device.h"
@@ -60,6 +61,7 @@ class Uploader {
 
   std::shared_ptr<Device> device_;
   Region spare_;
+  std::optional<DeviceBuffer> staging_;
   uint64_t uploaded_ = 0;
 };
 
