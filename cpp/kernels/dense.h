@@ -52,13 +52,22 @@ struct DensePanel {
   const float* biases = nullptr;
 };
 
-enum class Gelu : uint8_t { kNone, kExact, kTanh };
+enum class Curve : uint8_t { kClamp, kHardSwish, kSwish, kGelu, kTanhGelu };
+
+// What happens to a result, in this order.
+struct DenseEnding {
+  Curve curve = Curve::kClamp;
+  Range range = {};       // for kClamp
+  bool gates = false;     // the residual multiplies it, and else is added
+  Range last_range = {};  // applies only with a residual
+};
 
 struct DenseProduct {
   DenseLayout layout;
   DensePanel panel;
   const std::byte* next_panel = nullptr;  // to fetch meanwhile
   std::byte* scratch = nullptr;           // holds the panel, widened
+  bool is_repeat = false;                 // the last product had this panel and this scratch, and more than one row
 
   const std::byte* rows = nullptr;  // prepared
   ptrdiff_t row_bytes = 0;
@@ -70,10 +79,8 @@ struct DenseProduct {
   // If set, the one row is followed by what rounding it left over, whose steps are this share of its own.
   float remainder_share = 0;
 
-  // The result is clamped or put through GELU, and then gets the residual, which is laid out like the output.
-  Range range = {};
-  Gelu gelu = Gelu::kNone;
-  const float* residual = nullptr;
+  DenseEnding ending = {};
+  const float* residual = nullptr;  // laid out like the output
   float* output = nullptr;
   ptrdiff_t output_stride = 0;
   int channels = 0;

@@ -123,6 +123,29 @@ def test_a_product_takes_its_scaling_gelu_and_residual(is_shared, count, backend
     assert backends == BACKENDS[0] or len(compiled.profile(*given)) == count
 
 
+@each_backend
+@pytest.mark.parametrize("ending", ["swish", "hard swish", "gated swish", "clamped residual", "steeper swish"])
+def test_a_product_takes_each_ending(ending, backends):
+    graph, like = Graph(), lambda: Tensor("float32", [500, 21])
+    x, other = graph.input(like()), graph.input(like())
+    weights = graph.add("DEQUANTIZE", [constant(np.eye(21), "float16")], Tensor("float32", [21, 21]))
+    y = graph.add("FULLY_CONNECTED", [x, weights, None], like())
+    if ending == "hard swish":
+        y = graph.add("HARD_SWISH", [y], like())
+    elif ending == "clamped residual":
+        y = graph.add("ADD", [other, y], like(), fused_activation_function=3)
+    else:
+        logit = graph.add("MUL", [y, constant([1.7])], like()) if "steeper" in ending else y
+        y = graph.add("MUL", [y, graph.add("LOGISTIC", [logit], like())], like())
+        y = graph.add("MUL", [y, other], like()) if "gated" in ending else y
+    data = write(graph.output(y))
+    given = [np.linspace(-top, top, 10500, dtype="float32").reshape(500, 21) for top in (40, -1)]
+    compiled = nnshim.compile(data, backends=backends)
+    np.testing.assert_allclose(compiled.run(*given)[0], LiteRt(data).run(*given)[0], rtol=5e-7, atol=4e-6)
+    if backends != BACKENDS[0] and backends[0] != "cpu:sse4":  # which has no dense kernel for float16
+        assert (len(compiled.profile(*given)) == 1) == ("steeper" not in ending)
+
+
 def spelled_gelu(m, x, cubed):
     inner = m.mul(m.add(x, m.mul(m.pow(x, [3.0]), [cubed])), [(2 / np.pi) ** 0.5])
     return m.mul(m.mul(x, [0.5]), m.add(m.tanh(inner), [1.0])), inner
@@ -143,14 +166,15 @@ def test_a_product_takes_each_gelu(spelling, backends):
     assert backends == BACKENDS[0] or (len(compiled.profile(x)) == 1) == (" " not in spelling)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(24))
 def test_a_dynamic_range_convolution_of_a_wide_image(seed):
     rng, graph = np.random.default_rng(seed), Graph()
     (down, across, rate), window = rng.integers(1, 3, 3).tolist(), [int(rng.integers(3, 6)), int(rng.integers(3, 5))]
-    weights, _ = narrow(FORMS[1 + seed % 2], (int(rng.integers(1, 80)), *window, 16), rng)
-    x = graph.input(Tensor("float32", [2, int(rng.integers(24, 40)), int(rng.integers(44, 55)), 16]))
+    depth = 16 if seed % 2 else int(rng.integers(3, 20))
+    weights, _ = narrow(FORMS[1 + seed % 2], (int(rng.integers(1, 150)), *window, depth), rng)
+    x = graph.input(Tensor("float32", [1 + seed % 3, int(rng.integers(22, 40)), int(rng.integers(20, 55)), depth]))
     options = {"stride_h": down, "stride_w": across, "dilation_h_factor": rate, "dilation_w_factor": 1}
-    y = graph.add("CONV_2D", [x, weights, None], Tensor("float32", None), padding=seed // 6, **options)
+    y = graph.add("CONV_2D", [x, weights, None], Tensor("float32", None), padding=seed // 12, **options)
     data, given = write(graph.output(y)), rng.normal(0.5, 1, x.shape).astype("float32")
     (expected,) = nnshim.compile(data, backends=["reference"]).run(given)
     for backends in BACKENDS[1:]:

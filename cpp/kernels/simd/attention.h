@@ -40,13 +40,14 @@ class Attender {
   static constexpr int kPanelWidth = Arithmetic::kMaxVectors * kLanes;
   static constexpr int kTileRows = Arithmetic::most_pixels(Arithmetic::kMaxVectors);
   static constexpr int kBandRows = 24;
-  static constexpr int kBlockKeys = 128 / kPanelWidth * kPanelWidth;
+  static constexpr int kBlockKeys = 192 / kPanelWidth * kPanelWidth;
   static constexpr ptrdiff_t kScoreStride = kBlockKeys + kLanes;
   // No sum of products exceeds the product of the two vectors' lengths, so these keep it within 32 bits.
   static constexpr float kQueryLength = 32000;
   static constexpr float kKeyLength = 32000;
-  static constexpr float kValueLength = 11000;
   static constexpr float kWeightSteps = 16384;
+  static constexpr float kValueLength = 9400;
+  static_assert(kBlockKeys * kWeightSteps * kWeightSteps * (kValueLength + 8) * (kValueLength + 8) < 0x1p62);
   // Unlike minus infinity, it can be subtracted from itself.
   static constexpr float kNoScore = -__FLT_MAX__;
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernels/dense.h"
+#include "kernels/simd/curves.h"
 #include "kernels/simd/dense_packing.h"
-#include "kernels/simd/gelu.h"
 #include "kernels/simd/tile.h"
 
 namespace nnshim::kernels {
@@ -124,58 +124,69 @@ template <class Arithmetic, bool kHasBlocks, int kDistinct, int kVectors, int kB
                  NNSHIM_INLINE { hn::Store(reals[row][vector], kF32, totals + (row * kVectors + vector) * kLanes); });
 }
 
-// They then arrive while the tile's sums are formed.
-template <int kVectors>
-HWY_INLINE void fetch_tile(const float* first, ptrdiff_t stride, int rows) {
-  for (int row = 0; row < rows; ++row, first += stride) {
-    NNSHIM_UNROLL for (int at = 0; at < kVectors * kLanes; at += kCacheLine / sizeof(float))
-        __builtin_prefetch(first + at);
+template <Curve kCurve, int kCount>
+HWY_INLINE void activate(Floats (&xs)[kCount], Range range) {
+  if constexpr (kCurve == Curve::kClamp) {
+    NNSHIM_UNROLL for (Floats& x : xs) x = clamp(x, splat(range.low), splat(range.high));
+  } else if constexpr (kCurve == Curve::kHardSwish) {
+    NNSHIM_UNROLL for (Floats& x : xs) x = x * clamp(polynomial(x, 0.5F, 1.0F / 6), splat(0), splat(1));
+  } else {
+    apply_curve<kCurve>(xs);
   }
 }
 
-template <int kVectors, Gelu kGelu>
+template <int kVectors, Curve kCurve>
 [[gnu::noinline]] void store_tile(const DenseProduct& product, const float* totals, int first_row, int rows) {
-  const DensePanel panel = product.panel;
-  const Floats low = splat(product.range.low);
-  const Floats high = splat(product.range.high);
-  const float* residual = product.residual;
-  float* output = product.output;
-  const auto last_count = static_cast<size_t>(product.channels - (kVectors - 1) * kLanes);
-  // Loaded once, as the compiler must take it that a store could change them.
+  const DenseEnding ending = product.ending;
+  const ptrdiff_t stride = product.output_stride;
+  const float* residual = product.residual != nullptr ? product.residual + first_row * stride : nullptr;
+  float* output = product.output + first_row * stride;
+  const auto last_count = static_cast<size_t>(product.channels) % kLanes;
+  const auto each_vector = [&](auto visit) NNSHIM_INLINE {
+    NNSHIM_UNROLL for (int vector = 0; vector < kVectors - 1; ++vector) visit(vector, Whole{});
+    last_count == 0 ? visit(kVectors - 1, Whole{}) : visit(kVectors - 1, Part{last_count});
+  };
   Floats weight_sums[kVectors];
   Floats scales[kVectors];
   Floats biases[kVectors];
-  NNSHIM_UNROLL for (ptrdiff_t vector = 0; vector < kVectors; ++vector) {
-    weight_sums[vector] = hn::LoadU(kF32, panel.weight_sums + vector * kLanes);
-    scales[vector] = hn::LoadU(kF32, panel.scales + vector * kLanes);
-    biases[vector] = hn::LoadU(kF32, panel.biases + vector * kLanes);
-  }
-  for (int row = first_row; row < first_row + rows; ++row, totals += kVectors * kLanes) {
-    const Floats scale = splat(product.row_scales[row].scale);
-    const Floats offset = splat(product.row_scales[row].offset);
-    const ptrdiff_t start = row * product.output_stride;
+  const auto load_terms = [&, panel = product.panel]() NNSHIM_INLINE {
+    NNSHIM_UNROLL for (ptrdiff_t vector = 0; vector < kVectors; ++vector) {
+      weight_sums[vector] = hn::LoadU(kF32, panel.weight_sums + vector * kLanes);
+      scales[vector] = hn::LoadU(kF32, panel.scales + vector * kLanes);
+      biases[vector] = hn::LoadU(kF32, panel.biases + vector * kLanes);
+    }
+  };
+  // On x86 a load is part of the multiply, and the registers are better left to the curve.
+  if (HWY_ARCH_ARM) load_terms();
+
+  const RowScale* row = product.row_scales + first_row;
+  for (const RowScale* end = row + rows; row < end; ++row, totals += kVectors * kLanes, output += stride) {
+    if (HWY_ARCH_X86) load_terms();
     Floats results[kVectors];
-    NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
-      const int at = vector * kLanes;
-      const Floats sum = hn::MulAdd(hn::Load(kF32, totals + at), scale, offset * weight_sums[vector]);
-      const Floats y = hn::MulAdd(sum, scales[vector], biases[vector]);
-      results[vector] = kGelu == Gelu::kNone ? clamp(y, low, high) : y;
+    NNSHIM_UNROLL for (ptrdiff_t vector = 0; vector < kVectors; ++vector) {
+      const Floats shift = splat(row->offset) * weight_sums[vector];
+      const Floats sum = hn::MulAdd(hn::Load(kF32, totals + vector * kLanes), splat(row->scale), shift);
+      results[vector] = hn::MulAdd(sum, scales[vector], biases[vector]);
     }
-    if constexpr (kGelu != Gelu::kNone) apply_gelu<kGelu>(results);
-    NNSHIM_UNROLL for (int vector = 0; vector < kVectors; ++vector) {
-      const ptrdiff_t at = start + vector * kLanes;
-      const auto put = [&](auto extent) NNSHIM_INLINE {
-        const Floats y = results[vector];
-        store(residual != nullptr ? y + load(kF32, residual + at, extent) : y, kF32, output + at, extent);
-      };
-      if (vector + 1 < kVectors || last_count == kLanes) {
-        put(Whole{});
-      } else {
-        put(Part{last_count % kLanes});
-      }
+    activate<kCurve>(results, ending.range);
+    if (residual != nullptr) {
+      each_vector([&](int vector, auto extent) NNSHIM_INLINE {
+        const Floats other = load(kF32, residual + vector * kLanes, extent);
+        results[vector] = ending.gates ? results[vector] * other : results[vector] + other;
+      });
+      activate<Curve::kClamp>(results, ending.last_range);
+      residual += stride;
     }
+    each_vector([&](int vector, auto extent)
+                    NNSHIM_INLINE { store(results[vector], kF32, output + vector * kLanes, extent); });
   }
 }
+
+// In the order of Curve.
+template <int kVectors>
+constexpr decltype(&store_tile<1, Curve::kClamp>) kStores[] = {
+    store_tile<kVectors, Curve::kClamp>, store_tile<kVectors, Curve::kHardSwish>, store_tile<kVectors, Curve::kSwish>,
+    store_tile<kVectors, Curve::kGelu>, store_tile<kVectors, Curve::kTanhGelu>};
 
 template <class Arithmetic, bool kHasBlocks, int kVectors>
 void multiply_panel(const DenseProduct& product) {
@@ -184,13 +195,8 @@ void multiply_panel(const DenseProduct& product) {
   const DenseLayout& layout = product.layout;
   HWY_ALIGN float totals[kFull * kVectors * kLanes];
   int row = 0;
-  const auto store = product.gelu == Gelu::kNone    ? store_tile<kVectors, Gelu::kNone>
-                     : product.gelu == Gelu::kExact ? store_tile<kVectors, Gelu::kExact>
-                                                    : store_tile<kVectors, Gelu::kTanh>;
+  const auto store = kStores<kVectors>[static_cast<int>(product.ending.curve)];
   const auto tile = [&](int rows, auto sum) NNSHIM_INLINE {
-    const ptrdiff_t stride = product.output_stride;
-    fetch_tile<kVectors>(product.output + row * stride, stride, rows);
-    if (product.residual != nullptr) fetch_tile<kVectors>(product.residual + row * stride, stride, rows);
     sum();
     store(product, totals, row, rows);
     row += rows;
@@ -215,18 +221,20 @@ void multiply_panel(const DenseProduct& product) {
 
   const ptrdiff_t count = ptrdiff_t{layout.depth} * kVectors * kLanes;
   const std::byte* weights = product.panel.weights;
+  const bool is_repeat = product.is_repeat;
   if (layout.bits != 8 * sizeof(Weight)) {
     with_bits<Weight>(layout.bits, [&]<int kBits>() {
       using Pair = StoredPair<Weight, kBits>;
       auto* wide = reinterpret_cast<Weight*>(product.scratch);
-      for (ptrdiff_t at = 0; at < count; at += 2 * Pair::kCount) Pair::widen(weights + at * kBits / 8, wide + at);
+      for (ptrdiff_t at = 0; at < count && !is_repeat; at += 2 * Pair::kCount)
+        Pair::widen(weights + at * kBits / 8, wide + at);
     });
     weights = product.scratch;
   }
 
   // The first few tiles share out the fetching of the next panel.
   const ptrdiff_t fetched_by_a_tile = kCacheLine * layout.depth / (Arithmetic::kBurst * kStepDepth<Arithmetic>);
-  const ptrdiff_t to_fetch = count * (layout.bits + (kHasBlocks ? 1 : 0)) / 8;
+  const ptrdiff_t to_fetch = is_repeat ? 0 : count * (layout.bits + (kHasBlocks ? 1 : 0)) / 8;
   ptrdiff_t fetched = 0;
   const auto tiles = [&]<int kRows>(int least) NNSHIM_INLINE {
     while (product.row_count - row >= least) {

@@ -4,66 +4,65 @@
 namespace nnshim::kernels {
 namespace {
 
-// In every lane. The row is added up in pieces, so that a long one loses few digits.
-HWY_INLINE Floats sum_of(const float* row, size_t length, auto term) {
-  constexpr size_t kPiece = size_t{64} * kLanes;
-  Floats total = splat(0);
-  size_t at = 0;
-  while (at + kLanes <= length) {
-    Floats sums[2] = {splat(0), splat(0)};
-    const size_t end = HWY_MIN(length, at + kPiece);
-    for (; at + size_t{2} * kLanes <= end; at += size_t{2} * kLanes) {
-      sums[0] = sums[0] + term(hn::LoadU(kF32, row + at));
-      sums[1] = sums[1] + term(hn::LoadU(kF32, row + at + kLanes));
-    }
-    if (at + kLanes <= end) {
-      sums[0] = sums[0] + term(hn::LoadU(kF32, row + at));
-      at += kLanes;
-    }
-    total = total + (sums[0] + sums[1]);
+// Each row's sum of `term(row, elements)`, in every lane. It is added up in pieces, so that a long one loses few
+// digits.
+template <int kRows>
+HWY_INLINE void sum_rows(const float* rows, size_t length, Floats (&totals)[kRows], auto term) {
+  constexpr size_t kPiece = size_t{32} * kLanes;
+  const size_t whole = length / kLanes * kLanes;
+  NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) {
+    const auto tail = [&]() NNSHIM_INLINE {
+      return term(row, load_part(kF32, rows + row * length + whole, length % kLanes));
+    };
+    totals[row] = whole < length ? hn::IfThenElseZero(hn::FirstN(kF32, length - whole), tail()) : splat(0);
   }
-  if (at < length) {
-    total = total + hn::IfThenElseZero(hn::FirstN(kF32, length - at), term(load_part(kF32, row + at, length % kLanes)));
+  for (size_t at = 0; at < whole;) {
+    Floats sums[kRows];
+    NNSHIM_UNROLL for (Floats& sum : sums) sum = splat(0);
+    for (const size_t end = HWY_MIN(whole, at + kPiece); at < end; at += kLanes) {
+      NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) sums[row] =
+          sums[row] + term(row, hn::LoadU(kF32, rows + row * length + at));
+    }
+    NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) totals[row] = totals[row] + sums[row];
   }
-  return hn::SumOfLanes(kF32, total);
+  NNSHIM_UNROLL for (Floats& total : totals) total = hn::SumOfLanes(kF32, total);
 }
 
 // A row's three passes each wait for the one before, so a few rows go through each together.
-void normalize(const NormParams& params, const float* input, float* output, size_t rows) {
-  constexpr size_t kTogether = 4;
+template <int kRows>
+HWY_INLINE void normalize_together(const NormParams params, const float* input, float* output) {
   const size_t length = params.length;
   const Floats share = splat(1 / static_cast<float>(length));
-  for (size_t first = 0; first < rows; first += kTogether) {
-    const size_t count = HWY_MIN(kTogether, rows - first);
-    const float* x = input + first * length;
-    Floats means[kTogether];
-    Floats inverses[kTogether];
-    for (size_t row = 0; row < count; ++row) {
-      const auto itself = [](Floats term) NNSHIM_INLINE { return term; };
-      means[row] = params.centres ? sum_of(x + row * length, length, itself) * share : splat(0);
-    }
-    for (size_t row = 0; row < count; ++row) {
-      const Floats mean = means[row];
-      const auto square = [&](Floats term) NNSHIM_INLINE { return (term - mean) * (term - mean); };
-      const Floats variance = hn::MulAdd(sum_of(x + row * length, length, square), share, splat(params.epsilon));
-      inverses[row] = splat(1 / __builtin_sqrtf(hn::GetLane(variance)));
-    }
-    for (size_t row = 0; row < count; ++row) {
-      const Floats mean = means[row];
-      const Floats inverse = inverses[row];
-      const float* from = x + row * length;
-      float* to = output + (first + row) * length;
-      const auto result = [&, gains = params.gains, biases = params.biases](size_t at, auto extent) NNSHIM_INLINE {
-        const Floats standard = (load(kF32, from + at, extent) - mean) * inverse;
-        return hn::MulAdd(standard, load(kF32, gains + at, extent), load(kF32, biases + at, extent));
-      };
-      const size_t done = store_in_fours(to, length, [&](size_t at) NNSHIM_INLINE { return result(at, Whole{}); });
-      if (done == length) continue;
-      for_each_vector(length - done, [&](size_t at, auto extent) NNSHIM_INLINE {
-        store(result(done + at, extent), kF32, to + done + at, extent);
-      });
-    }
+  Floats means[kRows];
+  NNSHIM_UNROLL for (Floats& mean : means) mean = splat(0);
+  if (params.centres) sum_rows(input, length, means, [](int /*row*/, Floats x) NNSHIM_INLINE { return x; });
+  NNSHIM_UNROLL for (Floats& mean : means) mean = mean * share;
+
+  Floats inverses[kRows];
+  sum_rows(input, length, inverses,
+           [&](int row, Floats x) NNSHIM_INLINE { return (x - means[row]) * (x - means[row]); });
+  NNSHIM_UNROLL for (Floats& inverse : inverses) {
+    inverse = splat(1 / __builtin_sqrtf(hn::GetLane(hn::MulAdd(inverse, share, splat(params.epsilon)))));
   }
+
+  for_each_vector(length, [&](size_t at, auto extent) NNSHIM_INLINE {
+    const Floats gain = load(kF32, params.gains + at, extent);
+    const Floats bias = load(kF32, params.biases + at, extent);
+    NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) {
+      __builtin_prefetch(input + (row + kRows) * length + at);
+      const Floats standard = (load(kF32, input + row * length + at, extent) - means[row]) * inverses[row];
+      store(hn::MulAdd(standard, gain, bias), kF32, output + row * length + at, extent);
+    }
+  });
+}
+
+void normalize(const NormParams& params, const float* input, float* output, size_t rows) {
+  constexpr int kTogether = 4;
+  const size_t length = params.length;
+  size_t row = 0;
+  for (; row + kTogether <= rows; row += kTogether)
+    normalize_together<kTogether>(params, input + row * length, output + row * length);
+  for (; row < rows; ++row) normalize_together<1>(params, input + row * length, output + row * length);
 }
 
 }  // namespace

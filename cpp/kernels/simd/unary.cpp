@@ -1,6 +1,6 @@
 #include "base/half.h"
 #include "kernels/maps.h"
-#include "kernels/simd/gelu.h"
+#include "kernels/simd/curves.h"
 
 namespace nnshim::kernels {
 namespace {

@@ -8,10 +8,12 @@
 #include "backends/cpu/dense/window_step.h"
 #include "backends/cpu/linear/row_kernel.h"
 #include "graph/patterns.h"
-#include "passes/gelu.h"
+#include "passes/gates.h"
 
 namespace nnshim::cpu {
 namespace {
+
+using kernels::Curve;
 
 // Rounding an input and scaling an output each cost about as much as this many multiplies save.
 constexpr int64_t kRoundingCost = 48;
@@ -24,8 +26,7 @@ struct Dense {
   std::vector<NodeId> nodes;
   ValueId output = kNone;
   Affine affine = {};
-  Clamp clamp = {};
-  kernels::Gelu gelu = kernels::Gelu::kNone;
+  kernels::DenseEnding ending = {};
   ValueId residual = kNone;
 };
 
@@ -41,8 +42,8 @@ class DenseFuser {
 
   Dense fuse() && {
     while (take(&DenseFuser::scales_channels)) continue;
-    if (!take(&DenseFuser::activates)) take_tanh_gelu();
-    take(&DenseFuser::adds_residual);
+    if (!take(&DenseFuser::activates)) take_gate();
+    if (take(&DenseFuser::takes_residual)) take(&DenseFuser::clamps_last);
     return std::move(dense_);
   }
 
@@ -68,12 +69,13 @@ class DenseFuser {
     return false;
   }
 
-  void take_tanh_gelu() {
-    const std::vector<NodeId> nodes = passes::find_tanh_gelu(lowering_.graph(), lowering_.uses(), dense_.output);
-    if (nodes.empty()) return;
-    dense_.nodes.insert(dense_.nodes.end(), nodes.begin(), nodes.end());
-    dense_.output = lowering_.node(nodes.back()).outputs[0];
-    dense_.gelu = kernels::Gelu::kTanh;
+  void take_gate() {
+    const std::optional<passes::Gate> gate = passes::find_gate(lowering_.graph(), lowering_.uses(), dense_.output);
+    const auto is_fused = [&](NodeId node) { return lowering_.is_fused(node); };
+    if (!gate || std::any_of(gate->nodes.begin(), gate->nodes.end(), is_fused)) return;
+    dense_.nodes.insert(dense_.nodes.end(), gate->nodes.begin(), gate->nodes.end());
+    dense_.output = lowering_.node(gate->nodes.back()).outputs[0];
+    dense_.ending.curve = gate->kind == passes::Gate::Kind::kSwish ? Curve::kSwish : Curve::kTanhGelu;
   }
 
   bool scales_channels(NodeView node, size_t other) {
@@ -93,17 +95,26 @@ class DenseFuser {
     return true;
   }
 
-  bool activates(NodeView node, size_t /*other*/) {
+  static bool clamps(NodeView node, kernels::Range& range) {
     const std::optional<Clamp> clamp = as_clamp(node);
-    const auto* activation = node.layer().as<Activation>();
-    dense_.clamp = clamp.value_or(Clamp{});
-    const bool is_gelu = activation != nullptr && activation->function == ActivationFunction::kGelu;
-    if (is_gelu) dense_.gelu = kernels::Gelu::kExact;
-    return clamp || is_gelu;
+    if (clamp) range = {clamp->low, clamp->high};
+    return clamp.has_value();
   }
 
-  bool adds_residual(NodeView node, size_t other) {
-    const bool fits = is_binary(node, BinaryOperation::kAdd) && node.input(other).dtype == DType::kFloat32 &&
+  bool activates(NodeView node, size_t /*other*/) {
+    const auto* activation = node.layer().as<Activation>();
+    if (activation == nullptr) return false;
+    if (activation->function == ActivationFunction::kGelu) dense_.ending.curve = Curve::kGelu;
+    if (activation->function == ActivationFunction::kHardSwish) dense_.ending.curve = Curve::kHardSwish;
+    return dense_.ending.curve != Curve::kClamp || clamps(node, dense_.ending.range);
+  }
+
+  bool clamps_last(NodeView node, size_t /*other*/) { return clamps(node, dense_.ending.last_range); }
+
+  bool takes_residual(NodeView node, size_t other) {
+    dense_.ending.gates = is_binary(node, BinaryOperation::kMul);
+    const bool fits = (dense_.ending.gates || is_binary(node, BinaryOperation::kAdd)) &&
+                      node.input(other).dtype == DType::kFloat32 &&
                       node.input(other).elements() == node.output().elements();
     if (fits) dense_.residual = node.node().inputs[other];
     return fits;
@@ -123,7 +134,7 @@ std::optional<Linear> as_float_matrix(NodeView node) {
 }
 
 // Null where the convolution kernels, with their chains and Winograd, do better on widened weights.
-const kernels::DenseKernel* kernel_for(NodeView node, const Linear& linear, bool has_gelu, kernels::Isa isa) {
+const kernels::DenseKernel* kernel_for(NodeView node, const Linear& linear, Curve curve, kernels::Isa isa) {
   const TensorType& weights = node.input(1);
   const int64_t depth = linear.depth();
   const bool is_product = node.layer().as<FullyConnected>() != nullptr;
@@ -135,26 +146,28 @@ const kernels::DenseKernel* kernel_for(NodeView node, const Linear& linear, bool
   const kernels::DenseKernel& exact = kernels::family<kernels::ExactDenseKernels>(isa).exact;
   const bool waits_for_weights = weights.elements() >= kManyWeights && winograd_side(linear, isa, false) == 0 &&
                                  linear.output.height * linear.output.width <= kFewPixels;
-  const bool gains = weights.dtype == DType::kFloat32 ? is_product && has_gelu : is_product || waits_for_weights;
+  const bool saves_a_pass = curve != Curve::kClamp && curve != Curve::kHardSwish && linear.taps() == 1;
+  const bool gains = saves_a_pass || (weights.dtype != DType::kFloat32 && (is_product || waits_for_weights));
   return gains && DenseMatrix::can_hold(exact, weights, depth) ? &exact : nullptr;
 }
 
 void emit(Lowering& lowering, const kernels::DenseKernel& kernel, const Linear& linear, const Dense& dense) {
   const NodeView node(lowering.graph(), lowering.node(dense.nodes.front()));
   Schedule& schedule = lowering.schedule();
-  DenseMatrix matrix(kernel, {node.input(1), node.constant(1).value()}, linear.depth_major, dense.affine, schedule);
-  const kernels::DenseProduct ending{
-      .layout = {}, .panel = {}, .range = {dense.clamp.low, dense.clamp.high}, .gelu = dense.gelu};
+  const bool rounds = kernel.most_bits == 8;
+  const bool slides = rounds && WindowStep::suits(linear, node.input(1), kernel);
+  const Tensor weights{node.input(1), node.constant(1).value()};
+  DenseMatrix matrix(kernel, slides ? WindowStep::in_whole_runs(weights, kernel) : weights, linear.depth_major,
+                     dense.affine, schedule);
+  const kernels::DenseProduct ending{.layout = {}, .panel = {}, .ending = dense.ending};
   const auto step_of = [&](auto product) {
     const size_t scratch_bytes = product.scratch_bytes();
     Step step = lowering.step_for(dense.nodes, std::move(product));
     step.scratch_bytes = scratch_bytes;
     return step;
   };
-  const bool rounds = kernel.most_bits == 8;
-  Step step = rounds && WindowStep::suits(linear, node.input(1), kernel)
-                  ? step_of(WindowStep(linear, std::move(matrix), ending, lowering.isa()))
-                  : step_of(DenseStep(linear, std::move(matrix), ending, lowering.target().threads));
+  Step step = slides ? step_of(WindowStep(linear, std::move(matrix), ending, lowering.isa()))
+                     : step_of(DenseStep(linear, std::move(matrix), ending, lowering.target().threads));
   if (rounds) step.label += " (8-bit)";
   step.inputs = lowering.buffers().of(std::array{node.node().inputs[0], dense.residual});
   step.outputs = {lowering.buffers()[dense.output]};
@@ -169,8 +182,7 @@ void fuse_dense_layers(Lowering& lowering) {
     const std::optional<Linear> linear = as_float_matrix(node);
     if (!linear) continue;
     const Dense dense = DenseFuser(lowering, id, linear->output.channels).fuse();
-    if (const kernels::DenseKernel* kernel =
-            kernel_for(node, *linear, dense.gelu != kernels::Gelu::kNone, lowering.isa())) {
+    if (const kernels::DenseKernel* kernel = kernel_for(node, *linear, dense.ending.curve, lowering.isa())) {
       lowering.fuse(dense.nodes, [&lowering, kernel, linear, dense] { emit(lowering, *kernel, *linear, dense); });
     }
   }

@@ -12,6 +12,9 @@ class WindowStep {
  public:
   static bool suits(const Linear& linear, const TensorType& weights, const kernels::DenseKernel& kernel);
 
+  // The weights, with zeros after each row of the window until the kernel can take it as a run.
+  static Tensor in_whole_runs(const Tensor& weights, const kernels::DenseKernel& kernel);
+
   // `ending` says what happens to the results.
   WindowStep(const Linear& linear, DenseMatrix matrix, const kernels::DenseProduct& ending, kernels::Isa isa);
 
@@ -21,7 +24,8 @@ class WindowStep {
  private:
   int64_t input_rows(int64_t output_rows) const;
   size_t image_offset() const;
-  void run(const KernelContext& context, int64_t image, int64_t first_row, std::byte* scratch) const;
+  void run(const KernelContext& context, int64_t image, int64_t first_row, int first_panel, int end_panel,
+           std::byte* scratch) const;
 
   Linear linear_;
   DenseMatrix matrix_;

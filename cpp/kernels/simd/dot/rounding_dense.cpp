@@ -79,7 +79,7 @@ HWY_INLINE void round_together(const float* const* rows, int depth, std::byte* p
   Extremes extremes[kRows];
   NNSHIM_UNROLL for (Extremes& each : extremes) each = Extremes::of_nothing();
   for (int at = 0; at < whole; at += kLanes) {
-    NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) extremes[row].add(hn::LoadU(kF32, from[row] + at));
+    NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) extremes[row].add(in_register(hn::LoadU(kF32, from[row] + at)));
   }
 
   Rounder rounders[kRows];
@@ -90,8 +90,11 @@ HWY_INLINE void round_together(const float* const* rows, int depth, std::byte* p
   }
   int at = 0;
   for (; at + 4 * kLanes <= whole; at += 4 * kLanes) {
-    NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) rounders[row].put_four(from[row], prepared + row * row_bytes,
-                                                                               at);
+    NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) {
+      // As a rule the next rows follow these.
+      NNSHIM_UNROLL for (int i = 0; i < 4 * kLanes; i += 16) __builtin_prefetch(from[row] + at + i + kRows * depth);
+      rounders[row].put_four(from[row], prepared + row * row_bytes, at);
+    }
   }
   for (; at < whole; at += kLanes) {
     NNSHIM_UNROLL for (int row = 0; row < kRows; ++row) {

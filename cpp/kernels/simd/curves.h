@@ -9,9 +9,11 @@ namespace {  // NOLINT(google-build-namespaces): each instruction set needs a co
 
 #if defined(__AVX512F__)
 
-// A vector holds a table of 16, so the distribution's tail comes in that many pieces, each a minimax quartic in |x|.
-// Piece i lies around i * kPieceWidth, and the last is zero. A row has one power's coefficients.
-using Pieces = float[5][kLanes];
+// Each is max(x, 0) - |x| * tail(|x|). A vector holds a table of 16, so a tail comes in that many pieces, each a
+// minimax polynomial, and ends in zeros. A row has one power's coefficients.
+using Pieces = float[][kLanes];
+
+// Piece i of these two lies around i * kPieceWidth.
 constexpr float kPieceWidth = 0.375F;
 HWY_ALIGN constexpr Pieces kNormalTail = {
     {0.5F, 0.4999609F, 0.49953038F, 0.5050582F, 0.53891176F, 0.60843796F, 0.6646992F, 0.63574636F, 0.50510746F,
@@ -38,21 +40,42 @@ HWY_ALIGN constexpr Pieces kTanhTail = {
      0.0052850917F, 0.003402889F, 0.0016818953F, 6.4461486e-04F, 1.894777e-04F, 4.1987336e-05F, 6.8848453e-06F,
      8.1969847e-07F}};
 
+// This one is long, so it has four pieces for each doubling of |x| + 2.
+constexpr float kLogisticEnd = 18;
+HWY_ALIGN constexpr Pieces kLogisticTail = {
+    {0.5F, 0.49991828F, 0.4988427F, 0.49921295F, 0.52625775F, 0.59931934F, 0.59514576F, 0.49484152F, 0.30492944F,
+     0.11994618F, 0.039103623F, 1.4439602e-04F, 0.0016512567F},
+    {-0.24999976F, -0.24931061F, -0.24401176F, -0.24467435F, -0.30726087F, -0.4322381F, -0.43001822F, -0.33011484F,
+     -0.17575522F, -0.05715717F, -0.015779058F, 3.5743174e-04F, -4.8016314e-04F},
+    {-6.620642e-06F, -0.0023787403F, -0.012960769F, -0.0128423255F, 0.045367733F, 0.13139628F, 0.1318123F, 0.091922775F,
+     0.041582763F, 0.011061903F, 0.002572207F, -1.0858875e-04F, 5.6041932e-05F},
+    {0.020890173F, 0.02509671F, 0.03581072F, 0.036247976F, 0.009034952F, -0.020745834F, -0.021240078F, -0.013258786F,
+     -0.0050245407F, -0.0010841613F, -2.114342e-04F, 1.18621165e-05F, -3.2799694e-06F},
+    {-2.0281419e-04F, -0.004086522F, -0.009586645F, -0.009908002F, -0.003510211F, 0.0016728033F, 0.0017847015F,
+     9.844502e-04F, 3.0886914e-04F, 5.369904e-05F, 8.753115e-06F, -5.719515e-07F, 9.621938e-08F},
+    {-0.0018047162F, -2.9769258e-04F, 8.472007e-04F, 9.141316e-04F, 3.08743e-04F, -5.393124e-05F, -6.211133e-05F,
+     -2.9944638e-05F, -7.703014e-06F, -1.0734849e-06F, -1.4585295e-07F, 1.0334663e-08F, -1.1313885e-09F}};
+
 // In step, since the processor cannot look far enough ahead to overlap such long chains by itself.
-template <Gelu kForm, int kCount>
-HWY_INLINE void apply_gelu(Floats (&xs)[kCount]) {
-  const Pieces& pieces = kForm == Gelu::kTanh ? kTanhTail : kNormalTail;
+template <Curve kCurve, int kCount>
+HWY_INLINE void apply_curve(Floats (&xs)[kCount]) {
+  constexpr bool kIsSwish = kCurve == Curve::kSwish;
+  constexpr int kDegree = kIsSwish ? 5 : 4;
+  const auto* pieces = kIsSwish ? kLogisticTail : (kCurve == Curve::kTanhGelu ? kTanhTail : kNormalTail);
   Floats sizes[kCount];
   Floats tails[kCount];
-  hn::Indices512<float> indices[kCount];
-  NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) sizes[i] = hn::Min(hn::Abs(xs[i]), splat((kLanes - 1) * kPieceWidth));
+  hn::Indices512<float> indices[kCount];  // only their low four bits count
   NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) {
-    indices[i] = {hn::BitCast(kI32, hn::MulAdd(sizes[i], splat(1 / kPieceWidth), splat(0x1.8p23F))).raw};
+    sizes[i] = hn::Min(hn::Abs(xs[i]), splat(kIsSwish ? kLogisticEnd : (kLanes - 1) * kPieceWidth));
   }
-  NNSHIM_UNROLL for (int power = 4; power >= 0; --power) {
+  NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) {
+    indices[i] = {kIsSwish ? hn::ShiftRight<21>(hn::BitCast(kI32, sizes[i] + splat(2))).raw
+                           : hn::BitCast(kI32, hn::MulAdd(sizes[i], splat(1 / kPieceWidth), splat(0x1.8p23F))).raw};
+  }
+  NNSHIM_UNROLL for (int power = kDegree; power >= 0; --power) {
     NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) {
       const Floats coefficient = hn::TableLookupLanes(hn::Load(kF32, pieces[power]), indices[i]);
-      tails[i] = in_register(power == 4 ? coefficient : hn::MulAdd(tails[i], sizes[i], coefficient));
+      tails[i] = in_register(power == kDegree ? coefficient : hn::MulAdd(tails[i], sizes[i], coefficient));
     }
   }
   NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) xs[i] = hn::NegMulAdd(sizes[i], tails[i], hn::Max(splat(0), xs[i]));
@@ -78,10 +101,14 @@ HWY_INLINE void polynomials(const float (&coefficients)[kTerms], const Floats (&
   }
 }
 
-template <Gelu kForm, int kCount>
-HWY_INLINE void apply_gelu(Floats (&xs)[kCount]) {
+template <Curve kCurve, int kCount>
+HWY_INLINE void apply_curve(Floats (&xs)[kCount]) {
+  if constexpr (kCurve == Curve::kSwish) {
+    NNSHIM_UNROLL for (Floats& x : xs) x = x * sigmoid(x);
+    return;
+  }
   Floats shares[kCount];
-  if constexpr (kForm == Gelu::kTanh) {
+  if constexpr (kCurve == Curve::kTanhGelu) {
     NNSHIM_UNROLL for (int i = 0; i < kCount; ++i) {
       shares[i] = polynomial(tanh(xs[i] * polynomial(xs[i] * xs[i], 0.797884561F, 0.0356774081F)), 0.5F, 0.5F);
     }
@@ -105,7 +132,7 @@ HWY_INLINE void apply_gelu(Floats (&xs)[kCount]) {
 
 HWY_INLINE Floats gelu(Floats x) {
   Floats one[] = {x};
-  apply_gelu<Gelu::kExact>(one);
+  apply_curve<Curve::kGelu>(one);
   return one[0];
 }
 

@@ -1,5 +1,5 @@
 // Rather than match one order of layers, this follows what each value is as a function of x.
-#include "passes/gelu.h"
+#include "passes/gates.h"
 
 #include <algorithm>
 #include <array>
@@ -75,13 +75,16 @@ Found combined(BinaryOperation operation, const Found& a, const Found& b) {
 }
 
 // To within the rounding of a few float32 constants.
-bool is_gelu(const Form& form) {
+std::optional<Gate::Kind> kind_of(const Form& form) {
   constexpr double kSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   const auto is = [](const Cubic& found, const Cubic& wanted) {
     return std::equal(found.begin(), found.end(), wanted.begin(),
                       [](double a, double b) { return std::abs(a - b) <= 3e-7 * b; });
   };
-  return is(form.plain, {0, 0.5}) && is(form.factor, {0, 0.5}) && is(form.argument, {0, kSlope, 0, kSlope * 0.044715});
+  if (!is(form.plain, {0, 0.5}) || !is(form.factor, {0, 0.5})) return std::nullopt;
+  if (is(form.argument, {0, 0.5})) return Gate::Kind::kSwish;
+  if (is(form.argument, {0, kSlope, 0, kSlope * 0.044715})) return Gate::Kind::kTanhGelu;
+  return std::nullopt;
 }
 
 Found follow(NodeView node, const std::map<ValueId, Form>& forms) {
@@ -99,7 +102,7 @@ Found follow(NodeView node, const std::map<ValueId, Form>& forms) {
 
 }  // namespace
 
-std::vector<NodeId> find_tanh_gelu(const Graph& graph, const Uses& uses, ValueId x) {
+std::optional<Gate> find_gate(const Graph& graph, const Uses& uses, ValueId x) {
   std::map<ValueId, Form> forms{{x, {.plain = {0, 1}}}};
   std::vector<NodeId> nodes;
   std::set<NodeId> readers;
@@ -109,10 +112,10 @@ std::vector<NodeId> find_tanh_gelu(const Graph& graph, const Uses& uses, ValueId
     const Node& node = graph.nodes()[nodes.emplace_back(readers.extract(readers.begin()).value())];
     const Found form = follow({graph, node}, forms);
     if (!form) break;
-    if (readers.empty() && is_gelu(*form)) return nodes;
+    if (const std::optional<Gate::Kind> kind = kind_of(*form); kind && readers.empty()) return Gate{*kind, nodes};
     forms.emplace(last = node.outputs[0], *form);
   }
-  return {};
+  return std::nullopt;
 }
 
 }  // namespace nnshim::passes
