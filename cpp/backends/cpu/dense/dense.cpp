@@ -16,7 +16,7 @@ namespace {
 using kernels::Curve;
 
 // Rounding an input and scaling an output each cost about as much as this many multiplies save.
-constexpr int64_t kRoundingCost = 48;
+constexpr int64_t kRoundingCost = 22;
 // A convolution with more weights than this, and few pixels to each, is bound by fetching them.
 constexpr int64_t kManyWeights = 1 << 18;
 constexpr int64_t kFewPixels = 256;
