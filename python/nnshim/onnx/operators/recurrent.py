@@ -59,6 +59,13 @@ def _rnn_step(op: Op, cell: _Pass, inputs: list[Value], state: Value) -> Value:
     return op.f(Code.TANH, op.f(Code.ADD, inputs[0], fully_connected(op, state, cell.recurrences[0], cell.biases[1])))
 
 
+def _time_steps(op: Op, x: Value, count: int) -> list[Value]:
+    """By one operation, since a slice for each would cost as much as a small cell does."""
+    parts = [x.like((1, dimension(x, 1), dimension(x, 2))) for _ in range(count)]
+    op.add_many(Code.SPLIT, [x, 0, count], parts)
+    return [op.f.move(Code.SQUEEZE, part, [0]) for part in parts]
+
+
 def _unrolled(step: Callable[[Op, _Pass, list[Value], Value], Value], op: Op, cell: _Pass) -> list[Value]:
     (steps,) = op.fixed(cell.x, [0])
     if not steps:
@@ -66,8 +73,8 @@ def _unrolled(step: Callable[[Op, _Pass, list[Value], Value], Value], op: Op, ce
     op.scope.context.spend(steps * _OPERATIONS_PER_STEP)
     projected = [fully_connected(op, cell.x, *pair) for pair in zip(cell.weights, cell.biases, strict=False)]
     state, history = cell.states[0], []
-    for time in range(steps):
-        state = step(op, cell, [op.f.move(Code.SQUEEZE, op.cut(x, 0, time, time + 1), [0]) for x in projected], state)
+    for inputs in zip(*(_time_steps(op, x, steps) for x in projected), strict=True):
+        state = step(op, cell, list(inputs), state)
         history.append(op.unsqueeze(state, 0))
     return [op.concatenate(history, 0), state]
 
