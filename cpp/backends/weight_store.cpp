@@ -10,8 +10,6 @@ namespace nnshim {
 namespace {
 
 constexpr size_t kSmallSlab = size_t{16} << 10;
-// Only the pages of a slab that get used cost memory.
-constexpr size_t kLargeSlab = size_t{32} << 20;
 constexpr size_t kLargeSlabsFrom = size_t{256} << 10;
 
 }  // namespace
@@ -66,7 +64,7 @@ Bytes WeightStore::allocate(size_t size) {
   allocated_ += padded;
   if (padded > slab_.size() - slab_used_) {
     // Where plans come and go, one that stays would pin a whole slab.
-    const size_t slab_size = shares_ ? 0 : allocated_ < kLargeSlabsFrom ? kSmallSlab : kLargeSlab;
+    const size_t slab_size = shares_ ? 0 : allocated_ < kLargeSlabsFrom ? kSmallSlab : slab_bytes_;
     if (padded > slab_size / 2) return Buffer(size).bytes();
     reserve(slab_size);
   }

@@ -17,7 +17,8 @@ class WeightStore {
  public:
   // Equal requests get the same bytes for as long as those and their sources last. A store that shares keeps sources
   // alive for that purpose, which suits a model with many plans; one with a single plan is better off letting them go.
-  explicit WeightStore(bool shares) : shares_(shares) {}
+  // Small requests lie together in slabs. Only the pages that get used cost memory, but they last as long as any does.
+  explicit WeightStore(bool shares, size_t slab_bytes = size_t{32} << 20) : shares_(shares), slab_bytes_(slab_bytes) {}
 
   // `size` bytes, aligned and followed as a Buffer's are, filled by `fill`. `recipe` must tell apart all the ways in
   // which the same sources may be turned into different bytes.
@@ -38,6 +39,7 @@ class WeightStore {
   void remember(Key key, const std::shared_ptr<const Entry>& entry);
 
   bool shares_;
+  size_t slab_bytes_;
   std::map<Key, std::weak_ptr<const Entry>> entries_;
   size_t sweep_at_ = 0;
   Buffer slab_;

@@ -9,6 +9,36 @@ namespace nnshim {
 
 using nnapi::Lifetime;
 
+namespace {
+
+// Finds the folded values whose readers have all been folded too, so that a long chain need not be in memory at once.
+class SpentValues {
+ public:
+  explicit SpentValues(const nnapi::Model& model) : model_(model), reads_left_(model.operands().size()) {
+    for (const nnapi::Operation& operation : model.operations()) {
+      for (const uint32_t input : operation.inputs) ++reads_left_[input];
+    }
+    for (const uint32_t output : model.outputs()) ++reads_left_[output];
+  }
+
+  // The operation's only output has become `result`, a constant that no other operand stands for.
+  std::vector<ValueId> after_folding(uint32_t operation, ValueId result) {
+    folded_.emplace(model_.operations()[operation].outputs[0], result);
+    std::vector<ValueId> spent;
+    for (const uint32_t input : model_.operations()[operation].inputs) {
+      if (--reads_left_[input] == 0 && folded_.contains(input)) spent.push_back(folded_[input]);
+    }
+    return spent;
+  }
+
+ private:
+  const nnapi::Model& model_;
+  std::vector<size_t> reads_left_;
+  std::unordered_map<uint32_t, ValueId> folded_;
+};
+
+}  // namespace
+
 Converter::Converter(const nnapi::Model& model, std::span<const Slot> slots, Folder& folder)
     : model_(model), slots_(slots), folder_(folder) {}
 
@@ -53,7 +83,17 @@ size_t Converter::convert_from(size_t begin) {
     converted_.reserve(model_.operands().size());
   }
   size_t position = begin;
-  while (position < order.size() && convert(order[position])) ++position;
+  std::optional<SpentValues> spent;
+  for (; position < order.size(); ++position) {
+    const size_t first_node = graph().nodes().size();
+    if (!convert(order[position])) break;
+    const std::vector<uint32_t>& outputs = model_.operations()[order[position]].outputs;
+    if (outputs.size() != 1 || graph().nodes().size() == first_node) continue;
+    const ValueId result = converted_.at(outputs[0]).value;
+    if (graph().nodes().back().outputs[0] != result || !graph().value(result).constant) continue;
+    if (!spent) spent.emplace(model_);
+    for (const ValueId value : spent->after_folding(order[position], result)) stage_.graph.freeze(value, {});
+  }
   return position;
 }
 

@@ -54,7 +54,8 @@ std::shared_ptr<const Routine> RoutineCompiler::compile(const nnapi::Model& mode
 
 std::shared_ptr<const Routine> RoutineCompiler::compile_if_static(const nnapi::Model& model,
                                                                   std::span<const Slot> slots) {
-  WeightStore folded(/*shares=*/false);
+  // Most folded values are only steps on the way to another, and a small slab goes once they have.
+  WeightStore folded(/*shares=*/false, /*slab_bytes=*/size_t{4} << 20);
   ConstantFolder folder(toolchain_.backends, folded, toolchain_.pool, constant_bytes(model));
   Converter converter(model, slots, folder);
   for (const uint32_t input : model.inputs()) converter.declare_input(input);

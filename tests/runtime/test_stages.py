@@ -181,3 +181,17 @@ def test_random_graphs_agree_with_numpy(data, flexible):
             values.append(compute(values[a], values[b]))
         for actual, index in zip(compiled.run(ints(-1), values[0]), outputs, strict=True):
             assert_array_equal(actual, values[index], strict=True)
+
+
+@pytest.mark.parametrize("rows", [2, None])
+def test_a_folded_value_lasts_as_long_as_anything_reads_it(rows):
+    model, values = nnshim.Model(extended=True), np.float32([1, 2, 3])
+    x, constant = model.input("float32", [rows, 3]), model.constant(values)
+    doubled = model.add(constant, constant)
+    from_aliases = model.mul(model.neg(model.reshape(doubled, [3])), model.neg(model.reshape(constant, [3])))
+    early = model.add(x, from_aliases)
+    output = model.neg(from_aliases)
+    model.output(model.add(model.add(model.add(early, doubled), constant), model.neg(output)), output)
+    y, z = nnshim.compile(model).run(np.zeros((2, 3), "float32"))
+    np.testing.assert_array_equal(y, [4 * values**2 + 3 * values] * 2)
+    np.testing.assert_array_equal(z, -2 * values**2)
