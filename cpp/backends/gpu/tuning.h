@@ -10,6 +10,8 @@ namespace nnshim::gpu {
 struct TileSize {
   int pixels;
   int quads;
+
+  bool fits_in(TileSize other) const { return pixels <= other.pixels && quads <= other.quads; }
 };
 
 // From the largest down. cmake/gpu.cmake builds the shader for each.
@@ -20,6 +22,7 @@ struct Tuning {
   int group_size;    // a power of two from 32 to 128, at which the largest tiles' sums fill 16 KiB of shared memory
   TileSize largest;  // that registers allow
   TileSize largest_in_half;  // where each sum also has a float32 total
+  TileSize largest_in_team;  // where each invocation also keeps its place in a team
   int most_queries;          // in a task of attention: 1, 2 or 4
   int span;  // invocations side by side that share their pixels, a power of two; the rest of a wave shares their
              // weights
@@ -27,12 +30,12 @@ struct Tuning {
 };
 
 inline constexpr std::array kTunings{
-    Tuning{0x13B5, 64, {4, 1}, {2, 2}, 2, 4, 4096},    // Arm Mali: larger tiles spill under Mesa's compiler
-    Tuning{0x5143, 128, {4, 2}, {4, 2}, 4, 8, 4096},   // Qualcomm Adreno
-    Tuning{0x1010, 32, {2, 2}, {2, 2}, 2, 2, 2048},    // Imagination PowerVR
-    Tuning{0x10DE, 128, {4, 2}, {4, 2}, 4, 8, 32768},  // NVIDIA
-    Tuning{0x1002, 64, {4, 2}, {4, 2}, 4, 8, 16384},   // AMD
-    Tuning{0, 64, {4, 2}, {4, 2}, 4, 4, 4096},         // any other
+    Tuning{0x13B5, 64, {4, 1}, {2, 2}, {1, 1}, 2, 4, 4096},    // Arm Mali: larger tiles spill under Mesa's compiler
+    Tuning{0x5143, 128, {4, 2}, {4, 2}, {4, 2}, 4, 8, 4096},   // Qualcomm Adreno
+    Tuning{0x1010, 32, {2, 2}, {2, 2}, {2, 2}, 2, 2, 2048},    // Imagination PowerVR
+    Tuning{0x10DE, 128, {4, 2}, {4, 2}, {4, 2}, 4, 8, 32768},  // NVIDIA
+    Tuning{0x1002, 64, {4, 2}, {4, 2}, {4, 2}, 4, 8, 16384},   // AMD
+    Tuning{0, 64, {4, 2}, {4, 2}, {4, 2}, 4, 4, 4096},         // any other
 };
 
 constexpr const Tuning& tuning_for(uint32_t vendor) {

@@ -64,8 +64,9 @@ Tiling choose_tiling(const Product& product, const Tuning& tuning, TileSize larg
   Tiling best(product, tuning, kTiles.back(), tuning.group_size);  // no other has shorter loops
   for (const TileSize size : kTiles) {
     // A task's quads lie apart, and so perhaps in different groups of channels.
-    if (size.pixels > largest.pixels || size.quads > (product.groups > 1 ? 1 : largest.quads)) continue;
-    for (int members = 1; members <= tuning.group_size; members *= 2) {
+    if (!size.fits_in(largest) || (product.groups > 1 && size.quads > 1)) continue;
+    const int most_members = size.fits_in(tuning.largest_in_team) ? tuning.group_size : 1;
+    for (int members = 1; members <= most_members; members *= 2) {
       const Tiling tiling(product, tuning, size, members);
       if (tiling.member_turns <= kMostTurns && estimated_time(tiling, tuning) < estimated_time(best, tuning))
         best = tiling;
