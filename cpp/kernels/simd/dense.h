@@ -47,10 +47,40 @@ HWY_INLINE void add_block(const DenseProduct& product, ptrdiff_t block, auto sum
   }
 }
 
+// A tile's multiplies leave room for one of these two chores, of which each step does a little.
+struct Fetching {
+  const std::byte* next;
+  ptrdiff_t step;
+
+  HWY_INLINE void operator()() {
+    __builtin_prefetch(next, 0, 2);
+    next += step;
+  }
+};
+
+template <class Weight, int kBits, int kPairs>
+struct Widening {
+  using Pair = StoredPair<Weight, kBits>;
+
+  const std::byte* from;
+  Weight* to;
+  const Weight* end;
+
+  HWY_INLINE void operator()() {
+    NNSHIM_UNROLL for (int pair = 0; pair < kPairs; ++pair) {
+      if (to == end) break;
+      Pair::widen(from, to);
+      from += Pair::kSize;
+      to += 2 * Pair::kCount;
+    }
+    finish_stores(to);
+  }
+};
+
 // Leaves a tile's sums in `totals`, row after row. With `kBits`, the weights are as stored, and else widened already.
 template <class Arithmetic, bool kHasBlocks, int kDistinct, int kVectors, int kBits = 0>
-[[gnu::noinline]] void sum_tile(const DenseProduct& product, const std::byte* weights, int first_row,
-                                const std::byte* prefetch, ptrdiff_t prefetch_step, float* totals) {
+[[gnu::noinline]] void sum_tile(const DenseProduct& product, const std::byte* weights, int first_row, auto chore,
+                                float* totals) {
   using Weight = typename Arithmetic::Weight;
   constexpr int kRows =
       (kDistinct + Arithmetic::kPixelsAtOnce - 1) / Arithmetic::kPixelsAtOnce * Arithmetic::kPixelsAtOnce;
@@ -85,8 +115,7 @@ template <class Arithmetic, bool kHasBlocks, int kDistinct, int kVectors, int kB
     };
     do {
       if constexpr (kBits == 0) {
-        __builtin_prefetch(prefetch, 0, 2);
-        prefetch += prefetch_step;
+        chore();
         tile.template add<kSteps>(rows, offset, weights);
         weights += kSteps * Sums::kWeightBytes;
       } else {
@@ -206,7 +235,7 @@ void multiply_panel(const DenseProduct& product) {
     with_bits<Weight>(layout.bits, [&]<int kBits>() {
       if constexpr (sizeof(Weight) == 1) {
         if (product.remainder_share > 0) {
-          sum_tile<Arithmetic, kHasBlocks, 2, kVectors, kBits>(product, product.panel.weights, 0, nullptr, 0, totals);
+          sum_tile<Arithmetic, kHasBlocks, 2, kVectors, kBits>(product, product.panel.weights, 0, nullptr, totals);
           for (float* sum = totals; sum < totals + kVectors * kLanes; sum += kLanes) {
             const Floats remainder = hn::Load(kF32, sum + kVectors * kLanes);
             hn::Store(hn::MulAdd(remainder, splat(product.remainder_share), hn::Load(kF32, sum)), kF32, sum);
@@ -214,41 +243,52 @@ void multiply_panel(const DenseProduct& product) {
           return;
         }
       }
-      sum_tile<Arithmetic, kHasBlocks, 1, kVectors, kBits>(product, product.panel.weights, 0, nullptr, 0, totals);
+      sum_tile<Arithmetic, kHasBlocks, 1, kVectors, kBits>(product, product.panel.weights, 0, nullptr, totals);
     });
   };
   if (product.row_count == 1) return tile(1, lone_row);
 
   const ptrdiff_t count = ptrdiff_t{layout.depth} * kVectors * kLanes;
   const std::byte* weights = product.panel.weights;
-  const bool is_repeat = product.is_repeat;
   if (layout.bits != 8 * sizeof(Weight)) {
-    with_bits<Weight>(layout.bits, [&]<int kBits>() {
-      using Pair = StoredPair<Weight, kBits>;
-      auto* wide = reinterpret_cast<Weight*>(product.scratch);
-      for (ptrdiff_t at = 0; at < count && !is_repeat; at += 2 * Pair::kCount)
-        Pair::widen(weights + at * kBits / 8, wide + at);
-    });
     weights = product.scratch;
+    with_bits<Weight>(layout.bits, [&]<int kBits>() {
+      if constexpr (kBits != 8 * sizeof(Weight)) {
+        if (product.is_repeat) return;
+        constexpr int kPairs = (Arithmetic::kBurst * Arithmetic::kWords * kVectors + 1) / 2;
+        auto* wide = reinterpret_cast<Weight*>(product.scratch);
+        Widening<Weight, kBits, kPairs> widening{product.panel.weights, wide, wide + count};
+        // The first tile widens the panel a few steps ahead of itself.
+        constexpr int kHeadStart = 4;
+        const bool has_a_full_tile = product.row_count >= kFull;
+        for (int step = 0; has_a_full_tile ? step < kHeadStart : widening.to < widening.end; ++step) widening();
+        if (!has_a_full_tile) return;
+        tile(kFull, [&] { sum_tile<Arithmetic, kHasBlocks, kFull, kVectors>(product, weights, 0, widening, totals); });
+      }
+    });
   }
 
   // The first few tiles share out the fetching of the next panel.
   const ptrdiff_t fetched_by_a_tile = kCacheLine * layout.depth / (Arithmetic::kBurst * kStepDepth<Arithmetic>);
-  const ptrdiff_t to_fetch = is_repeat ? 0 : count * (layout.bits + (kHasBlocks ? 1 : 0)) / 8;
+  const ptrdiff_t to_fetch = product.is_repeat ? 0 : count * (layout.bits + (kHasBlocks ? 1 : 0)) / 8;
   ptrdiff_t fetched = 0;
-  const auto tiles = [&]<int kRows>(int least) NNSHIM_INLINE {
-    while (product.row_count - row >= least) {
+  const auto tiles = [&]<int kRows>() NNSHIM_INLINE {
+    // Two tiles of four rows are quicker than one of six and one of two, which has too few sums to fill the pipes.
+    const auto suits = [](int left) { return left >= kRows - 1 && (kRows != 6 || (left != 7 && left != 8)); };
+    while (product.row_count >= kRows && suits(product.row_count - row)) {
       row = HWY_MIN(row, product.row_count - kRows);  // the last may overlap the one before it
       const bool fetches = fetched < to_fetch;
       tile(kRows, [&] {
         sum_tile<Arithmetic, kHasBlocks, kRows, kVectors>(
-            product, weights, row, fetches ? product.next_panel + fetched : weights, fetches ? kCacheLine : 0, totals);
+            product, weights, row, fetches ? Fetching{product.next_panel + fetched, kCacheLine} : Fetching{weights, 0},
+            totals);
       });
       fetched += fetched_by_a_tile;
     }
   };
-  if (product.row_count >= kFull) tiles.template operator()<kFull>(kFull - 1);
-  tiles.template operator()<2>(1);
+  tiles.template operator()<kFull>();
+  tiles.template operator()<HWY_MIN(kFull, 4)>();
+  tiles.template operator()<2>();
 }
 
 template <class Arithmetic>

@@ -9,7 +9,7 @@ namespace {
 // Of 8-bit products, as many as a 32-bit sum holds.
 constexpr int64_t kMostDepth = INT32_MAX / (256 * 128);
 constexpr size_t kBytesForThreads = 128 << 10;
-// A panel starts with its weight sums, scales and biases.
+// A panel starts with its weight sums, scales and biases, and then its blocks' scales: all that its first weights need.
 constexpr size_t kHeaderRows = 3;
 
 uint32_t shortened(float scale) {
@@ -90,22 +90,25 @@ int DenseMatrix::vectors(int panel) const {
   return static_cast<int>(ceil_div(std::min(width_, channels_ - first_channel(panel)), kernel_->lanes));
 }
 
-size_t DenseMatrix::panel_bytes(int64_t width) const {
+size_t DenseMatrix::header_bytes(int64_t width) const {
   const size_t blocks = layout_.block_depth == 0 ? 0 : layout_.depth / layout_.block_depth;
   const size_t scale_bytes = blocks * (layout_.short_scales ? sizeof(uint16_t) : sizeof(float));
-  return round_up(width * (kHeaderRows * sizeof(float) + scale_bytes) + width * layout_.depth * layout_.bits / 8,
-                  Buffer::kAlignment);
+  return round_up(width * (kHeaderRows * sizeof(float) + scale_bytes), Buffer::kAlignment);
+}
+
+size_t DenseMatrix::panel_bytes(int64_t width) const {
+  return header_bytes(width) + round_up(width * layout_.depth * layout_.bits / 8, Buffer::kAlignment);
 }
 
 void DenseMatrix::describe(int panel, const std::byte* packed, kernels::DenseProduct& product) const {
   const std::byte* start = packed + panel * panel_bytes(width_);
   const ptrdiff_t width = ptrdiff_t{vectors(panel)} * kernel_->lanes;
   const auto* header = reinterpret_cast<const float*>(start);
-  const auto* weights = reinterpret_cast<const std::byte*>(header + kHeaderRows * width);
+  const auto* block_scales = reinterpret_cast<const std::byte*>(header + kHeaderRows * width);
   product.layout = layout_;
   product.panel = {.vectors = vectors(panel),
-                   .weights = weights,
-                   .block_scales = weights + width * layout_.depth * layout_.bits / 8,
+                   .weights = start + header_bytes(width),
+                   .block_scales = block_scales,
                    .weight_sums = header,
                    .scales = header + width,
                    .biases = header + 2 * width};

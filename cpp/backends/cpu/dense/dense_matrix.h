@@ -38,6 +38,7 @@ class DenseMatrix {
  private:
   int64_t first_channel(int panel) const { return panel * width_; }
   int vectors(int panel) const;
+  size_t header_bytes(int64_t width) const;
   size_t panel_bytes(int64_t width) const;
   void describe(int panel, const std::byte* packed, kernels::DenseProduct& product) const;
   void pack(int panel, const Tensor& weights, bool depth_major, const Affine& affine, std::byte* packed,
