@@ -21,7 +21,7 @@ from nnshim.cli import main
 from nnshim.clients.tflite_delegate.validation import NEWEST_VERSIONS
 from nnshim.tflite.edit import graph as editable
 from nnshim.tflite.edit import writing
-from nnshim.tflite.fixes import RULES, arithmetic, placing
+from nnshim.tflite.fixes import RULES, arithmetic, placing, weights
 from tflite_peer import Interpreter, LiteRt, assert_close
 from tflite_writer import Tensor, pack, write
 
@@ -203,6 +203,19 @@ def test_weights_too_large_to_widen_are_computed_in_the_graph(android, monkeypat
     assert fixed
     assert len(fixed.data) < 2.2 * len(data)
     assert_same(data, fixed, *maker.sample())
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_outputs_are_compared_without_spelled_out_rounding(rows, monkeypatch):
+    data = file_of(lambda m: dense(m, m.x([rows, 64]), in_blocks(m, m.four_bits(8, 64), 32)))
+    fixed = nnshim.fix(data)
+    assert "blocks" in rules_of(fixed)
+    assert fixed.distance < 1e-5
+
+    rounded = weights._rounded
+    monkeypatch.setattr(weights, "_rounded", lambda edit, x: edit.map("MUL", rounded(edit, x), 1.05))
+    with pytest.raises(nnshim.UnsupportedError, match="the rule 'blocks'"):
+        nnshim.fix(data)
 
 
 def test_the_versions_that_keep_an_operator_on_the_cpu_do_so_and_load():

@@ -32,6 +32,9 @@ from nnshim.importing.values import (
 from nnshim.tflite.file import ABSENT, Blocks, Quantization, Tensor
 from nnshim.tflite.sparse import densify
 
+# Ends the name of the FLOOR(x + 0.5) with which `fix` spells out how a dynamic-range operator rounds its data.
+ROUNDED_DATA = "/nnshim_rounded_data"
+
 # Sparse weights, and 4-bit ones of integer operators, are expanded in memory.
 # Pruning 99% of a model's weights stays well within this.
 _MAX_EXPANSION = 256

@@ -21,6 +21,7 @@ from nnshim.tflite.edit.editor import FLOAT, Editor, Operand
 from nnshim.tflite.edit.graph import Node, Quantization, Tensor
 from nnshim.tflite.edit.moving import gather
 from nnshim.tflite.fixes.rule import rule
+from nnshim.tflite.tensors import ROUNDED_DATA
 from nnshim.tflite.versions import data_index
 
 _NARROW = ("int4", "int8", "uint8")
@@ -130,6 +131,7 @@ def _rounded(edit: Editor, x: Tensor) -> Tensor:
     high, low = (edit.map(name, end, 0) for name, end in zip(("MAXIMUM", "MINIMUM"), ends, strict=True))
     span = edit.map("MAXIMUM", edit.map("SUB", high, low), _LEAST_SPAN)
     steps = edit.map("FLOOR", edit.map("ADD", edit.map("MUL", edit.map("DIV", x, span), 255), 0.5))
+    steps.name = f"{x.name}{ROUNDED_DATA}"
     return edit.map("MUL", steps, edit.map("MUL", span, 1 / 255))
 
 

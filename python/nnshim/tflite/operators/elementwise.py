@@ -28,7 +28,7 @@ from nnshim.importing.values import (
 )
 from nnshim.tflite.operators.common import clamp, direct, real_scalar
 from nnshim.tflite.scope import Op, Translator
-from nnshim.tflite.tensors import scale_and_zero_point
+from nnshim.tflite.tensors import ROUNDED_DATA, scale_and_zero_point
 
 
 def _arithmetic(code: int, table: str, op: Op) -> None:
@@ -37,6 +37,14 @@ def _arithmetic(code: int, table: str, op: Op) -> None:
 
 def _div(op: Op) -> None:
     _arithmetic(Code.TRUNCATE_DIV if op.input().code in (INT32, INT64) else Code.DIV, "Div", op)
+
+
+def _floor(op: Op) -> None:
+    tensors = op.scope.graph.tensors
+    if not op.scope.context.rounds_data and any(tensors[i].name.endswith(ROUNDED_DATA) for i in op.node.outputs):
+        op.add(Code.SUB, op.input(), op.input().constant([0.5]), NO_ACTIVATION)
+    else:
+        direct(Code.FLOOR)(op)
 
 
 def _dequantize(op: Op) -> None:
@@ -149,7 +157,7 @@ def _by_formula(function: Callable[[Formula, Value, Value], Value], op: Op) -> N
 
 
 _SAME_NAME = """
-    ABS ADD_N ATAN2 BITCAST BITWISE_XOR CAST CEIL EQUAL EXP FLOOR FLOOR_DIV FLOOR_MOD GREATER GREATER_EQUAL HARD_SWISH
+    ABS ADD_N ATAN2 BITCAST BITWISE_XOR CAST CEIL EQUAL EXP FLOOR_DIV FLOOR_MOD GREATER GREATER_EQUAL HARD_SWISH
     LESS LESS_EQUAL LOG LOGICAL_AND LOGICAL_NOT LOGICAL_OR LOGISTIC MAXIMUM MINIMUM NEG NOT_EQUAL POW PRELU RELU RELU6
     RIGHT_SHIFT RSQRT SIN SQRT TANH
 """
@@ -162,6 +170,7 @@ TRANSLATORS: dict[str, Translator] = {
     "DENSIFY": _densify,
     "DEQUANTIZE": _dequantize,
     "DIV": _div,
+    "FLOOR": _floor,
     "ELU": lambda op: op.add(Code.ELU, op.input(), real_scalar(1.0, op.input())),
     "FAKE_QUANT": _fake_quant,
     "GELU": lambda op: op.add(Code.GELU, op.input(), op.options("Gelu").approximate),
