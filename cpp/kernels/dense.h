@@ -15,6 +15,7 @@ namespace nnshim::kernels {
 struct RowScale {
   float scale = 1;
   float offset = 0;
+  float spikiness = 0;  // the square of its range over that of its length: over 1 if an outlier takes up its steps
 };
 
 struct DenseLayout {

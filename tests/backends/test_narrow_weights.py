@@ -39,6 +39,17 @@ def test_a_lone_row_keeps_more_than_8_bits(form, backends):
         assert error(nnshim.compile(data, backends=backends).run(x)[0], expected) < 2e-4, depth
 
 
+@pytest.mark.parametrize("form", FORMS[:3])
+def test_the_spikiest_row_of_each_24_keeps_more_than_8_bits(form):
+    data, x, _ = product(form, (250, 320, 70), dynamic=True)
+    x[[0, 30, 31, 249], [5, 6, 7, 319]] = 300, 25, -300, 100
+    (expected,) = nnshim.compile(data, backends=["reference"]).run(x)
+    for backends in BACKENDS[1:]:
+        one, three = (nnshim.compile(data, backends=backends, threads=n).run(x)[0] for n in (1, 3))
+        assert one.tobytes() == three.tobytes()
+        assert [row for row in range(250) if error(one[row], expected[row]) < 1e-3] == [0, 31, 249]
+
+
 @each_backend
 @pytest.mark.parametrize("sign", [-1, 1])
 def test_the_sum_of_a_long_lone_row_does_not_overflow(sign, backends):

@@ -27,6 +27,7 @@ class DenseMatrix {
 
   int panels() const { return static_cast<int>(ceil_div(channels_, width_)); }
   size_t packed_bytes() const { return packed_.size(); }
+  bool has_blocks() const { return layout_.block_depth > 0; }
   size_t row_bytes() const;  // once prepared
   size_t scratch_bytes() const;
 

@@ -17,8 +17,28 @@ constexpr int64_t kRowsForAThread = 96;
 // In multiply-accumulates, where fetching a weight counts as a few.
 constexpr int64_t kWorkForThreads = 1 << 21;
 constexpr int64_t kFetchCost = 12;
+// A shorter row can be spiky with no outlier to speak of.
+constexpr int64_t kLeastDepthToRefine = 256;
 
 }  // namespace
+
+// A row of a band that is prepared with more than 8 bits, and multiplied alone.
+struct DenseStep::FineRow {
+  int row;
+  const std::byte* prepared;
+  kernels::RowScale scale;
+  float remainder_share;
+
+  kernels::DenseProduct of(kernels::DenseProduct band, int64_t channels) const {
+    band.rows = prepared;
+    band.row_scales = &scale;
+    band.row_count = 1;
+    band.remainder_share = remainder_share;
+    band.output += row * channels;
+    if (band.residual != nullptr) band.residual += row * channels;
+    return band;
+  }
+};
 
 DenseStep::DenseStep(const Linear& linear, DenseMatrix matrix, const kernels::DenseProduct& ending, int threads)
     : linear_(linear),
@@ -26,7 +46,9 @@ DenseStep::DenseStep(const Linear& linear, DenseMatrix matrix, const kernels::De
       ending_(ending),
       rows_(linear.output.batches * linear.output.height * linear.output.width),
       reads_in_place_(is_pointwise() && matrix_.kernel().most_bits == 32 &&
-                      linear.depth() % matrix_.kernel().depth_unit == 0) {
+                      linear.depth() % matrix_.kernel().depth_unit == 0),
+      refines_(matrix_.kernel().prepare_alone != nullptr &&
+               (rows_ == 1 || (linear.depth() >= kLeastDepthToRefine && !matrix_.has_blocks()))) {
   is_parallel_ = threads > 1 && (rows_ + kFetchCost) * linear.depth() * linear.output.channels >= kWorkForThreads;
   // Float tiles are so slow that their rows arrive in time from any cache.
   const auto cached_rows =
@@ -40,13 +62,21 @@ DenseStep::DenseStep(const Linear& linear, DenseMatrix matrix, const kernels::De
   } else if (is_parallel_) {
     parts_ = std::min(threads, matrix_.panels());
   }
-  band_rows_ = std::min(std::max<int64_t>(rows_, 2), round_up(ceil_div(rows_, bands_), kRowUnit));
+  band_rows_ = std::min(rows_, round_up(ceil_div(rows_, bands_), kRowUnit));
   bands_ = ceil_div(rows_, band_rows_);
+}
+
+// A fine row takes the room of two.
+int64_t DenseStep::prepared_rows() const { return band_rows_ + (refines_ ? 2 * ceil_div(band_rows_, kRowUnit) : 0); }
+
+// The scratch memory holds a panel, the prepared rows, and these.
+float* DenseStep::patches(std::byte* scratch) const {
+  return reinterpret_cast<float*>(scratch + matrix_.scratch_bytes() + prepared_rows() * matrix_.row_bytes());
 }
 
 size_t DenseStep::scratch_bytes() const {
   if (reads_in_place_) return matrix_.scratch_bytes();
-  return matrix_.scratch_bytes() + band_rows_ * matrix_.row_bytes() +
+  return matrix_.scratch_bytes() + prepared_rows() * matrix_.row_bytes() +
          kernels::kRowsAtOnce * linear_.depth() * sizeof(float);
 }
 
@@ -77,7 +107,7 @@ const float* DenseStep::row_of(int64_t row, const float* input, float* patch) co
 }
 
 // Gives the product its rows, from `first` on.
-void DenseStep::prepare(const float* input, int64_t first, std::byte* room, kernels::RowScale* scales,
+void DenseStep::prepare(const float* input, int64_t first, kernels::RowScale* scales,
                         kernels::DenseProduct& product) const {
   const auto depth = static_cast<int>(linear_.depth());
   product.row_scales = scales;
@@ -86,34 +116,63 @@ void DenseStep::prepare(const float* input, int64_t first, std::byte* room, kern
     product.row_bytes = depth * ptrdiff_t{sizeof(float)};
     return;
   }
+  std::byte* room = product.scratch + matrix_.scratch_bytes();
+  float* patch = patches(product.scratch);
   product.rows = room;
-  product.row_bytes = static_cast<ptrdiff_t>(matrix_.row_bytes());
-  auto* patch = reinterpret_cast<float*>(room + band_rows_ * product.row_bytes);
-  const kernels::DenseKernel& kernel = matrix_.kernel();
-  if (rows_ == 1 && kernel.prepare_alone != nullptr) {
-    product.remainder_share = kernel.prepare_alone(row_of(0, input, patch), depth, room, product.row_bytes, scales);
-    return;
-  }
   for (int row = 0; row < product.row_count; row += kernels::kRowsAtOnce) {
     const int together = std::min(kernels::kRowsAtOnce, product.row_count - row);
     std::array<const float*, kernels::kRowsAtOnce> rows{};
     for (int i = 0; i < together; ++i) rows[i] = row_of(first + row + i, input, patch + ptrdiff_t{i} * depth);
-    kernel.prepare(rows.data(), together, depth, room + row * product.row_bytes, product.row_bytes, scales + row);
+    matrix_.kernel().prepare(rows.data(), together, depth, room + row * product.row_bytes, product.row_bytes,
+                             scales + row);
   }
+}
+
+DenseStep::FineRow DenseStep::refine(const float* input, int64_t first, int row, std::byte* scratch) const {
+  const auto row_bytes = static_cast<ptrdiff_t>(matrix_.row_bytes());
+  std::byte* room = scratch + matrix_.scratch_bytes() + (band_rows_ + row / kRowUnit * 2) * row_bytes;
+  kernels::RowScale scale;
+  const float share = matrix_.kernel().prepare_alone(row_of(first + row, input, patches(scratch)),
+                                                     static_cast<int>(linear_.depth()), room, row_bytes, &scale);
+  return {row, room, scale, share};
 }
 
 void DenseStep::run(const KernelContext& context, int64_t band, int first_panel, int end_panel,
                     std::byte* scratch) const {
   const int64_t first = band * band_rows_;
   const int64_t start = first * linear_.output.channels;
-  std::array<kernels::RowScale, kMostBandRows> scales;
+  const float* input = context.input<float>(0);
   kernels::DenseProduct product = ending_;
   product.scratch = scratch;
+  product.row_bytes = static_cast<ptrdiff_t>(matrix_.row_bytes());
   product.row_count = static_cast<int>(std::min(band_rows_, rows_ - first));
-  prepare(context.input<float>(0), first, scratch + matrix_.scratch_bytes(), scales.data(), product);
   product.output = context.output<float>() + start;
   if (context.input(1) != nullptr) product.residual = context.input<float>(1) + start;
-  for (int panel = first_panel; panel < end_panel; ++panel) matrix_.multiply(panel, product);
+  if (refines_ && rows_ == 1) {
+    const FineRow fine = refine(input, 0, 0, scratch);
+    product = fine.of(product, 0);
+    for (int panel = first_panel; panel < end_panel; ++panel) matrix_.multiply(panel, product);
+    return;
+  }
+  std::array<kernels::RowScale, kMostBandRows> scales;
+  prepare(input, first, scales.data(), product);
+
+  // A transformer keeps its outliers in a few tokens, which cause most of its error. The spikiest row of each unit is
+  // multiplied again, and units do not depend on the threads.
+  std::array<FineRow, kMostBandRows / kRowUnit> fine_rows;
+  size_t fine_count = 0;
+  for (int64_t unit = 0; refines_ && unit < product.row_count; unit += kRowUnit) {
+    const auto spikiest =
+        std::max_element(scales.begin() + unit, scales.begin() + std::min<int64_t>(unit + kRowUnit, product.row_count),
+                         [](const auto& a, const auto& b) { return a.spikiness < b.spikiness; });
+    if (spikiest->spikiness > 1)
+      fine_rows[fine_count++] = refine(input, first, static_cast<int>(spikiest - scales.begin()), scratch);
+  }
+  for (int panel = first_panel; panel < end_panel; ++panel) {
+    matrix_.multiply(panel, product);
+    for (const FineRow& fine : std::span(fine_rows).first(fine_count))
+      matrix_.multiply(panel, fine.of(product, linear_.output.channels));
+  }
 }
 
 void DenseStep::operator()(const KernelContext& context) const {

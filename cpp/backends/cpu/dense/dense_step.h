@@ -16,9 +16,13 @@ class DenseStep {
   void operator()(const KernelContext& context) const;
 
  private:
+  struct FineRow;
+
+  FineRow refine(const float* input, int64_t first, int row, std::byte* scratch) const;
   bool is_pointwise() const;
-  void prepare(const float* input, int64_t first, std::byte* room, kernels::RowScale* scales,
-               kernels::DenseProduct& product) const;
+  int64_t prepared_rows() const;
+  float* patches(std::byte* scratch) const;
+  void prepare(const float* input, int64_t first, kernels::RowScale* scales, kernels::DenseProduct& product) const;
   const float* row_of(int64_t row, const float* input, float* patch) const;
   void run(const KernelContext& context, int64_t band, int first_panel, int end_panel, std::byte* scratch) const;
 
@@ -31,6 +35,7 @@ class DenseStep {
   int parts_ = 1;  // into which the threads divide a band's panels
   bool is_parallel_ = false;
   bool reads_in_place_;
+  bool refines_;
 };
 
 }  // namespace nnshim::cpu

@@ -10,7 +10,7 @@ using Step = std::conditional_t<kInput == Format::kInt16, uint16_t, uint8_t>;
 struct Extremes {
   Floats low;
   Floats high;
-  Floats poison;  // NaN, once any element is not finite
+  Floats squares;  // NaN, once any element is
 
   // With a constructor in place of this, GCC 12 keeps an array of them in memory.
   static HWY_INLINE Extremes of_nothing() { return {splat(0), splat(0), splat(0)}; }
@@ -18,7 +18,7 @@ struct Extremes {
   HWY_INLINE void add(Floats x) {
     low = hn::Min(low, x);
     high = hn::Max(high, x);
-    poison = hn::MulAdd(x, splat(0), poison);
+    squares = hn::MulAdd(x, x, squares);
   }
 };
 
@@ -38,8 +38,11 @@ struct Rounder {
     const Floats scale = hn::Max(hn::MulSub(high, share, low * share), splat(0x1p-120F));
     gain = splat(1) / scale;
     origin = hn::NegMulAdd(low, gain, splat(lowest()));
-    const bool is_finite = hn::AllFalse(kF32, hn::IsNaN(extremes.poison));
-    return {is_finite ? hn::GetLane(scale) : __builtin_nanf(""), hn::GetLane((splat(kRounder) - origin) * scale)};
+    const float step = hn::GetLane(scale);
+    const float squares = hn::GetLane(hn::SumOfLanes(kF32, extremes.squares));
+    const bool is_finite = step < kInfinity && !__builtin_isnan(squares);
+    return {is_finite ? step : __builtin_nanf(""), hn::GetLane((splat(kRounder) - origin) * scale),
+            step * steps * step * steps / (squares + 0x1p-120F)};
   }
 
   HWY_INLINE Floats round(Floats x) const {
@@ -114,8 +117,8 @@ HWY_INLINE Extremes extremes_of(const float* data, ptrdiff_t count) {
   for (; at + kLanes <= count; at += kLanes) extremes[0].add(hn::LoadU(kF32, data + at));
   if (at < count) extremes[0].add(tail_of(data, count));
   NNSHIM_UNROLL for (ptrdiff_t i = 1; i < kTogether; ++i) {
-    extremes[0].add(extremes[i].low);
-    extremes[0].add(extremes[i].high + extremes[i].poison);
+    extremes[0] = {hn::Min(extremes[0].low, extremes[i].low), hn::Max(extremes[0].high, extremes[i].high),
+                   extremes[0].squares + extremes[i].squares};
   }
   return extremes[0];
 }
