@@ -50,6 +50,26 @@ def test_the_spikiest_row_of_each_24_keeps_more_than_8_bits(form):
         assert [row for row in range(250) if error(one[row], expected[row]) < 1e-3] == [0, 31, 249]
 
 
+@pytest.mark.parametrize("rows", [1, 50])
+def test_products_of_the_same_rows_share_a_step_and_keep_their_results(rows):
+    def model(chosen):
+        graph, rng = Graph(), np.random.default_rng(0)
+        x = graph.input(Tensor("float32", [rows, 256]))
+        for index, (form, channels) in enumerate([(FORMS[1], 70), (FORMS[2], 200), (FORMS[0], 5), (FORMS[3], 9)]):
+            weights, like = narrow(form, (channels, 256), rng)[0], Tensor("float32", [rows, channels])
+            if index in chosen:
+                options = {"version": 12, "fused_activation_function": index % 2}
+                graph.output(graph.add("FULLY_CONNECTED", [x, weights, None], like, **options))
+        return write(graph)
+
+    given = np.random.default_rng(0).normal(size=(rows, 256)).astype("float32")
+    given[0, 0] = 100
+    together = nnshim.compile(model(range(4)), threads=3)
+    assert len(together.profile(given)) == 2  # the weights in blocks stay apart
+    for index, result in enumerate(together.run(given)):
+        np.testing.assert_array_equal(result, nnshim.compile(model([index])).run(given)[0])
+
+
 @each_backend
 @pytest.mark.parametrize("sign", [-1, 1])
 def test_the_sum_of_a_long_lone_row_does_not_overflow(sign, backends):

@@ -14,7 +14,11 @@ constexpr ptrdiff_t whole_vectors(ptrdiff_t count) { return (count + kLanes - 1)
 HWY_INLINE void pack_vector(const StridedMatrix from, int rows, int columns, float* to, ptrdiff_t to_stride) {
   int row = 0;
   if (from.column_stride == 1 && columns == kLanes) {
-    for (; row < rows; ++row) hn::Store(hn::LoadU(kF32, from.data + row * from.row_stride), kF32, to + row * to_stride);
+    for (; row < rows; ++row) {
+      const float* source = from.data + row * from.row_stride;
+      __builtin_prefetch(source + kLanes);  // for the next vector: rows lie too far apart for the processor to guess
+      hn::Store(hn::LoadU(kF32, source), kF32, to + row * to_stride);
+    }
   } else if (from.row_stride == 1) {
     const auto mask = hn::FirstN(kF32, columns);
     for (; row + 4 <= rows; row += 4) {

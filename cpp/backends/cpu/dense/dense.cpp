@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
+#include <map>
+#include <tuple>
 
 #include "backends/cpu/dense/dense_step.h"
 #include "backends/cpu/dense/window_step.h"
@@ -20,6 +21,8 @@ constexpr int64_t kRoundingCost = 22;
 // A convolution with more weights than this, and few pixels to each, is bound by fetching them.
 constexpr int64_t kManyWeights = 1 << 18;
 constexpr int64_t kFewPixels = 256;
+// The results of products that share their rows are all in memory at once.
+constexpr size_t kMostSharers = 4;
 
 // A linear layer and what its step absorbs after it, in this order.
 struct Dense {
@@ -28,6 +31,8 @@ struct Dense {
   Affine affine = {};
   kernels::DenseEnding ending = {};
   ValueId residual = kNone;
+  Linear linear = {};
+  const kernels::DenseKernel* kernel = nullptr;
 };
 
 class DenseFuser {
@@ -151,41 +156,80 @@ const kernels::DenseKernel* kernel_for(NodeView node, const Linear& linear, Curv
   return gains && DenseMatrix::can_hold(exact, weights, depth) ? &exact : nullptr;
 }
 
-void emit(Lowering& lowering, const kernels::DenseKernel& kernel, const Linear& linear, const Dense& dense) {
-  const NodeView node(lowering.graph(), lowering.node(dense.nodes.front()));
-  Schedule& schedule = lowering.schedule();
-  const bool rounds = kernel.most_bits == 8;
-  const bool slides = rounds && WindowStep::suits(linear, node.input(1), kernel);
-  const Tensor weights{node.input(1), node.constant(1).value()};
-  DenseMatrix matrix(kernel, slides ? WindowStep::in_whole_runs(weights, kernel) : weights, linear.depth_major,
-                     dense.affine, schedule);
-  const kernels::DenseProduct ending{.layout = {}, .panel = {}, .ending = dense.ending};
+bool rounds(const Dense& dense) { return dense.kernel->most_bits == 8; }
+
+// The layers all read the same rows.
+void emit(Lowering& lowering, std::span<const Dense> layers) {
+  const auto view = [&](const Dense& dense) { return NodeView(lowering.graph(), lowering.node(dense.nodes.front())); };
+  const Dense& first = layers.front();
+  const bool slides = rounds(first) && WindowStep::suits(first.linear, view(first).input(1), *first.kernel);
+  std::vector<DenseMatrix> matrices;
+  std::vector<NodeId> nodes;
+  std::vector inputs{view(first).node().inputs[0]};
+  std::vector<ValueId> outputs;
+  for (const Dense& dense : layers) {
+    const Tensor weights{view(dense).input(1), view(dense).constant(1).value()};
+    matrices.emplace_back(*dense.kernel, slides ? WindowStep::in_whole_runs(weights, *dense.kernel) : weights,
+                          dense.linear.depth_major, dense.affine, dense.ending, lowering.schedule());
+    nodes.insert(nodes.end(), dense.nodes.begin(), dense.nodes.end());
+    inputs.push_back(dense.residual);
+    outputs.push_back(dense.output);
+  }
   const auto step_of = [&](auto product) {
     const size_t scratch_bytes = product.scratch_bytes();
-    Step step = lowering.step_for(dense.nodes, std::move(product));
+    Step step = lowering.step_for(nodes, std::move(product));
     step.scratch_bytes = scratch_bytes;
     return step;
   };
-  Step step = slides ? step_of(WindowStep(linear, std::move(matrix), ending, lowering.isa()))
-                     : step_of(DenseStep(linear, std::move(matrix), ending, lowering.target().threads));
-  if (rounds) step.label += " (8-bit)";
-  step.inputs = lowering.buffers().of(std::array{node.node().inputs[0], dense.residual});
-  step.outputs = {lowering.buffers()[dense.output]};
-  schedule.add_step(std::move(step));
+  Step step = slides ? step_of(WindowStep(first.linear, std::move(matrices.front()), lowering.isa()))
+                     : step_of(DenseStep(first.linear, std::move(matrices), lowering.target().threads));
+  if (rounds(first)) step.label += " (8-bit)";
+  step.inputs = lowering.buffers().of(inputs);
+  step.outputs = lowering.buffers().of(outputs);
+  lowering.schedule().add_step(std::move(step));
+}
+
+// Dynamic-range products with equal keys, such as those of queries, keys and values, round their rows once. A product
+// with a residual may have to wait for it, and so stays alone.
+using RowsKey = std::tuple<ValueId, int64_t, bool>;
+
+std::optional<RowsKey> rows_key(const Graph& graph, const Dense& dense) {
+  const NodeView node(graph, graph.nodes()[dense.nodes.front()]);
+  if (!rounds(dense) || dense.residual != kNone || node.layer().as<FullyConnected>() == nullptr) return std::nullopt;
+  ValueId rows = node.node().inputs[0];
+  const Node* before = graph.producer(rows);
+  if (before != nullptr && before->layer.as<Reshape>() != nullptr) rows = before->inputs[0];
+  return RowsKey{rows, dense.linear.depth(), node.input(1).block_size() > 0};
 }
 
 }  // namespace
 
 void fuse_dense_layers(Lowering& lowering) {
+  // They run where the first of them ends.
+  const auto fuse = [&](std::vector<Dense> layers) {
+    std::sort(layers.begin(), layers.end(),
+              [](const Dense& a, const Dense& b) { return a.nodes.back() < b.nodes.back(); });
+    const std::vector<NodeId> nodes = layers.front().nodes;
+    lowering.fuse(nodes, [&lowering, layers = std::move(layers)] { emit(lowering, layers); });
+  };
+  std::map<RowsKey, std::vector<Dense>> sharers;
   for (NodeId id = 0; id < std::ssize(lowering.graph().nodes()); ++id) {
     const NodeView node(lowering.graph(), lowering.node(id));
     const std::optional<Linear> linear = as_float_matrix(node);
     if (!linear) continue;
-    const Dense dense = DenseFuser(lowering, id, linear->output.channels).fuse();
-    if (const kernels::DenseKernel* kernel = kernel_for(node, *linear, dense.ending.curve, lowering.isa())) {
-      lowering.fuse(dense.nodes, [&lowering, kernel, linear, dense] { emit(lowering, *kernel, *linear, dense); });
+    Dense dense = DenseFuser(lowering, id, linear->output.channels).fuse();
+    dense.linear = *linear;
+    dense.kernel = kernel_for(node, *linear, dense.ending.curve, lowering.isa());
+    if (dense.kernel == nullptr) continue;
+    lowering.claim(dense.nodes);
+    const std::optional<RowsKey> key = rows_key(lowering.graph(), dense);
+    if (key && sharers[*key].size() < kMostSharers) {
+      sharers[*key].push_back(std::move(dense));
+    } else {
+      fuse({std::move(dense)});
     }
   }
+  for (auto& [key, layers] : sharers) fuse(std::move(layers));
 }
 
 }  // namespace nnshim::cpu

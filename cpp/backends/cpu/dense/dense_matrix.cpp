@@ -38,7 +38,7 @@ bool DenseMatrix::can_hold(const kernels::DenseKernel& kernel, const TensorType&
 }
 
 DenseMatrix::DenseMatrix(const kernels::DenseKernel& kernel, const Tensor& weights, bool depth_major,
-                         const Affine& affine, Schedule& schedule)
+                         const Affine& affine, const kernels::DenseEnding& ending, Schedule& schedule)
     : kernel_(&kernel),
       channels_(std::ssize(affine.gains)),
       depth_(weights.type.elements() / channels_),
@@ -46,7 +46,8 @@ DenseMatrix::DenseMatrix(const kernels::DenseKernel& kernel, const Tensor& weigh
       layout_{.bits = bits_of(weights.type.dtype),
               .depth = static_cast<int>(round_up(depth_, kernel.depth_unit)),
               .block_depth = static_cast<int>(weights.type.block_size()),
-              .short_scales = weights.type.block_size() > 0 && are_short(weights.type.channels->scales)} {
+              .short_scales = weights.type.block_size() > 0 && are_short(weights.type.channels->scales)},
+      ending_(ending) {
   // Panels of equal width, where that takes no more of them, since a narrow one loads more for each multiply.
   width_ = kernel.lanes * ceil_div(ceil_div(channels_, kernel.lanes), panels());
 
@@ -80,6 +81,7 @@ size_t DenseMatrix::scratch_bytes() const {
 
 void DenseMatrix::multiply(int panel, kernels::DenseProduct product) const {
   describe(panel, packed_.data(), product);
+  product.ending = ending_;
   product.output += first_channel(panel);
   product.output_stride = channels_;
   if (product.residual != nullptr) product.residual += first_channel(panel);

@@ -23,8 +23,9 @@ class DenseMatrix {
 
   // The weights are [channels, depth], or with `depth_major` the other way round.
   DenseMatrix(const kernels::DenseKernel& kernel, const Tensor& weights, bool depth_major, const Affine& affine,
-              Schedule& schedule);
+              const kernels::DenseEnding& ending, Schedule& schedule);
 
+  int64_t channels() const { return channels_; }
   int panels() const { return static_cast<int>(ceil_div(channels_, width_)); }
   size_t packed_bytes() const { return packed_.size(); }
   bool has_blocks() const { return layout_.block_depth > 0; }
@@ -33,7 +34,8 @@ class DenseMatrix {
 
   const kernels::DenseKernel& kernel() const { return *kernel_; }
 
-  // Multiplies by one panel. `product` has all but the weights, with its output and residual at channel 0.
+  // Multiplies by one panel. `product` has all but the weights and the ending, with its output and residual at channel
+  // 0.
   void multiply(int panel, kernels::DenseProduct product) const;
 
  private:
@@ -51,6 +53,7 @@ class DenseMatrix {
   int64_t depth_;
   int64_t width_;
   kernels::DenseLayout layout_;
+  kernels::DenseEnding ending_;
   Bytes packed_;
 };
 

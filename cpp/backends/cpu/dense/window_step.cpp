@@ -35,10 +35,9 @@ Tensor WindowStep::in_whole_runs(const Tensor& weights, const kernels::DenseKern
   return {type, padded.bytes()};
 }
 
-WindowStep::WindowStep(const Linear& linear, DenseMatrix matrix, const kernels::DenseProduct& ending, kernels::Isa isa)
+WindowStep::WindowStep(const Linear& linear, DenseMatrix matrix, kernels::Isa isa)
     : linear_(linear),
       matrix_(std::move(matrix)),
-      ending_(ending),
       kernels_(&kernels::family<kernels::DenseKernels>(isa)),
       halo_(linear.reach()),
       row_length_((halo_.left + linear.input.width + halo_.right) * linear.input.channels),
@@ -79,7 +78,7 @@ void WindowStep::run(const KernelContext& context, int64_t image, int64_t first_
   auto* scales = reinterpret_cast<kernels::RowScale*>(scratch + matrix_.scratch_bytes());
   std::fill_n(scales, out.width, scale);
   const int64_t size = matrix_.kernel().element_bytes;
-  kernels::DenseProduct product = ending_;
+  kernels::DenseProduct product;
   product.scratch = scratch;
   product.row_bytes = linear_.across.stride * in.channels * size;
   product.run_bytes = round_up(linear_.across.size * in.channels, matrix_.kernel().depth_unit) * size;

@@ -15,8 +15,7 @@ class WindowStep {
   // The weights, with zeros after each row of the window until the kernel can take it as a run.
   static Tensor in_whole_runs(const Tensor& weights, const kernels::DenseKernel& kernel);
 
-  // `ending` says what happens to the results.
-  WindowStep(const Linear& linear, DenseMatrix matrix, const kernels::DenseProduct& ending, kernels::Isa isa);
+  WindowStep(const Linear& linear, DenseMatrix matrix, kernels::Isa isa);
 
   size_t scratch_bytes() const;
   void operator()(const KernelContext& context) const;
@@ -29,7 +28,6 @@ class WindowStep {
 
   Linear linear_;
   DenseMatrix matrix_;
-  kernels::DenseProduct ending_;
   const kernels::DenseKernels* kernels_;
   Pads halo_;
   int64_t row_length_;  // in elements, with the halo
