@@ -18,6 +18,8 @@ using kernels::Curve;
 
 // Rounding an input and scaling an output each cost about as much as this many multiplies save.
 constexpr int64_t kRoundingCost = 22;
+// And so does gathering one tap of a window.
+constexpr int64_t kTapCost = 400;
 // A convolution with more weights than this, and few pixels to each, is bound by fetching them.
 constexpr int64_t kManyWeights = 1 << 18;
 constexpr int64_t kFewPixels = 256;
@@ -144,8 +146,9 @@ const kernels::DenseKernel* kernel_for(NodeView node, const Linear& linear, Curv
   const int64_t depth = linear.depth();
   const bool is_product = node.layer().as<FullyConnected>() != nullptr;
   const kernels::DenseKernel& rounding = kernels::family<kernels::DenseKernels>(isa).rounding;
-  const bool rounding_pays = is_product || WindowStep::suits(linear, weights, rounding) ||
-                             weights.elements() >= kRoundingCost * (depth + linear.output.channels);
+  const bool rounding_pays =
+      is_product || WindowStep::suits(linear, weights, rounding) ||
+      weights.elements() >= kRoundingCost * (depth + linear.output.channels) + kTapCost * (linear.taps() - 1);
   if (weights.dynamic_range && rounding_pays && DenseMatrix::can_hold(rounding, weights, depth)) return &rounding;
 
   const kernels::DenseKernel& exact = kernels::family<kernels::ExactDenseKernels>(isa).exact;
