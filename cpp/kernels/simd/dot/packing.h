@@ -114,7 +114,18 @@ class BytePacker {
     uint8_t* highest = lowest + depth;
     std::memset(lowest, source_.weights != nullptr ? zero_ : 0, depth);
     std::memset(highest, source_.weights != nullptr ? zero_ : UINT8_MAX, depth);
-    for (int row = 0; row < source_.rows && source_.weights != nullptr; ++row) {
+    const bool is_known = source_.weights != nullptr;
+    for (ptrdiff_t k = 0; k < depth && is_known && is_side_by_side(); ++k) {
+      Vec<int32_t> low = hn::Zero(kI32);
+      Vec<int32_t> high = low;
+      for (int first = 0; first < source_.rows; first += kLanes) {
+        low = hn::Min(low, across_rows(first, k));
+        high = hn::Max(high, across_rows(first, k));
+      }
+      lowest[k] = static_cast<uint8_t>(zero_ + hn::GetLane(hn::MinOfLanes(kI32, low)));
+      highest[k] = static_cast<uint8_t>(zero_ + hn::GetLane(hn::MaxOfLanes(kI32, high)));
+    }
+    for (int row = 0; row < source_.rows && is_known && !is_side_by_side(); ++row) {
       each_weight(row, 0, depth, [=](ptrdiff_t k, auto tag, auto bytes) {
         hn::StoreU(hn::Min(bytes, hn::LoadU(tag, lowest + k)), tag, lowest + k);
         hn::StoreU(hn::Max(bytes, hn::LoadU(tag, highest + k)), tag, highest + k);
@@ -139,6 +150,10 @@ class BytePacker {
     const ptrdiff_t row_length = ptrdiff_t{steps} * kDepth;
     for (int first = 0; first < source_.rows; first += kLanes) {
       const int rows = HWY_MIN(kLanes, source_.rows - first);
+      if (is_side_by_side()) {
+        pack_side_by_side(first, reinterpret_cast<int32_t*>(packed) + first, biases + first);
+        continue;
+      }
       for (int row = 0; row < rows; ++row) {
         const uint32_t sum = convert_row(first + row, reinterpret_cast<Weight*>(scratch) + row * row_length);
         biases[first + row] -= sum * source_.input_zero;  // modulo 2^32, as the kernel's sums are
@@ -217,6 +232,37 @@ class BytePacker {
     }
     sum += hn::GetLane(hn::SumOfLanes(Tag<uint64_t>(), sums));
     return static_cast<uint32_t>(sum - static_cast<uint64_t>(zero_) * source_.runs * source_.run_length);
+  }
+
+  // The rows' weights for each input lie together, as attention's values do.
+  bool is_side_by_side() const { return source_.row_stride == 1 && source_.depth_stride != 1 && source_.runs == 1; }
+
+  // Weight k of a vector of such rows, less the zero point. Missing rows have zeros.
+  HWY_INLINE Vec<int32_t> across_rows(int first, ptrdiff_t k) const {
+    const auto* from = reinterpret_cast<const uint8_t*>(source_.weights) + first + k * source_.depth_stride;
+    const int rows = HWY_MIN(kLanes, source_.rows - first);
+    const auto bytes = rows == kLanes ? hn::LoadU(Narrow<uint8_t>(), from)
+                                      : load_first(Narrow<uint8_t>(), from, static_cast<size_t>(rows) % kLanes);
+    return hn::IfThenElseZero(hn::FirstN(kI32, rows),
+                              (hn::PromoteTo(kI32, bytes) ^ hn::Set(kI32, flip_)) - hn::Set(kI32, zero_));
+  }
+
+  // The first pass of a vector of such rows.
+  void pack_side_by_side(int first, int32_t* to, uint32_t* biases) const {
+    constexpr int kBits = 8 * sizeof(Weight);
+    Vec<int32_t> sums = hn::Zero(kI32);
+    for (int k = 0, words = run_steps_ * ByteArithmetic::kWords; words > 0; --words, to += width_) {
+      Vec<int32_t> word = hn::Zero(kI32);
+      for (int shift = 0; shift < 32 && k < source_.run_length; shift += kBits, ++k) {
+        const Vec<int32_t> weights = across_rows(first, k);
+        const Vec<int32_t> fitting = hn::Min(hn::Max(weights, hn::Set(kI32, kLowest)), hn::Set(kI32, kHighest));
+        word = word | hn::ShiftLeftSame(fitting & hn::Set(kI32, (1 << kBits) - 1), shift);
+        sums = sums + weights;
+      }
+      hn::Store(word, kI32, to);
+    }
+    auto* bias = reinterpret_cast<int32_t*>(biases);
+    hn::StoreU(hn::LoadU(kI32, bias) - hn::Mul(sums, hn::Set(kI32, source_.input_zero)), kI32, bias);
   }
 
   void pack_extra_step(int step, int pass, std::byte* to) const {
