@@ -13,6 +13,8 @@ namespace {  // NOLINT(google-build-namespaces): each instruction set needs a co
 template <class Arithmetic>
 constexpr int kChunkSteps = HWY_MAX(2, Arithmetic::kBurst);
 constexpr ptrdiff_t kCacheLine = 64;
+// How far ahead a lone row fetches the panels: more than memory delivers in the time that one line takes to arrive.
+constexpr ptrdiff_t kAhead = 8192;
 // With a scale for each block a tile has two sets of sums, which 32 registers hold if it is half as wide.
 template <class Arithmetic>
 constexpr int kBlockVectors = Arithmetic::kMaxVectors == 4 ? 2 : Arithmetic::kMaxVectors;
@@ -121,7 +123,6 @@ template <class Arithmetic, bool kHasBlocks, int kDistinct, int kVectors, int kB
       } else {
         using Pair = StoredPair<Weight, kBits>;
         constexpr int kPairs = kSteps * Sums::kWeightBytes / (2 * sizeof(Vec<Weight>));
-        constexpr ptrdiff_t kAhead = 2048;
         HWY_ALIGN Weight wide[kPairs][2 * Pair::kCount];
         NNSHIM_UNROLL for (ptrdiff_t at = 0; at < kPairs * Pair::kSize; at += kCacheLine) {
           __builtin_prefetch(weights + at + kAhead);
@@ -232,6 +233,8 @@ void multiply_panel(const DenseProduct& product) {
   };
   // A lone row is bound by memory, so it widens the weights as they arrive.
   const auto lone_row = [&] {
+    const auto* header = reinterpret_cast<const std::byte*>(product.panel.weight_sums);
+    for (; header < product.panel.weights; header += kCacheLine) __builtin_prefetch(header + kAhead);
     with_bits<Weight>(layout.bits, [&]<int kBits>() {
       if constexpr (sizeof(Weight) == 1) {
         if (product.remainder_share > 0) {
