@@ -131,7 +131,7 @@ struct ShortArithmetic : LaneWise<ShortArithmetic, int32_t> {
     __m256i products;
     asm("vpmaddwd %3, %2, %1\n vpaddd %1, %0, %0" : "+x"(sum.raw), "=&x"(products) : "x"(input.raw), "x"(weights.raw));
 #else
-    asm("pmaddwd %2, %1\n paddd %1, %0" : "+x"(sum.raw), "+x"(input.raw) : "x"(weights.raw));
+    asm("paddd %1, %0" : "+x"(sum.raw) : "x"(_mm_madd_epi16(input.raw, weights.raw)));
 #endif
     return sum;
   }
