@@ -15,7 +15,9 @@ unsigned feigned_vendor;
 int live_allocations;
 long long allocated_bytes;
 
-#define WRAPPED(X) X(vkAllocateMemory) X(vkFreeMemory) X(vkQueueSubmit) X(vkCmdPipelineBarrier) X(vkCmdDispatch) X(vkGetPhysicalDeviceProperties)
+#define WRAPPED(X)    \
+  X(vkAllocateMemory) \
+  X(vkFreeMemory) X(vkQueueSubmit) X(vkCmdPipelineBarrier) X(vkCmdDispatch) X(vkGetPhysicalDeviceProperties)
 #define DECLARE(name) static PFN_##name real_##name;
 WRAPPED(DECLARE)
 
