@@ -6,6 +6,7 @@
 #include "backends/gpu/layers/layers.h"
 #include "backends/gpu/layers/strided_copy.h"
 #include "backends/gpu/shaders.h"
+#include "backends/schedule.h"
 #include "base/interrupt.h"
 #include "graph/cost.h"
 
@@ -74,11 +75,12 @@ void Lowering::emit(const Node& node) {
 void Lowering::credit_last_dispatch(const Node& leader) {
   StepTime& line = profile_lines_.back();
   line.label = str(leader.layer.name(), " ", graph_.type(leader.outputs[0]).shape, " by ", line.label);
+  Step work;
   for (const Node* node : std::exchange(uncredited_, {})) {
     line.macs += count_macs({graph_, *node});
-    line.operations.push_back(node->origin.operation);
-    line.operations.insert(line.operations.end(), node->origin.absorbed.begin(), node->origin.absorbed.end());
+    work.credit(node->origin);
   }
+  line.operations = std::move(work.operations);
 }
 
 DeviceTensor Lowering::tensor(ValueId value) {
