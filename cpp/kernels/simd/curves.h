@@ -1,4 +1,4 @@
-// GELU, and its approximation by tanh. Their errors are absolute, and under 4e-7 beyond the result's rounding.
+// Swish, GELU and its approximation by tanh. GELU's errors are absolute, and under 4e-7 beyond the result's rounding.
 #pragma once
 
 #include "kernels/dense.h"
